@@ -1,6 +1,6 @@
 """The peer of the constituent cores: a Deep Sets network, quantized by HGQ2 and compiled by alkaid.
 
-In the peers' environment (docs/peers.md):
+In the peers' environment (docs/benchmarks.md):
 
     python benchmarks/constituents_deep_sets.py TRAIN.parquet TEST.parquet
 

@@ -120,7 +120,7 @@ def test_the_recipes_and_the_model_that_are_shown_load(tmp_path):
     for code in recipes:
         (tmp_path / "shown.yaml").write_text(code, "utf-8")
         load_recipe(tmp_path / "shown.yaml")
-    ((_, code),) = blocks(ROOT / "docs/model-format.md", "json")
+    ((_, code),) = blocks(ROOT / "docs/formats.md", "json")
     assert storage.loads(code).features == ("mass",)
 
 
