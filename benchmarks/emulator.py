@@ -62,7 +62,7 @@ def tagforge(case):
 def compare(case, rows, thread_counts, skipped):
     assert case.model.features == JET_FEATURES
     sample = rows[:CHECKED_ROWS]
-    expected = case.model.to_values(case.model.evaluate(case.model.to_words(sample)))
+    expected = case.model.predict(sample)
     ours = {}
     for tool in (tagforge, *(peer for peer in PEERS[case.name] if peer.__name__ not in skipped)):
         with_threads = tool(case)

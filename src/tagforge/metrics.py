@@ -1,9 +1,12 @@
 """Weighted tagging power. Tied scores are one point of the ROC curve, joined to the next by a line."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+
+from tagforge.dataset import Dataset
 
 # Triggers cut in the tail, which the AUC barely sees: at this background efficiency, a compressed
 # tagger must keep this share of the float one's signal efficiency.
@@ -75,3 +78,49 @@ def jensen_shannon(first: NDArray, second: NDArray) -> float:
 def auc(margins: NDArray, labels: NDArray[np.int64], weights: NDArray) -> float:
     """The weighted AUC of margins (rows × scores), averaged one against the rest for several scores."""
     return float(np.mean([curve.auc for curve in class_rocs(margins, labels, weights)]))
+
+
+@dataclass(frozen=True)
+class Power:
+    """The tagging power of margins on a labelled table, averaged over the classes if there are several."""
+
+    margins: NDArray[np.float64]
+    table: Dataset
+
+    @cached_property
+    def curves(self) -> list[Roc]:
+        assert self.table.labels is not None
+        return class_rocs(self.margins, self.table.labels, self.table.weights)
+
+    @cached_property
+    def auc(self) -> float:
+        return float(np.mean([curve.auc for curve in self.curves]))
+
+    @property
+    def tail_efficiency(self) -> float:
+        return float(np.mean([curve.signal_at(TAIL_EFFICIENCY) for curve in self.curves]))
+
+    @cached_property
+    def influence(self) -> NDArray[np.float64]:
+        """Each row's share in the error of the AUC: DeLong's placement values, weighted."""
+        assert self.table.labels is not None
+        n_scores, weights = self.margins.shape[1], self.table.weights
+        classes = class_indices(self.table.labels, n_scores)
+        total = np.zeros(len(weights))
+        for k, curve in enumerate(self.curves):
+            scores = self.margins[:, 0] if n_scores == 1 else class_log_odds(self.margins, k)
+            is_signal = classes == (1 if n_scores == 1 else k)
+            at = np.searchsorted(-curve.thresholds, -scores)
+            beats = 1 - (curve.background[at] + curve.background[at - 1]) / 2
+            is_beaten = (curve.signal[at] + curve.signal[at - 1]) / 2
+            share = weights / np.where(is_signal, weights[is_signal].sum(), weights[~is_signal].sum())
+            total += share * (np.where(is_signal, beats, is_beaten) - curve.auc)
+        return total / len(self.curves)
+
+    @property
+    def auc_error(self) -> float:
+        return float(np.linalg.norm(self.influence))
+
+    def loss_from(self, reference: "Power") -> tuple[float, float]:
+        """The AUC lost, and the standard error of that paired difference."""
+        return reference.auc - self.auc, float(np.linalg.norm(reference.influence - self.influence))

@@ -12,7 +12,7 @@ from small_taggers import FEATURES, small_booster, small_table
 
 import tagforge
 from tagforge.cli import main
-from tagforge.flow import assemble, core
+from tagforge.flow import assemble, size
 from tagforge.flow.report_file import load_report, update_report
 from tagforge.ir import storage
 from tagforge.results import Check, Result
@@ -142,7 +142,7 @@ def test_an_impossible_budget_names_the_nearest(forest_build, tmp_path, capsys):
 
 
 def test_a_model_far_too_large_fails_but_can_predict(small, tmp_path, monkeypatch, capsys):
-    for module in (core, assemble):
+    for module in (size, assemble):
         monkeypatch.setattr(module, "MOST_TERMS", 10)
     monkeypatch.setattr(assemble, "_ROWS_FOR_A_REFUSAL", 1)
     assert rebuild(small, tmp_path) == 1
@@ -154,7 +154,7 @@ def test_a_model_far_too_large_fails_but_can_predict(small, tmp_path, monkeypatc
 
 
 def test_a_network_too_large_for_a_twin_still_gets_verified_hls(small, tmp_path, monkeypatch):
-    monkeypatch.setattr(core, "MOST_ADDED_BITS", 10)
+    monkeypatch.setattr(size, "MOST_ADDED_BITS", 10)
     options = {"tagger": small / "network.json", "output": tmp_path, "hls": "flat", "check": False}
     assert tagforge.build(max_luts=10**5, **options)["checks"]["size"] == "failed"
     report = tagforge.build(**options)

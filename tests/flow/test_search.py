@@ -5,7 +5,8 @@ import pytest
 
 from tagforge.backends.project import Project
 from tagforge.dataset import Dataset
-from tagforge.flow.search import Point, choose
+from tagforge.flow.options import Options
+from tagforge.flow.search import Point, choose, decide
 from tagforge.flow.twin import Twin
 from tagforge.ir.cost import Cost
 from tagforge.results import Result
@@ -44,22 +45,24 @@ def test_a_candidate_that_misses_under_yosys_gives_way(miss):
     assert chosen([point(400, 0.82), point(490, 0.83, **miss)], max_luts=500) == 0
 
 
-def test_a_candidate_may_gain_a_cycle_when_its_timing_is_closed():
-    assert (
-        chosen([point(400, 0.82, cycles=36), point(450, 0.83, cycles=37, true_cycles=36)], max_luts=500) == 1
-    )
-
-
 def test_many_candidates_that_lose_a_cycle_do_not_hide_one_in_time():
     points = [point(400 + k, 0.83, cycles=36, true_cycles=37) for k in range(30)]
     assert chosen([*points, point(300, 0.82, cycles=35)], max_luts=500) == 30
-    assert sum(point.twin is not None for point in points) == 2
+    assert sum(point.twin is not None for point in points) == 6
 
 
-def test_room_that_yosys_leaves_is_used():
-    points = [point(480, 0.82, 400), point(570, 0.83, 480), point(900, 0.84, 750)]
+def test_yosys_maps_only_the_choice_where_it_agrees_with_the_estimate():
+    points = [point(400, 0.81), point(480, 0.82), point(450, 0.83, cycles=37), point(510, 0.84)]
     assert chosen(points, max_luts=500) == 1
-    assert points[2].twin is None
+    assert [point.twin is not None for point in points] == [False, True, False, False]
+
+
+def test_the_budget_goes_before_the_power_and_the_note_names_the_budget_that_keeps_it():
+    points = [point(100, 0.80, loss=0.03), point(150, 0.82, loss=0.01), point(300, 0.83, cycles=40)]
+    built, rule, (note,) = decide(points, Options(), lambda twin: twin)
+    assert (built, rule) == (points[1], "best") and "--budget-ns 111.2 (yosys)" in note
+    assert decide(points, Options(budget_ns=112), lambda twin: twin) == (points[2], "smallest", ())
+    assert decide(points, Options(max_luts=120), lambda twin: twin) == (points[0], "best", ())
 
 
 def test_an_impossible_budget_gives_the_nearest_confirmed_candidate():

@@ -3,9 +3,10 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from tagforge.dataset import Dataset
+from tagforge.metrics import Power
 from tagforge.results import Result, State
 from tagforge.target import Target
-from tagforge.verify.accuracy import Comparison, Power
+from tagforge.verify.accuracy import Comparison
 from tagforge.verify.budget import budget_check
 
 

@@ -12,12 +12,13 @@ from tagforge.backends.project import Project
 from tagforge.backends.verilog import verilog_project
 from tagforge.files import file_hashes
 from tagforge.flow.checks import JET_WORDS, Bench, estimated
-from tagforge.flow.core import MOST_ADDED_BITS, MOST_TERMS, Core, count_added_bits, count_terms, make_core
+from tagforge.flow.core import Core, make_core
 from tagforge.flow.describe import describe
 from tagforge.flow.float_file import save_float_tagger
 from tagforge.flow.options import Options
 from tagforge.flow.problem import Problem
 from tagforge.flow.report_file import Report, record, report_results, source_hashes
+from tagforge.flow.size import MOST_ADDED_BITS, MOST_TERMS, count_added_bits, count_terms
 from tagforge.flow.twin import MOST_LUTS_TO_MAP, fit_twin
 from tagforge.flow.workers import wait_for, workers
 from tagforge.ir import storage

@@ -80,7 +80,7 @@ def _outputs(model: Model, table: Any, threads: int | None, note: Note) -> Itera
             start = 0
             while start < len(values) and seconds < _NUMPY_SECONDS:
                 started = time.thread_time()
-                outputs = model.to_values(model.evaluate(model.to_words(values[start : start + step])))
+                outputs = model.predict(values[start : start + step])
                 seconds, start = seconds + time.thread_time() - started, start + step
                 yield outputs
             if start < len(values):

@@ -1,22 +1,20 @@
 """Chooses among candidates on the validation rows, and has Yosys confirm the choice."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+from tagforge.flow.options import Options
 from tagforge.flow.twin import MOST_LUTS_TO_MAP, Twin
 from tagforge.ir.cost import Cost
 from tagforge.ir.model import Model
 from tagforge.metrics import KEPT_TAIL_EFFICIENCY
 from tagforge.target import Target
+from tagforge.verify.budget import budget_flags, nearest_budget
 
 _MOST_TRIALS = 6
-# A candidate estimated this much too large may still fit, which only Yosys can tell.
-_DOUBT = 1.04
-# Closing the timing may gain a cycle or cost some. So many late candidates rule out the others as deep.
-_MOST_LATE = 2
+Fit = Callable[[Model], Twin]
 
 
 @dataclass(eq=False)
@@ -68,55 +66,87 @@ class Point:
         }
 
 
-def choose(points: Sequence[Point], target: Target, fit: Callable[[Model], Twin], best: bool) -> Point:
-    """Of those that fit the `best` tagger, or else the smallest. If none fits, the nearest."""
+class Decision(NamedTuple):
+    point: Point
+    rule: str
+    notes: tuple[str, ...] = ()
+
+
+def acceptable(points: Sequence[Point], options: Options) -> list[Point]:
+    """Those that keep the float model's power. --max-luts alone accepts any loss."""
+    accepts_any = options.max_luts is not None and options.max_auc_loss is None
+    return [point for point in points if accepts_any or point.keeps_power(options.allowed_loss)]
+
+
+def decide(points: Sequence[Point], options: Options, fit: Fit) -> Decision:
+    """The budget goes before the power: a weaker core that fits beats an acceptable one that does not."""
+    target, wanted = options.target, acceptable(points, options)
+    if not wanted:
+        best = choose(points, target, fit, best=True)
+        return Decision(best, "best", (_best_of_too_large(best),))
+    chosen = choose(wanted, target, fit, best=target.max_luts is not None)
+    if not chosen.fits(target) and len(wanted) < len(points):
+        weaker = choose(points, target, fit, best=True)
+        if weaker.fits(target):
+            return Decision(weaker, "best", (_power_given_up(weaker, chosen, target),))
+    return Decision(chosen, "best" if target.max_luts else "smallest")
+
+
+def choose(points: Sequence[Point], target: Target, fit: Fit, best: bool) -> Point:
+    """Of those that fit the `best` tagger, or else the smallest. If none fits, the nearest.
+
+    Yosys nearly always agrees with the estimate. Where it does not, its figures count and the next is tried.
+    """
+
+    def share_of_budget(point: Point) -> float:
+        luts = point.lut / (target.max_luts or math.inf)
+        return max(luts, point.latency_cycles / max(target.budget_cycles, 1))
 
     def rank(point: Point) -> tuple[float, ...]:
-        return (-point.auc, point.lut) if best else (point.lut, -point.auc)
+        misses_clock = point.twin is not None and not point.twin.meets_clock(target)
+        merit = (-point.auc, point.lut) if best else (point.lut, -point.auc)
+        return max(share_of_budget(point), 1.0), misses_clock, *merit
 
-    def confirm(point: Point) -> None:
-        if point.twin is None and point.cost.lut <= MOST_LUTS_TO_MAP:
-            point.twin = fit(point.model)
-
-    chosen = None
-    waiting = [point for point in points if point.cost.latency_cycles <= target.budget_cycles + 1]
-    bias: dict[str, float] = {}
-    late: Counter[int] = Counter()
-    trials = 0
-    while trials < _MOST_TRIALS:
-        # Yosys's verdict on one candidate corrects the estimates of its kind, upwards or downwards.
-        room = (target.max_luts or math.inf) * _DOUBT
-        hopeful = [
-            point
-            for point in waiting
-            if point.cost.lut * bias.get(point.method, 1.0) <= room
-            and late[point.cost.latency_cycles] < _MOST_LATE
-        ]
-        point = min(hopeful, key=rank, default=None)
-        if point is None or (chosen is not None and (not best or rank(chosen) <= rank(point))):
-            break
-        waiting.remove(point)
-        confirm(point)
-        bias[point.method] = point.lut / max(point.cost.lut, 1)
-        if point.fits(target):
-            chosen = point
-        if point.latency_cycles > target.budget_cycles:
-            late[point.cost.latency_cycles] += 1
-        else:
-            trials += 1
     for _ in range(_MOST_TRIALS):
-        if chosen is not None:
-            return chosen
-        nearest = min(points, key=lambda point: (*_excess(point, target), rank(point)))
-        if nearest.twin is not None or nearest.cost.lut > MOST_LUTS_TO_MAP:
-            return nearest
-        confirm(nearest)
-        chosen = nearest if nearest.fits(target) else None
-    confirmed = [point for point in points if point.twin is not None]
-    return min(confirmed, key=lambda point: (*_excess(point, target), rank(point)))
+        point = min(points, key=rank)
+        if point.twin is not None or point.cost.lut > MOST_LUTS_TO_MAP:
+            return point
+        point.twin = fit(point.model)
+    safest = min(points, key=share_of_budget)
+    if safest.twin is None and safest.cost.lut <= MOST_LUTS_TO_MAP:
+        safest.twin = fit(safest.model)
+    return min((point for point in points if point.twin is not None), key=rank)
 
 
-def _excess(point: Point, target: Target) -> tuple[float, bool]:
-    shares = point.latency_cycles / max(target.budget_cycles, 1), point.lut / (target.max_luts or math.inf)
-    misses_clock = point.twin is not None and not point.twin.meets_clock(target)
-    return max(*shares, 1.0), misses_clock
+def _power_given_up(built: Point, keeping: Point, target: Target) -> str:
+    path_ns = keeping.twin.mapped.slowest_path_ns if keeping.twin else None
+    needed = budget_flags(nearest_budget(keeping.latency_cycles, keeping.lut, path_ns, target))
+    return (
+        "No core within the budget keeps the float model's power, so this is the best one that fits. "
+        f"On the validation rows it loses {built.loss:.4f} ± {built.loss_error:.4f} of AUC and keeps "
+        f"{built.tail_kept:.0%} of the signal at 1% QCD efficiency. "
+        f"The nearest budget that keeps the power is {needed} ({keeping.origin})."
+    )
+
+
+def _best_of_too_large(built: Point) -> str:
+    return (
+        "The float model is too large to build as it is, and no smaller tagger is shown to keep its power, "
+        f"so this is the best one. On the validation rows it loses {built.loss:.4f} ± {built.loss_error:.4f} "
+        f"of AUC and keeps {built.tail_kept:.0%} of the signal at 1% QCD efficiency."
+    )
+
+
+def why_uncompressed(points: Sequence[Point], options: Options) -> tuple[str, ...]:
+    """Nothing, if the model as it is won against compressed ones that keep its power."""
+    compressed = [point for point in points if not point.is_uncompressed]
+    if acceptable(compressed, options):
+        return ()
+    best = max(compressed, key=lambda point: point.auc, default=None)
+    if best is None:
+        return ("Compression gave no working tagger, so the model is kept as it is.",)
+    return (
+        "No compressed tagger keeps the float model's power, so the model is kept as it is. "
+        f"The best one, of about {best.lut:,} LUTs, loses {best.loss:.4f} ± {best.loss_error:.4f} of AUC and "
+        f"keeps {best.tail_kept:.0%} of the signal at 1% QCD efficiency: --max-luts builds such a core.",
+    )

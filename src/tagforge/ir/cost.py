@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 
 from tagforge.ir.logic.netlist import Gate
@@ -26,6 +27,12 @@ class Cost:
 def estimate(
     model: Model, clock_ns: float = 1000 / 360, ii: int = 1, budget_cycles: float = math.inf
 ) -> Cost:
+    """Compression prices each candidate, and the choice among them asks again, so answers are kept."""
+    return _estimate(replace(model, name="", jet_definition={}), clock_ns, ii, budget_cycles)
+
+
+@lru_cache(maxsize=128)
+def _estimate(model: Model, clock_ns: float, ii: int, budget_cycles: float) -> Cost:
     return cost_of(Scheduler(model, clock_ns, ii, budget_cycles).pipeline())
 
 

@@ -65,7 +65,7 @@ class Model:
     nodes: tuple[Node, ...]
     parts: tuple[str, ...]
     outputs: tuple[Output, ...]
-    jet_definition: Mapping[str, str] = field(default_factory=dict)
+    jet_definition: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     def steps(self) -> Iterator[tuple[Node, range]]:
         """Each node with the wires that it defines."""
@@ -114,3 +114,7 @@ class Model:
         """The definition of the model's output words. `Emulator` gives the same, much faster."""
         values = self.wire_values(words)
         return np.stack([values[output.wire] for output in self.outputs], axis=1)
+
+    def predict(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        """The exact real outputs (rows × outputs) of physical values (rows × ports), by `evaluate`."""
+        return self.to_values(self.evaluate(self.to_words(values)))

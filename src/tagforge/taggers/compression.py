@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from tagforge.dataset import Dataset
+from tagforge.ir.cost import Cost, estimate
 from tagforge.ir.model import Model, Port
 from tagforge.taggers.floats import FloatModel
 
@@ -25,6 +26,9 @@ class CompressionJob:
     max_cycles: int
     seed: int
     clock_ns: float = 1000 / 360
+
+    def cost_of(self, model: Model) -> Cost:
+        return estimate(model, self.clock_ns, budget_cycles=self.max_cycles)
 
 
 @dataclass(frozen=True)

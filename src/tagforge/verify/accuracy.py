@@ -1,63 +1,16 @@
 """The integer model against the float one: score error, tagging power and changed decisions."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.dataset import Dataset
-from tagforge.metrics import TAIL_EFFICIENCY, Roc, class_indices, class_log_odds, class_rocs
+from tagforge.metrics import Power
 from tagforge.results import Check
 
 Margins = NDArray[np.float64]
-
-
-@dataclass(frozen=True)
-class Power:
-    """The tagging power of margins on a labelled table, averaged over the classes if there are several."""
-
-    margins: Margins
-    table: Dataset
-
-    @cached_property
-    def curves(self) -> list[Roc]:
-        assert self.table.labels is not None
-        return class_rocs(self.margins, self.table.labels, self.table.weights)
-
-    @cached_property
-    def auc(self) -> float:
-        return float(np.mean([curve.auc for curve in self.curves]))
-
-    @property
-    def tail_efficiency(self) -> float:
-        return float(np.mean([curve.signal_at(TAIL_EFFICIENCY) for curve in self.curves]))
-
-    @cached_property
-    def influence(self) -> Margins:
-        """Each row's share in the error of the AUC: DeLong's placement values, weighted."""
-        assert self.table.labels is not None
-        n_scores, weights = self.margins.shape[1], self.table.weights
-        classes = class_indices(self.table.labels, n_scores)
-        total = np.zeros(len(weights))
-        for k, curve in enumerate(self.curves):
-            scores = self.margins[:, 0] if n_scores == 1 else class_log_odds(self.margins, k)
-            is_signal = classes == (1 if n_scores == 1 else k)
-            at = np.searchsorted(-curve.thresholds, -scores)
-            beats = 1 - (curve.background[at] + curve.background[at - 1]) / 2
-            is_beaten = (curve.signal[at] + curve.signal[at - 1]) / 2
-            share = weights / np.where(is_signal, weights[is_signal].sum(), weights[~is_signal].sum())
-            total += share * (np.where(is_signal, beats, is_beaten) - curve.auc)
-        return total / len(self.curves)
-
-    @property
-    def auc_error(self) -> float:
-        return float(np.linalg.norm(self.influence))
-
-    def loss_from(self, reference: "Power") -> tuple[float, float]:
-        """The AUC lost, and the standard error of that paired difference."""
-        return reference.auc - self.auc, float(np.linalg.norm(reference.influence - self.influence))
 
 
 def power_json(margins: Margins, table: Dataset) -> dict[str, float | None]:

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tagforge.ir.cost import estimate
 from tagforge.ir.model import Model
-from tagforge.metrics import KEPT_TAIL_EFFICIENCY, TAIL_EFFICIENCY, class_rocs
+from tagforge.metrics import KEPT_TAIL_EFFICIENCY, Power
 from tagforge.taggers.compression import CompressionJob
 from tagforge.taggers.distil.fitting import fit, loss
 from tagforge.taggers.distil.growing import with_all_rows
@@ -47,7 +46,7 @@ class Judge:
     def __init__(self, job: CompressionJob, lesson: Lesson, rng: np.random.Generator) -> None:
         self._job, self._lesson = job, lesson
         self._probe = None if job.max_luts else Probe(job, lesson, rng)
-        self._teacher_auc, self._teacher_tail = self._power(job.teacher.margins(job.validation.values))
+        self._teacher = Power(job.teacher.margins(job.validation.values), job.validation)
 
     def finish(self, sketch: Sketch, rng: np.random.Generator) -> Iterator[Core]:
         job, lesson = self._job, self._lesson
@@ -56,10 +55,17 @@ class Judge:
         if student and loss(student, lesson.targets) < sketch.loss + _RUINOUS_LOSS:
             student = fit(student, lesson.targets, 2)
             model = tabulate(student, lesson.columns, lesson.targets, sketch.price).to_model(job)
-            cost = estimate(model, job.clock_ns, budget_cycles=job.max_cycles)
-            power = self._power(model.to_values(model.evaluate(model.to_words(job.validation.values))))
+            cost, power = job.cost_of(model), Power(model.predict(job.validation.values), job.validation)
             least_kept = self._probe.least_kept(model) if self._probe else 1.0
-            yield Core(sketch, model, max(cost.lut, 1), cost.latency_cycles, *power, least_kept)
+            yield Core(
+                sketch,
+                model,
+                max(cost.lut, 1),
+                cost.latency_cycles,
+                power.auc,
+                power.tail_efficiency,
+                least_kept,
+            )
 
     def in_time(self, cores: list[Core]) -> list[Core]:
         """Failing any, the fastest."""
@@ -81,7 +87,7 @@ class Judge:
     def offered(self, cores: list[Core]) -> list[Core]:
         """Where the smallest will be built, none that would be chosen for having given up a kind of jet."""
         if not self._job.max_luts and (smallest := self._smallest_enough(self.in_time(cores))):
-            least_auc = self._teacher_auc - self._job.max_auc_loss
+            least_auc = self._teacher.auc - self._job.max_auc_loss
             least_kept = min(smallest.least_kept, _LEAST_KEPT)
             cores = [
                 core
@@ -92,17 +98,9 @@ class Judge:
 
     def _smallest_enough(self, cores: list[Core]) -> Core | None:
         """With the teacher's power, also on each kind of jet or as nearly as any core has."""
-        least_auc = self._teacher_auc - _SAFE_SHARE_OF_LOSS * self._job.max_auc_loss
-        least_tail = KEPT_TAIL_EFFICIENCY * self._teacher_tail
+        least_auc = self._teacher.auc - _SAFE_SHARE_OF_LOSS * self._job.max_auc_loss
+        least_tail = KEPT_TAIL_EFFICIENCY * self._teacher.tail_efficiency
         strong = [core for core in cores if core.auc >= least_auc and core.tail >= least_tail]
         least_kept = min(_LEAST_KEPT, max((core.least_kept for core in strong), default=0) - _KEPT_SCATTER)
         generic = [core for core in strong if core.least_kept >= least_kept]
         return min(generic, key=lambda core: core.luts, default=None)
-
-    def _power(self, margins: np.ndarray) -> tuple[float, float]:
-        """On the validation rows: the AUC, and the signal efficiency in the background's tail."""
-        table = self._job.validation
-        assert table.labels is not None
-        curves = class_rocs(margins, table.labels, table.weights)
-        auc, tail = np.mean([(curve.auc, curve.signal_at(TAIL_EFFICIENCY)) for curve in curves], axis=0)
-        return float(auc), float(tail)

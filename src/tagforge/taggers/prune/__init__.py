@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tagforge.ir.cost import estimate
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
 from tagforge.progress import progress
@@ -57,7 +56,7 @@ def _series(
             continue
         model, before, shown = rounded_model(fit, lut_worth, job), shown, len(fit.trees)
         if job.max_luts:
-            room = job.max_luts / max(estimate(model, job.clock_ns).lut, 1)
+            room = job.max_luts / max(job.cost_of(model).lut, 1)
             if room < 1:
                 yield from ((between, False) for between in _bisect(job, fit, lut_worth, max(before, 0)))
                 # Shorter leaves are the other way to come within the limit.
@@ -65,7 +64,7 @@ def _series(
             yield model, room < 1
             due = state.luts * min(max(room**0.7, _CLOSE_STEP), _WIDE_STEP)
         else:
-            shortfall = aim.shortfall(model.to_values(model.evaluate(model.to_words(job.validation.values))))
+            shortfall = aim.shortfall(model.predict(job.validation.values))
             yield model, shortfall <= _SAFE
             due = state.luts * min(max(shortfall / _NEAR, _CLOSE_STEP), _WIDE_STEP)
     if shown < len(fit.trees):
@@ -79,5 +78,5 @@ def _bisect(job: CompressionJob, fit: Fit, lut_worth: float, fitting: int) -> It
     while exceeding - fitting > 1 + fitting // 50:
         count = (fitting + exceeding) // 2
         yield (model := rounded_model(fit.first(count), lut_worth, job))
-        fits = estimate(model, job.clock_ns).lut <= job.max_luts
+        fits = job.cost_of(model).lut <= job.max_luts
         fitting, exceeding = (count, exceeding) if fits else (fitting, count)

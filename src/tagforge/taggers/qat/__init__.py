@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tagforge.ir.cost import estimate
 from tagforge.ir.model import Model
 from tagforge.progress import progress
 from tagforge.taggers.aim import Aim
@@ -67,7 +66,7 @@ def _near_size(job: CompressionJob, course: Course) -> Iterator[tuple[Model, boo
             break
     for stage in _growing(stages):
         model = course.finish(stage).to_model(job)
-        is_over = estimate(model, job.clock_ns).lut > job.max_luts
+        is_over = job.cost_of(model).lut > job.max_luts
         if is_over:
             for factor in _DEARER_DIGITS:
                 yield course.finish(replace(stage, lut_worth=factor * stage.lut_worth)).to_model(job), False

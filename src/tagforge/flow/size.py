@@ -1,0 +1,45 @@
+"""How large a model may be before building it takes too long."""
+
+import math
+
+import numpy as np
+
+from tagforge.ir import ops
+from tagforge.ir.model import Model
+from tagforge.taggers.floats import FloatForest, FloatNetwork
+
+# Beyond this many leaves and weights, even the estimate of a core takes minutes.
+MOST_TERMS = 20_000
+# So does the twin of a network with more bits to add, which has no DSPs. Its HLS is still quick.
+MOST_ADDED_BITS = 120_000
+
+
+def count_terms(model: Model) -> int:
+    """Leaves, and weights other than 0."""
+    forests = (node for node in model.nodes if isinstance(node, ops.Forest))
+    layers = (node for node in model.nodes if isinstance(node, ops.Dense))
+    leaves = sum(tree.feature.count(ops.LEAF) for forest in forests for tree in forest.trees)
+    return leaves + sum(len(row) - row.count(0) for layer in layers for row in layer.weights)
+
+
+def count_added_bits(model: Model) -> int:
+    """In the dense layers: an input's bits, once for each signed digit of each of its weights."""
+    return sum(
+        (3 * abs(weight) ^ abs(weight)).bit_count() * model.ranges[wire].bits
+        for layer in model.nodes
+        if isinstance(layer, ops.Dense)
+        for row in layer.weights
+        for weight, wire in zip(row, layer.operands, strict=True)
+    )
+
+
+def is_far_too_large(tagger: object) -> bool:
+    """To be built as it is. Rounding removes a few of its terms."""
+    if isinstance(tagger, FloatForest):
+        return sum(int(np.sum(tree.feature == ops.LEAF)) for tree in tagger.trees) > 1.2 * MOST_TERMS
+    layers = tagger.layers if isinstance(tagger, FloatNetwork) else ()
+    return sum(int(np.count_nonzero(layer.weights)) for layer in layers) > 1.2 * MOST_TERMS
+
+
+def suits_a_twin(model: Model, most_terms: float = math.inf) -> bool:
+    return count_terms(model) <= min(most_terms, MOST_TERMS) and count_added_bits(model) <= MOST_ADDED_BITS
