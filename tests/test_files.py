@@ -1,5 +1,7 @@
 import errno
 import os
+import subprocess
+import sys
 
 import numba
 import pytest
@@ -38,3 +40,17 @@ def test_compiling_needs_no_folder_for_its_cache():
     with pytest.raises(RuntimeError, match="cannot cache"):
         numba.njit(cache=True)(successor)
     assert jit()(successor)(1) == 2
+
+
+def test_our_functions_load_no_extension_of_numba_and_the_users_own_still_do(tmp_path):
+    (tmp_path / "probe.py").write_text("def init():\n    print('extension')\n")
+    (tmp_path / "probe-1.dist-info").mkdir()
+    (tmp_path / "probe-1.dist-info/METADATA").write_text("Name: probe\n")
+    (tmp_path / "probe-1.dist-info/entry_points.txt").write_text("[numba_extensions]\ninit = probe:init\n")
+    script = (
+        "import numba; from tagforge.jit import jit;"
+        "print(jit()(lambda x: x + 1)(1), jit('i8(i8)')(lambda x: x + 2)(1));"
+        "print(numba.njit(lambda x: x + 3)(1))"
+    )
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "2 3\nextension\n4\n", done.stderr

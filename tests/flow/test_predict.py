@@ -63,9 +63,9 @@ def test_every_digit_is_exact(frac):
     assert not any("." in text and text.endswith(("0", ".")) for text, _ in rows)
 
 
-@pytest.mark.parametrize("numpy_seconds", [0, 1e-9, 100])
-def test_chunks_and_the_switch_to_the_compiled_emulator_change_nothing(tmp_path, monkeypatch, numpy_seconds):
-    monkeypatch.setattr(module, "_NUMPY_SECONDS", numpy_seconds)
+@pytest.mark.parametrize(("loading_seconds", "threads"), [(0, 1), (100, 1), (100, 2)])
+def test_chunks_and_the_choice_of_emulator_change_nothing(tmp_path, monkeypatch, loading_seconds, threads):
+    monkeypatch.setattr(module, "_LOADING_SECONDS", loading_seconds)
     monkeypatch.setattr(module, "_CELLS_PER_WRITE", 1000)
     monkeypatch.setattr(parquet, "CHUNK_ROWS", 5000)
     model = random_network(5)
@@ -73,7 +73,7 @@ def test_chunks_and_the_switch_to_the_compiled_emulator_change_nothing(tmp_path,
     columns = {port.name: port.type.to_values(words[:, k]) for k, port in enumerate(model.inputs)}
     pq.write_table(pa.table(dict(reversed(columns.items()))), tmp_path / "jets.parquet")
     expected = model.to_values(model.evaluate(words))
-    tagforge.predict(model, tmp_path / "jets.parquet", tmp_path / "out.csv")
+    tagforge.predict(model, tmp_path / "jets.parquet", tmp_path / "out.csv", threads)
     assert np.array_equal(np.loadtxt(tmp_path / "out.csv", delimiter=",", skiprows=1, ndmin=2), expected)
     assert np.array_equal(np.column_stack(list(tagforge.predict(model, columns).values())), expected)
 

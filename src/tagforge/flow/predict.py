@@ -7,6 +7,7 @@ import re
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -21,10 +22,10 @@ from tagforge.ir.emulator import Emulator
 from tagforge.ir.model import Model
 from tagforge.progress import progress
 from tagforge.tables.csv_output import exact_rows
+from tagforge.tables.source import CHUNK_ROWS
 
-# The compiled emulator takes about this long to load, so a shorter job never waits for it.
-_NUMPY_SECONDS = 0.5
-_NUMPY_WORDS = 1 << 21
+_LOADING_SECONDS = 0.5
+_NUMPY_ROWS, _NUMPY_WORDS = 4096, 1 << 21
 _CELLS_PER_WRITE = 1 << 16
 _OTHER_FORMATS = (".parquet", ".root", ".h5", ".hdf5", ".npz", ".npy", ".json", ".gz", ".xlsx")
 Note = Callable[[str], None]
@@ -73,19 +74,31 @@ def write_csv(model: Model, table: Any, file: IO[bytes], threads: int | None, no
 
 
 def _outputs(model: Model, table: Any, threads: int | None, note: Note) -> Iterator[NDArray[np.float64]]:
-    emulator = Emulator(model, threads)
-    seconds, step = 0.0, min(4096, 1 + _NUMPY_WORDS // len(model.ranges))
+    emulator, chunks = Emulator(model, threads), port_values(model, table, note)
     with progress("Predicting") as bar:
-        for values in port_values(model, table, note):
-            start = 0
-            while start < len(values) and seconds < _NUMPY_SECONDS:
-                started = time.thread_time()
-                outputs = model.predict(values[start : start + step])
-                seconds, start = seconds + time.thread_time() - started, start + step
-                yield outputs
-            if start < len(values):
-                yield emulator.predict(values[start:])
+        for number, values in enumerate(_read_ahead(chunks) if emulator.threads > 1 else chunks):
+            may_be_all = number == 0 and len(values) < CHUNK_ROWS
+            yield _without_loading(emulator, values) if may_be_all else emulator.predict(values)
             bar.update(len(values))
+
+
+def _read_ahead(chunks: Iterator[NDArray[np.floating]]) -> Iterator[NDArray[np.floating]]:
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while (values := coming.result()) is not None:
+            coming = reader.submit(next, chunks, None)
+            yield values
+
+
+def _without_loading(emulator: Emulator, values: NDArray[np.floating]) -> NDArray[np.float64]:
+    """In NumPy, unless the first rows show that loading the compiled emulator pays."""
+    model = emulator.model
+    step = min(_NUMPY_ROWS, 1 + _NUMPY_WORDS // len(model.ranges))
+    started = time.thread_time()
+    first, rest = model.predict(values[:step]), range(step, len(values), step)
+    if (time.thread_time() - started) * len(rest) > _LOADING_SECONDS:
+        return emulator.predict(values)
+    return np.concatenate([first, *(model.predict(values[start : start + step]) for start in rest)])
 
 
 def _header(model: Model) -> bytes:

@@ -61,7 +61,7 @@ def _line(path: Path, file: IO[str]) -> str:
 def _blocks(path: Path, file: IO[str], start: str) -> Iterator[str]:
     """Whole rows: a line break inside quotes ends no block."""
     while block := start + file.read(_BLOCK) + _line(path, file):
-        start, quotes, more = "", block.count('"'), io.StringIO()
+        start, quotes, more = "", block.count('"') if '"' in block else 0, io.StringIO()
         while quotes % 2 and more.tell() < MAX_LINE and (line := _line(path, file)):
             quotes += line.count('"')
             more.write(line)
@@ -82,7 +82,10 @@ def _cells(path: Path, block: str, layout: Layout, rows_before: int) -> list[pa.
         )
     except pa.ArrowInvalid:
         table = None
-    if table is None or f'{layout.separator} "' in block or "\n#" in block or block.startswith("#"):
+    # A search for one character is many times quicker than one for two.
+    has_spaced_quote = '"' in block and f'{layout.separator} "' in block
+    has_comment = "#" in block and "\n#" in f"\n{block}"
+    if table is None or has_spaced_quote or has_comment:
         table = _uneven_rows(path, block, layout, rows_before)
     columns = [column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table]
     filled = np.zeros(len(table), dtype=bool)
