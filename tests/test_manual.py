@@ -109,7 +109,7 @@ def test_every_command_and_option_is_in_the_manual():
     mentioned = set(re.findall(r"[\w-]+", " ".join(page.read_text("utf-8") for page in MANUAL)))
     (verbs,) = (each for each in command_parser()._actions if isinstance(each, argparse._SubParsersAction))
     for verb, parser in verbs.choices.items():
-        assert f"| `{verb} " in (ROOT / "docs/commands.md").read_text("utf-8")
+        assert f"| [`{verb} " in (ROOT / "docs/commands.md").read_text("utf-8")
         options = {action.option_strings[-1] for action in parser._actions if action.option_strings}
         assert options - mentioned == set(), verb
 

@@ -29,6 +29,7 @@ _HEADER = """\
 """
 _ONE = "one__pins[0]"
 _VALID = "in_valid"
+# Only a kept module holds a LUT together in Yosys: `keep` on a wire, a gate or a buffer does not.
 _PINS = """\
 // Wires that synthesis does not look through. They keep each formula above in one LUT, as the registers
 // were placed for. Define TAGFORGE_FREE_MAPPING to let the tool restructure the logic.
