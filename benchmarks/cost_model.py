@@ -5,9 +5,9 @@ python benchmarks/cost_model.py [--large] [--free] [BUILD/model.json ...]
 
 import argparse
 import json
-import os
 from pathlib import Path
 
+from measuring import cpu_seconds, save_results
 from random_cores import forest_core, lane_core, network_core, table_core
 
 from tagforge.backends.names import interface
@@ -18,7 +18,6 @@ from tagforge.target import Target
 from tagforge.tools.closure import close_timing, map_project
 from tagforge.tools.yosys import SYNTHESIS
 
-RESULTS = Path(__file__).parent / "results" / "cost_model.json"
 MOST_LUTS_TO_MAP_FREELY = 1200
 
 
@@ -33,8 +32,8 @@ def cores(large):
 
 def timed(function, *arguments):
     """The result, and the CPU seconds of this process and its children."""
-    start = sum(os.times()[:4])
-    return function(*arguments), round(sum(os.times()[:4]) - start, 2)
+    start = cpu_seconds()
+    return function(*arguments), round(cpu_seconds() - start, 2)
 
 
 def measure(model, ii, free):
@@ -73,8 +72,7 @@ def main():
     for model, ii in [*cores(args.large), *((storage.load(path), 1) for path in args.models)]:
         rows.append(measure(model, ii, args.free))
         print(json.dumps(rows[-1]), flush=True)
-    RESULTS.parent.mkdir(exist_ok=True)
-    RESULTS.write_text(json.dumps({"synthesis": SYNTHESIS, "cores": rows}, indent=1) + "\n")
+    save_results("cost_model", {"synthesis": SYNTHESIS, "cores": rows})
 
 
 if __name__ == "__main__":

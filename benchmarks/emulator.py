@@ -7,20 +7,17 @@ when named. Each model's results replace its own in results/emulator.json.
 """
 
 import argparse
-import json
-import os
 import time
-from pathlib import Path
 
 import numpy as np
 from emulator_peers.cases import CASES, jets
 from emulator_peers.runners import PEERS
+from measuring import load_average, save_results, stored_results
 from threadpoolctl import threadpool_limits
 
 from tagforge.dataset import JET_FEATURES
 from tagforge.ir.emulator import Emulator
 
-RESULTS = Path(__file__).parent / "results" / "emulator.json"
 MANY = 1_000_000
 SECONDS_PER_CALL = 1.0
 CHECKED_ROWS = 500
@@ -81,12 +78,6 @@ def compare(case, rows, thread_counts, skipped):
             yield row
 
 
-def record(name, measured):
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    results[name] = {"load_average": round(os.getloadavg()[0], 1), "timings": measured}
-    RESULTS.write_text(json.dumps(results, indent=1) + "\n")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -107,7 +98,8 @@ def main():
                 "differs by {max_difference:.2g}".format(**row),
                 flush=True,
             )
-            record(name, measured)
+            own = {name: {"load_average": load_average(), "timings": measured}}
+            save_results("emulator", stored_results("emulator") | own)
 
 
 if __name__ == "__main__":

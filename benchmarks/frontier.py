@@ -10,9 +10,8 @@ import json
 import shutil
 import tempfile
 
-from measuring import HERE, TAGFORGE, WORK, load_average, measure, save_results
+from measuring import HERE, TAGFORGE, WORK, load_average, measure, save_results, stored_results
 
-RESULTS = HERE / "results" / "frontier.json"
 TABLES = {"jets": HERE.parents[1] / "shared/data/benchmark", "landsat": WORK / "landsat"}
 
 
@@ -62,19 +61,15 @@ def build(name, table, tagger, options):
     }
 
 
-def stored():
-    return json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default="", help="the builds whose names hold this text")
     parser.add_argument("--again", action="store_true", help="repeat builds that have a result")
     args = parser.parse_args()
     for name, *case in cases():
-        if args.only in name and (args.again or name not in stored()):
+        if args.only in name and (args.again or name not in stored_results("frontier")):
             result = build(name, *case)
-            save_results("frontier", stored() | {name: result})
+            save_results("frontier", stored_results("frontier") | {name: result})
 
 
 if __name__ == "__main__":

@@ -24,8 +24,12 @@ sys.exit(status != 0)
 
 
 def measure(command, cwd=None, **variables):
-    """Wall and CPU seconds of a command with its children, and the peak memory of the largest of them."""
+    """Wall and CPU seconds of a command with its children, and the peak memory of the largest of them.
+
+    Python keeps its bytecode, as it does for a user. Compiling it anew would triple some imports.
+    """
     words, environment = list(map(str, command)), os.environ | {k: str(v) for k, v in variables.items()}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.NamedTemporaryFile("r") as figures:
         launch = [sys.executable, "-S", "-c", _LAUNCHER, figures.name, *words]
         run = subprocess.run(launch, cwd=cwd, env=environment, capture_output=True, text=True)
@@ -44,6 +48,11 @@ def cpu_seconds():
 
 def load_average():
     return round(os.getloadavg()[0], 1)
+
+
+def stored_results(name):
+    path = HERE / "results" / f"{name}.json"
+    return json.loads(path.read_text()) if path.exists() else {}
 
 
 def save_results(name, results):

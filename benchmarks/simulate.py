@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pythia8mc
+from measuring import save_results
 
 import tagforge
 from tagforge.jets.shards import write_sharded
@@ -115,11 +116,8 @@ def main():
             },
             "peak_mb_by_replayed_jets": {n: in_new_process(replayed_peak, folder, n) for n in REPLAYED_JETS},
         }
-    text = json.dumps(results, indent=1) + "\n"
-    print(text, end="")
-    path = Path(__file__).parent / "results" / "simulate.json"
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(text)
+    print(json.dumps(results, indent=1))
+    save_results("simulate", results)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """What verbs.py runs: each verb's command, Python call and peer at three sizes, and their inputs."""
 
 import shutil
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from measuring import TAGFORGE, measure
 from predict import CORE, write_rows
 
 import tagforge
+from tagforge.backends.hls.headers import hls4ml_templates
 from tagforge.dataset import JET_FEATURES
 from tagforge.flow.build import SAMPLE
 from tagforge.ir import storage
@@ -21,14 +23,38 @@ SIZES = ("tiny", "usual", "tenfold")
 TREES, BUILD_ROWS = (1, 10, 100), (200, 20_000, 200_000)
 RECIPE = "format: 1\nforest: {rounds: 50, max_depth: 4}\n"
 
+# XGBoost and Arrow would import these two if they are installed, which takes longer than a million rows.
 XGBOOST_PREDICT = """
+import sys
+sys.modules['sklearn'] = sys.modules['pandas'] = None
 import numpy as np, pyarrow as pa, pyarrow.csv, pyarrow.parquet as pq, xgboost
 booster = xgboost.Booster(model_file='{forest}')
 with pa.csv.CSVWriter('out/scores.csv', pa.schema([('score_0', pa.float32())])) as file:
     for rows in pq.ParquetFile('{table}', pre_buffer=False).iter_batches(columns=booster.feature_names):
-        values = np.array(rows.columns).T
+        values = np.array([np.from_dlpack(column) for column in rows.columns]).T
         margins = booster.inplace_predict(values, predict_type='margin', validate_features=False)
-        file.write(pa.table({{'score_0': margins}}))
+        column = pa.Array.from_buffers(pa.float32(), len(margins), [None, pa.py_buffer(margins)])
+        file.write(pa.table({{'score_0': column}}))
+"""
+# The usual route to a checked HLS project. Its one type holds the words of all our ports.
+CONIFER_BUILD = """
+import os, sys
+sys.modules['sklearn'] = None
+import conifer, numpy as np, pyarrow.parquet as pq, xgboost
+os.environ['XILINX_AP_INCLUDE'] = '{headers}'
+booster = xgboost.Booster(model_file='{forest}')
+config = conifer.backends.xilinxhls.auto_config()
+config |= {{'OutputDir': 'out/core', 'Precision': 'ap_fixed<29,13>'}}
+model = conifer.converters.convert_from_xgboost(booster, config)
+model.compile()
+values = pq.read_table('{table}', columns=booster.feature_names).to_pandas().to_numpy()
+margins = booster.inplace_predict(values, predict_type='margin', validate_features=False)
+assert np.corrcoef(model.decision_function(values).ravel(), margins)[0, 1] > 0.99
+"""
+IMPORTS = """
+import conifer, hls4ml, pythia8mc, xgboost, tagforge
+import tagforge.flow.assemble, tagforge.flow.datasheet, tagforge.jets.simulation.shard
+[getattr(tagforge, verb) for verb in dir(tagforge)]
 """
 XGBOOST_TRAIN = """
 import numpy as np, pyarrow.parquet as pq, xgboost
@@ -72,11 +98,14 @@ class Inputs:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "recipe.yaml").write_text(RECIPE)
 
-    def compile_kernels(self):
+    def compile_code(self):
+        """Python's and Numba's, which a user waits for only once."""
+        measure([sys.executable, "-c", IMPORTS])
         model = storage.load(CORE)
         emulator, rows = Emulator(model), np.zeros((100, len(model.inputs)))
         emulator.predict(rows), emulator.predict(rows.astype(np.float32)), emulator.run(rows.astype(np.int64))
         tagforge.features(self.folder / self.jets(100), self.folder / "warm.parquet", workers=1)
+        tagforge.simulate("qcd", self.folder / "warm_jets.parquet", events=5, workers=1)
 
     @cached_property
     def sample(self):
@@ -126,6 +155,14 @@ class Inputs:
 
         return self._file(f"copies_{count}", write)
 
+    def on_a_board(self, jets):
+        def write(path):
+            shutil.rmtree(path, ignore_errors=True)
+            tagforge.board(shutil.copytree(self.folder / self.core(1), path), jets_per_crossing=jets)
+            shutil.copy(path / "board/expected.txt", path / "capture.txt")
+
+        return self._file(f"board_{jets}", write)
+
 
 def _trees(size):
     return f"{TREES[size]} tree{'s' * (size > 0)}"
@@ -137,7 +174,10 @@ def help_(inputs, size):
 
 def build(inputs, size, output="out/core"):
     cli, api = f"build {inputs.build_words(size)} -o {output}", inputs.build_arguments(size, output)
-    return Case(f"{_trees(size)}, {BUILD_ROWS[size]:,} rows", cli, f"build({api})", makes=f"core_{size}")
+    forest, table = inputs.forest(size), inputs.table(BUILD_ROWS[size])
+    peer = CONIFER_BUILD.format(forest=forest, table=table, headers=hls4ml_templates() / "ap_types")
+    described = f"{_trees(size)}, {BUILD_ROWS[size]:,} rows"
+    return Case(described, cli, f"build({api})", "conifer", peer, makes=f"core_{size}")
 
 
 def rebuild(inputs, size):
@@ -145,12 +185,16 @@ def rebuild(inputs, size):
     return Case(first.input, first.cli, first.api)
 
 
-def predict(inputs, size):
-    rows, core = (100, 10**6, 10**7)[size], inputs.core(1)
+def predict(inputs, size, forest_size=1):
+    rows, core = (100, 10**6, 10**7)[size], inputs.core(forest_size)
     table = inputs.table(rows)
-    peer = XGBOOST_PREDICT.format(forest=inputs.forest(1), table=table)
-    api = f"predict({core!r}, {table!r}, 'out/scores.csv')"
-    return Case(f"{rows:,} rows", f"predict {core} {table} -o out/scores.csv", api, "XGBoost", peer)
+    peer = XGBOOST_PREDICT.format(forest=inputs.forest(forest_size), table=table)
+    cli, api = f"predict {core} {table} -o out/scores.csv", f"predict({core!r}, {table!r}, 'out/scores.csv')"
+    return Case(f"{_trees(forest_size)}, {rows:,} rows", cli, api, "XGBoost", peer)
+
+
+def predict_larger(inputs, size):
+    return predict(inputs, size, forest_size=2)
 
 
 def verify(inputs, size):
@@ -178,8 +222,18 @@ def board(inputs, size):
     return Case(_trees(size), f"board {core}", f"board({core!r})")
 
 
+def verify_capture(inputs, size):
+    jets = (1, 10, 100)[size]
+    core = inputs.on_a_board(jets)
+    cli, api = (
+        f"verify {core} --captured {core}/capture.txt",
+        f"verify_capture({core!r}, '{core}/capture.txt')",
+    )
+    return Case(f"{jets} jet{'s' * (size > 0)} a crossing", cli, api)
+
+
 def sweep(inputs, size):
-    clocks = list(range(360, 0, -5))[: (1, 5, 50)[size]]
+    clocks = list(range(360, 0, -5))[: (1, 2, 20)[size]]
     cli = f"sweep {inputs.build_words(0)} -o out --clock-mhz {' '.join(map(str, clocks))}"
     api = f"sweep({inputs.build_arguments(0, 'out')}, clocks_mhz={clocks})"
     return Case(f"{_trees(0)}, {len(clocks)} clock{'s' * (size > 0)}", cli, api)
@@ -221,7 +275,7 @@ def study(inputs, size):
 VERBS = {
     make.__name__.rstrip("_"): make
     for make in (
-        *(help_, build, rebuild, predict, report, verify, synth, board, sweep),
-        *(train, simulate, features, study),
+        *(help_, build, rebuild, predict, predict_larger, report, verify, synth, board),
+        *(verify_capture, sweep, train, simulate, features, study),
     )
 }

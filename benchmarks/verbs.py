@@ -5,11 +5,10 @@ A stopped run resumes, and the verbs that a run leaves out keep their stored fig
 """
 
 import argparse
-import json
 import shutil
 import sys
 
-from measuring import HERE, TAGFORGE, WORK, Journal, load_average, measure, save_results
+from measuring import TAGFORGE, WORK, Journal, load_average, measure, save_results, stored_results
 from verb_cases import SIZES, VERBS, Inputs
 
 FOLDER = WORK / "verbs"
@@ -39,7 +38,7 @@ def time_side(inputs, verb, size, side):
     figures = measure(
         [*TAGFORGE, *words.split()] if side == "cli" else python, FOLDER, TAGFORGE_CACHE=FOLDER / "cache"
     )
-    if case.makes:
+    if case.makes and side != "peer":
         shutil.rmtree(FOLDER / case.makes, ignore_errors=True)
         (FOLDER / "out/core").rename(FOLDER / case.makes)
     named = {"peer": case.peer_name} if side == "peer" else {}
@@ -51,7 +50,7 @@ def table(results):
         if not figures:
             return ""
         name = f"{figures['peer']}: " if "peer" in figures else ""
-        return f"{name}{figures['cpu_s']:.1f} s, {figures['peak_mb']} MB"
+        return f"{name}{figures['cpu_s']:.1f} ({figures['wall_s']:.1f}) s, {figures['peak_mb']} MB"
 
     lines = ["| Verb | Input | Command | Python | Peer |", "|---|---|---|---|---|"]
     for verb in filter(results.get, VERBS):
@@ -69,10 +68,9 @@ def main():
     args = parser.parse_args()
     if unknown := set(args.verbs) - set(VERBS):
         parser.error(f"there is no verb {min(unknown)}")
-    stored, journal = HERE / "results/verbs.json", Journal(WORK / "verbs.jsonl")
-    results = json.loads(stored.read_text()) if stored.exists() else {}
+    results, journal = stored_results("verbs"), Journal(WORK / "verbs.jsonl")
     inputs = Inputs(FOLDER)
-    inputs.compile_kernels()
+    inputs.compile_code()
     for verb in args.verbs or VERBS:
         for size in args.sizes[: 1 if verb == "help" else None]:
             if (verb, size) in SLOW and not args.all:
