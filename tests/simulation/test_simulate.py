@@ -5,6 +5,7 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -22,6 +23,7 @@ from tagforge.jets.table import MOMENTUM_COLUMNS, provenance_of
 pytest.importorskip("pythia8mc")
 import awkward as ak
 
+from tagforge.jets.simulation import delphes
 from tagforge.jets.simulation.pileup import puppi
 from tagforge.jets.simulation.pythia import shower_file
 
@@ -182,6 +184,21 @@ def test_delphes_smears_the_same_events_reproducibly(plain_w, tmp_path):
     assert jets.px.map(len).mean() < 0.85 * jets.px_plain.map(len).mean()
     tagforge.simulate("w", tmp_path / "b.parquet", detector="cms", **ONE_SHARD)
     assert (tmp_path / "a.parquet").read_bytes() == (tmp_path / "b.parquet").read_bytes()
+
+
+@pytest.mark.parametrize(("statuses", "runs"), [("129 139 0", 3), ("0", 1), ("1 0", 1), ("129 129 129 0", 3)])
+def test_delphes_runs_again_only_after_a_crash(tmp_path, statuses, runs):
+    stand_in = tmp_path / "delphes"
+    stand_in.write_text(
+        f'#!/bin/sh\n[ -e "$2" ] && exit 2\ntouch "$2"\nset -- {statuses}\n'
+        "shift $(cat runs | wc -l)\necho >> runs\nexit $1\n"
+    )
+    stand_in.chmod(0o755)
+    (tmp_path / "runs").touch()
+    last = statuses.split()[runs - 1]
+    with nullcontext() if last == "0" else pytest.raises(ToolError, match=f"status {last} while simulating"):
+        delphes._run_delphes(str(stand_in), tmp_path)
+    assert (tmp_path / "runs").read_text() == "\n" * runs
 
 
 def test_without_delphes_the_message_says_how_to_get_it(tmp_path, monkeypatch):

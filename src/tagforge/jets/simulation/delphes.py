@@ -17,6 +17,7 @@ _CARD = "delphes_card_CMS.tcl"
 _REMEDY = "Install Delphes (conda-forge has it)"
 _TIMEOUT_S = 24 * 3600
 _DIGITS = 9
+_ATTEMPTS = 3
 # The card's own jets and tags come after its particle flow and are not needed.
 _STEERING = """source {card}
 set RandomSeed {seed}
@@ -55,8 +56,7 @@ def detect(batches: Iterable[Particles], folder: Path, rng: np.random.Generator)
             written += len(events)
     shutil.copyfile(card, folder / _CARD)
     (folder / "steering.tcl").write_text(_STEERING.format(card=_CARD, seed=rng.integers(1, 2**31)))
-    command = [program, "steering.tcl", "detector.root", "particles.hepmc"]
-    process.run(command, cwd=folder, timeout_s=_TIMEOUT_S).check("simulating the detector")
+    _run_delphes(program, folder)
     opened = open_store(folder / "detector.root")
     assert opened is not None
     with opened as store:
@@ -67,6 +67,19 @@ def detect(batches: Iterable[Particles], folder: Path, rng: np.random.Generator)
             )
         for columns in store.read(layout.names, 0, written, layout.chunk_rows):
             yield layout.convert(columns).constituents
+
+
+def _run_delphes(program: str, folder: Path) -> None:
+    """Delphes crashes now and then on events that it takes well the next time, with the same seed."""
+    for _ in range(_ATTEMPTS):
+        # It refuses an output that exists.
+        (folder / "detector.root").unlink(missing_ok=True)
+        command = [program, "steering.tcl", "detector.root", "particles.hepmc"]
+        finished = process.run(command, cwd=folder, timeout_s=_TIMEOUT_S)
+        # ROOT catches the signal of a crash and exits with a status above 128.
+        if 0 <= finished.status <= 128:
+            break
+    finished.check("simulating the detector")
 
 
 def _hepmc_events(events: Particles, first: int) -> Iterator[pyhepmc.GenEvent]:
