@@ -1,99 +1,137 @@
-"""One core of each kind that the papers' recipes and the flat cut give. Takes about ten minutes.
+"""Builds every recipe of the papers on its own sample, and keeps the figures in results/paper_cores.json.
 
-python benchmarks/paper_cores.py FOLDER [--tables FOLDER]
+    python benchmarks/paper_cores.py SAMPLES [CORE...]
 
-A build that is already in FOLDER is read, not repeated.
+SAMPLES is the folder of `tagforge study --list`. The builds stay in work/cores, for paper_studies.py.
 """
 
 import argparse
 import json
+import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from measuring import HERE, TAGFORGE, WORK
 
 import tagforge
-from tagforge.dataset import Dataset
-from tagforge.flow.decisions import output_words
-from tagforge.flow.predict import load_model
-from tagforge.studies.flatness import mass_divergence, sculpting
+from tagforge.flow.float_file import load_float_tagger
+from tagforge.metrics import class_indices
 from tagforge.tables import read_table
-from tagforge.taggers.flat_cut import FlatCut
+from tagforge.taggers import training
+from tagforge.taggers.recipes import load_recipe
+from tagforge.taggers.training.examples import probabilities
 
-HERE = Path(__file__).resolve().parent
-EFFICIENCY = 0.05
-FOLDS = 10
-CORES = {
-    "std1000": ("std1000", {}),
-    "PCA1000_80": ("PCA1000_80", {}),
-    "prongness": ("prongness", {}),
-    "flat": ("xgent", {"methods": ["distil"], "flat_efficiency": EFFICIENCY}),
+RESULTS, CORES = HERE / "results/paper_cores.json", WORK / "cores"
+FIRST, SECOND, DEFAULT = (
+    {"paper": "1709.01087"},
+    {"paper": "2305.04957"},
+    {"mass": (10, 500), "pt": (200, 2200)},
+)
+Z_JET = "zq zg"
+# The options of `features`, then each sample with the processes taken from it, if not all.
+TABLES = {
+    "std500": (FIRST, {"pca500_80": ""}),
+    "std1000": (FIRST, {"pca1000_80": ""}),
+    "std1500": (FIRST, {"std1500": ""}),
+    "std1000_W": (FIRST, {"dedicated_w": "w", "pca1000_80": Z_JET}),
+    "std1500_WW": (FIRST, {"dedicated_1500": "h400_ww", "std1500": Z_JET}),
+    "PCA1000_80": (FIRST, {"pca1000_80": ""}),
+    "PCA1000_200": (FIRST, {"mi1000_200": "", "pca1000_80": Z_JET}),
+    "PCA500_80": (FIRST, {"pca500_80": "", "pca1000_80": Z_JET}),
+    **dict.fromkeys(
+        ("XGenT_paper", "XGenT_2P", "XGenT_3P", "XGenT_4P", "GenT_paper", "prongness"),
+        (SECOND, {"xgent": ""}),
+    ),
+    "xgent": (DEFAULT, {"xgent": ""}),
 }
+# Earlier builds that gain a table of thresholds, fitted on the QCD jets of `xgent`.
+FLAT = {"xgent_flat": "xgent", "std1000_flat": "std1000"}
 
 
-def summary(report):
+def feature_table(samples, options, parts):
+    tables = []
+    for sample, processes in parts.items():
+        path = CORES / f"{sample}-{options.get('paper', 'default')}.parquet"
+        if not path.exists():
+            tagforge.features(samples / f"{sample}.parquet", path, keep=["process"], workers=1, **options)
+        table = pq.read_table(path)
+        tables.append(table.filter(pc.field("process").isin(processes.split())) if processes else table)
+    if len(tables) > 1:
+        path = CORES / f"{'+'.join(parts)}.parquet"
+        pq.write_table(pa.concat_tables(tables), path)
+    return path
+
+
+def build(name, samples):
+    options, parts = TABLES["xgent" if name in FLAT else name]
+    data = feature_table(samples, options, parts)
+    arguments = [CORES / FLAT[name], "--flat-efficiency", "0.05"] if name in FLAT else [name]
+    arguments += ["--data", data, "-o", CORES / name]
+    test = feature_table(samples, options, {"xgent_test": ""}) if "xgent" in parts else None
+    arguments += ["--test-data", test] if test else []
+    status = subprocess.run([*TAGFORGE, "build", *arguments], check=False).returncode
+    report = json.loads((CORES / name / "report.json").read_text(encoding="utf-8"))
     twin = next(result for result in report["results"] if result["design"] == "rtl")
     accuracy = report["accuracy"]
     return {
+        "exit_status": status,
         **{key: twin[key] for key in ("origin", "lut", "ff", "latency_cycles", "slowest_path_ns")},
         "estimated_lut_by_part": report["lut_by_part"],
         "test_rows": accuracy["rows"],
         "auc": accuracy["auc"],
-        "float_auc": accuracy["float_on_unquantized_inputs"]["auc"],
-        "float_agreement": report["check_details"]["float_agreement"],
-        **{key: report[key] for key in ("checks", "notes", "prongs") if key in report},
-        **({"trigger": report["trigger"]["test"]} if "trigger" in report else {}),
+        "auc_error": accuracy["auc_error"],
+        "float_auc": (accuracy.get("float_on_unquantized_inputs") or {}).get("auc"),
+        "float_agreement": report["check_details"].get("float_agreement"),
+        **{key: report[key] for key in ("checks", "notes")},
+        **({"agreement": agreement(CORES / name, data, test)} if name == "prongness" else {}),
     }
 
 
-def cross_validated(model, paths):
-    """The test table alone measures few bins to 10%. Here each jet meets a table fitted without it."""
-    tables = [read_table(path, model.features) for path in paths]
-    pooled = {
-        key: np.concatenate([getattr(t, key) for t in tables]) for key in ("values", "labels", "weights")
+def agreement(folder, data, test):
+    """How the likeliest class differs from the forest's: the core's, and a second forest's."""
+    recipe = load_recipe("prongness")
+    rows, jets = (recipe.select(read_table(path, recipe.columns)) for path in (data, test))
+    forest = load_float_tagger(folder).margins(jets.values)
+    predicted = tagforge.predict(folder, pd.DataFrame(jets.values, columns=jets.features))
+    others = {
+        "core": np.column_stack([predicted[f"score_{k}"] for k in range(4)]),
+        "forest on another split": training.train(recipe, *rows.split(0.2, 1), 1).margins(jets.values),
     }
-    jets = Dataset(model.features, **pooled)
-    jets = jets.rows(jets.labels == 0)
-    scores, passes = output_words(model, jets)[:, 0], np.zeros(len(jets), bool)
-    folds = np.random.default_rng(0).integers(FOLDS, size=len(jets))
-    for held_out in folds == np.arange(FOLDS)[:, None]:
-        cut = FlatCut.fitted(model.inputs, [(scores[~held_out], jets.rows(~held_out))], EFFICIENCY)
-        passes[held_out] = output_words(cut.added_to(model), jets.rows(held_out))[:, -1]
-    mass, pt = jets.columns(("mass", "pt")).T
-    plain = scores > np.quantile(scores, 1 - EFFICIENCY, weights=jets.weights, method="inverted_cdf")
+    truth, chances, likeliest = class_indices(jets.labels, 4), probabilities(forest), forest.argmax(axis=1)
 
-    def quartiles(fires, values):
-        edges = np.quantile(values, [0.25, 0.5, 0.75], weights=jets.weights, method="inverted_cdf")
-        bins = np.digitize(values, edges)
-        return (np.bincount(bins, jets.weights * fires) / np.bincount(bins, jets.weights)).round(4).tolist()
+    def compared(chosen):
+        differs, weights = chosen != likeliest, jets.weights / jets.weights.sum()
+        gap = chances.max(axis=1) - chances[np.arange(len(jets)), chosen]
+        gain = 1.0 * (chosen == truth) - (likeliest == truth)
+        return {
+            "differs": weights @ differs,
+            "median_probability_gap": np.median(gap[differs]),
+            "differs_by_over_a_quarter": weights @ (gap > 0.25),
+            "accuracy": weights @ (chosen == truth),
+            "gain_in_accuracy": weights @ gain,
+            "gain_error": np.linalg.norm(weights * gain),
+        }
 
     return {
-        "jets": len(jets),
-        "quartile_error": float(
-            np.sqrt(4 * EFFICIENCY * (1 - EFFICIENCY) * jets.weights @ jets.weights) / jets.weights.sum()
-        ),
-        "mass_quartiles": quartiles(passes, mass),
-        "pt_quartiles": quartiles(passes, pt),
-        "mass_quartiles_of_plain_cut": quartiles(plain, mass),
-        "pt_quartiles_of_plain_cut": quartiles(plain, pt),
-        "jensen_shannon_of_plain_cut": mass_divergence(plain, mass, jets.weights),
-        **sculpting(passes, mass, pt, jets.weights, EFFICIENCY),
+        name: {key: round(float(value), 4) for key, value in compared(margins.argmax(axis=1)).items()}
+        for name, margins in others.items()
     }
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--tables", type=Path, default=HERE.parents[1] / "shared/data/benchmark")
-    arguments = parser.parse_args()
-    data, test = arguments.tables / "train.parquet", arguments.tables / "test.parquet"
-    results = {}
-    for name, (recipe, options) in CORES.items():
-        folder = arguments.folder / name
-        if not (folder / "report.json").exists():
-            tagforge.build(recipe, data, folder, test_data=test, check=False, **options)
-        results[name] = summary(json.loads((folder / "report.json").read_text()))
-    results["flat"]["cross_validated"] = cross_validated(load_model(arguments.folder / "flat"), (data, test))
-    (HERE / "results/paper_cores.json").write_text(json.dumps(results, indent=2) + "\n")
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("samples", type=Path)
+    parser.add_argument("cores", nargs="*", default=[*TABLES, *FLAT])
+    args = parser.parse_args()
+    CORES.mkdir(parents=True, exist_ok=True)
+    for name in args.cores:
+        results = json.loads(RESULTS.read_text(encoding="utf-8")) | {name: build(name, args.samples)}
+        ordered = {name: results[name] for name in (*TABLES, *FLAT) if name in results}
+        RESULTS.write_text(json.dumps(ordered, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,70 +1,77 @@
 """Runs the studies behind docs/papers.md, and keeps their tables in results/paper_studies.json.
 
-    python benchmarks/paper_studies.py SAMPLES [STUDY...] [--retrainings N] [--core BUILD]
+    python benchmarks/paper_studies.py SAMPLES [STUDY...] [--retrainings N]
 
-SAMPLES is the folder of `tagforge study --list`, with the two further samples of docs/papers.md. Trainings
-are cached, so an interrupted run resumes, and the studies that are not named keep their earlier results.
+SAMPLES is the folder of `tagforge study --list`. Run paper_cores.py first, whose builds are the cores here.
+Trainings are cached, so an interrupted run resumes. Studies that are not named keep their earlier results.
 """
 
 import argparse
 import json
 from pathlib import Path
 
+from measuring import HERE, WORK
+
 import tagforge
-from tagforge.flow.build import SAMPLE
 from tagforge.flow.study import run_studies
 from tagforge.flow.study.text import study_text
 from tagforge.studies.catalogue import STUDIES
 from tagforge.studies.signals import every_test_sample
 
-HERE = Path(__file__).parent
-RESULTS, WORK = HERE / "results" / "paper_studies.json", HERE / "work" / "studies"
-ON_A_CORE = ("genericity", "sculpting", "rate")
-# STUDY@KEY tests on these samples in place of the usual ones.
-OTHER_TESTS = {
-    "delphes": ["signals_2200_delphes"],
-    "fresh": ["signals_3300_fresh", "qcd_1500", "xgent_test", "xgent"],
+RESULTS = HERE / "results/paper_studies.json"
+CORES = {
+    "genericity": ("xgent", "bundled"),
+    "sculpting": ("xgent_flat", "std1000_flat"),
+    "rate": ("xgent",),
+    "roc": ("std500", "std1000", "std1500"),
+    "dedicated": ("std1000_W", "std1500_WW"),
+    "mass-spectrum": ("PCA1000_80", "PCA1000_200", "PCA500_80"),
+    "xgent-roc": ("XGenT_paper", "GenT_paper"),
+    "xgent-np": ("XGenT_2P", "XGenT_3P", "XGenT_4P"),
+    "prongness": ("prongness",),
+    "timing": ("XGenT_paper", "GenT_paper"),
 }
-RUNS = [*STUDIES, "mass-cut@delphes", "roc@delphes", "genericity@fresh"]
+Z_JET = ("pca500_80", "pca1000_80", "std1500")
 
 
-def options_of(run, args):
-    name, _, key = run.partition("@")
-    options, tests = {"samples": args.samples, "retrainings": args.retrainings}, OTHER_TESTS.get(key)
-    if not tests and (name in ("genericity", "mass-spectrum") or STUDIES[name][0] == "first_paper"):
-        # QCD in the narrow windows is scarce, and these taggers never saw the QCD of `xgent`.
-        tests = [*every_test_sample(), "xgent"]
-    if tests:
-        options["test"] = [args.samples / f"{sample}.parquet" for sample in tests]
-    if name in ON_A_CORE:
-        options["cores"] = [args.core or tagforge.build(output=WORK / "xgent")["folder"]]
+def test_samples(name):
+    """QCD in the narrow windows is scarce, so a study also takes samples that its taggers never saw."""
     if name == "sculpting":
-        flat = tagforge.build(options["cores"][0], SAMPLE, WORK / "xgent_flat", flat_efficiency=0.05)
-        options["cores"].append(flat["folder"])
-    return options
+        return ["xgent_test", "qcd_500", "qcd_1000", "qcd_1500"]
+    if name == "genericity":
+        return [*every_test_sample(), *Z_JET]
+    return [*every_test_sample(), "xgent"] if STUDIES[name][0] in ("first_paper", "mass_spectrum") else []
 
 
-def keep(run, document):
-    results = json.loads(RESULTS.read_text(encoding="utf-8")) if RESULTS.exists() else {}
-    tables = {
-        name: table["rows"] for name, table in document["tables"].items() if name not in ("bins", "scan")
+def options_of(name, args):
+    if "bundled" in CORES.get(name, ()):
+        tagforge.build(output=WORK / "cores/bundled")
+    return {
+        "samples": args.samples,
+        "retrainings": args.retrainings,
+        "test": [args.samples / f"{sample}.parquet" for sample in test_samples(name)],
+        "cores": [WORK / "cores" / core for core in CORES.get(name, ())],
     }
-    results[run] = {key: document[key] for key in ("settings", "used", "notes", "missed")} | tables
+
+
+def keep(document):
+    results = json.loads(RESULTS.read_text(encoding="utf-8"))
+    tables = {name: table["rows"] for name, table in document["tables"].items() if name != "scan"}
+    results[document["study"]] = {
+        key: document[key] for key in ("settings", "used", "notes", "missed")
+    } | tables
 
     def entry(value):
         """A row a line."""
-        spelled = [json.dumps(each, ensure_ascii=False) for each in value]
-        return (
-            "[\n   " + ",\n   ".join(spelled) + "]"
-            if value and isinstance(value, list)
-            else json.dumps(value)
-        )
+        if not (value and isinstance(value, list)):
+            return json.dumps(value)
+        return "[\n   " + ",\n   ".join(json.dumps(each, ensure_ascii=False) for each in value) + "]"
 
     studies = (
         f'"{name}": {{\n'
         + ",\n".join(f'  "{key}": {entry(value)}' for key, value in results[name].items())
         + "}"
-        for name in RUNS
+        for name in STUDIES
         if name in results
     )
     RESULTS.write_text("{\n" + ",\n".join(studies) + "\n}\n", encoding="utf-8")
@@ -73,18 +80,17 @@ def keep(run, document):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("samples", type=Path)
-    parser.add_argument("studies", nargs="*", default=RUNS)
+    parser.add_argument("studies", nargs="*", default=list(STUDIES))
     parser.add_argument("--retrainings", type=int, default=100)
-    parser.add_argument("--core", type=Path, help="default: that of `tagforge build` without arguments")
     args = parser.parse_args()
     groups = {}
-    for run in args.studies:
-        options = options_of(run, args)
-        groups.setdefault(repr(options), (options, {}))[1][run.partition("@")[0]] = WORK / run
+    for name in args.studies:
+        options = options_of(name, args)
+        groups.setdefault(repr(options), (options, {}))[1][name] = WORK / "studies" / name
     for options, folders in groups.values():
         for document in run_studies(folders, **options):
             print(study_text(document), flush=True)
-            keep(Path(document["folder"]).name, document)
+            keep(document)
 
 
 if __name__ == "__main__":

@@ -10,12 +10,12 @@ from tagforge.errors import InputError
 from tagforge.jets.balance import Bins
 from tagforge.jets.simulation.processes import PROCESSES
 from tagforge.studies.estimates import Estimate, estimate, ratio, replicated, threshold_for
-from tagforge.studies.first_paper import mixed
 from tagforge.studies.genericity import genericity
 from tagforge.studies.jets import Jets
 from tagforge.studies.lab import Scorer
 from tagforge.studies.power import Case, measure
 from tagforge.studies.rate import rate
+from tagforge.studies.regimes import mixed
 from tagforge.studies.sculpting import sculpting
 from tagforge.studies.settings import Settings
 from tagforge.studies.signals import MASS_WINDOWS, TEST_SIGNALS, Benchmark

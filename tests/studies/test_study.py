@@ -13,22 +13,26 @@ from small_taggers import small_table
 
 import tagforge
 from tagforge.cli import command_parser, main
-from tagforge.dataset import TAU_FEATURES
+from tagforge.dataset import JET_FEATURES, TAU_FEATURES
 from tagforge.errors import CheckError, InputError
+from tagforge.flow.build import SAMPLE
 from tagforge.flow.core import make_core
 from tagforge.flow.float_file import load_float_tagger, save_float_tagger
 from tagforge.flow.options import Options
 from tagforge.flow.problem import make_problem
 from tagforge.flow.study.sample import Sample
 from tagforge.flow.study.scorers import Scoring
+from tagforge.flow.study.training import Training, shortened
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
 from tagforge.jets.simulation.settings import choose_settings
 from tagforge.jets.table import Jets, describe
 from tagforge.metrics import auc
 from tagforge.studies.catalogue import STUDIES
 from tagforge.studies.samples import SAMPLES
+from tagforge.tables import read_table
 from tagforge.taggers.importers import load_tagger
 from tagforge.taggers.recipes import load_recipe
+from tagforge.taggers.training.examples import Examples
 
 
 def rows_of(document, table, **wanted):
@@ -95,6 +99,22 @@ def test_retrainings_differ_and_a_higher_p_min_leaves_more_jets_undefined(quick)
     assert undefined == sorted(undefined) and undefined[0] == 0 and undefined[-1] > 50
     totals = [sum(row[kind] for kind in ("background", "2P", "3P", "4P", "undefined")) for row in scan]
     assert totals == pytest.approx([100] * len(scan), abs=0.01)
+
+
+@pytest.mark.parametrize(("recipe", "library"), [("xgent", "XGBoost"), ("gent", "Keras")])
+def test_the_timed_libraries_give_the_margins_of_the_studys_tagger(recipe, library):
+    rows = read_table(SAMPLE, JET_FEATURES).rows(slice(None, None, 20))
+    training = Training(shortened(load_recipe(recipe)), *rows.split(0.2, 0), 0)
+    name, margins_of = training.in_library()
+    assert name == library
+    np.testing.assert_allclose(margins_of(rows.values), training.fitted()[0].margins(rows.values), atol=2e-3)
+
+
+def test_a_resampled_set_has_the_weight_of_the_whole_on_its_distinct_rows():
+    whole = Examples(np.arange(5000.0)[:, None], np.zeros(5000, int), np.ones(5000, np.float32), 1)
+    drawn = whole.resampled(np.random.default_rng(0))
+    assert drawn.weights.sum() == 5000 and len(np.unique(drawn.values)) == len(drawn)
+    assert len(drawn) / 5000 == pytest.approx(1 - np.exp(-1), abs=0.02)
 
 
 def test_a_core_is_scored_as_by_predict_and_beside_its_float_tagger(forest_build, small, tmp_path):

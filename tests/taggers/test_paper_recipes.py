@@ -94,19 +94,36 @@ def test_members_are_averaged_into_one_network(jets):
         np.testing.assert_allclose(whole, np.mean(parts, axis=0))
 
 
-def test_the_decorrelation_whitens_the_background_of_every_bin_and_merges_thin_ones():
-    rng = np.random.default_rng(0)
-    mass, pt = rng.exponential(80, 20_000), rng.uniform(600, 1400, 20_000)
-    inputs = rng.normal(size=(20_000, 3)) @ [[1, 0.8, 0.5], [0, 0.6, 0.5], [0, 0, 0.7]] + 5
-    values = np.column_stack([inputs * (mass / pt)[:, None] ** [0.5, 1, 2], mass, pt])
-    binned = fit_decorrelation(DecorrelationSettings((500, 1000, 1399), 8), values)
-    assert binned.pt_edges == (1000,) and len(binned.means) == 16
+def power_laws(count, seed):
+    """Three inputs that grow as powers of the mass, one with a sign, and a constant."""
+    rng = np.random.default_rng(seed)
+    mass, pt = rng.lognormal(4.6, 0.6, count), rng.uniform(600, 1400, count)
+    inputs = rng.normal(size=(count, 3)) @ [[1, 0.8, 0.5], [0, 0.6, 0.5], [0, 0, 0.7]] + 5
+    signed = np.log(mass / 100) + rng.normal(size=count)
+    grown = inputs * (mass / 1000)[:, None] ** [0.5, 1, 2]
+    return np.column_stack([grown, signed, np.full(count, 0.3), mass, pt])
+
+
+def test_the_decorrelation_whitens_the_background_of_every_full_bin_and_merges_thin_ones_in_pt():
+    values = power_laws(20_000, 0)
+    binned = fit_decorrelation(DecorrelationSettings((500, 1000, 1399), 3), values)
+    assert binned.pt_edges == (1000,) and len(binned.means) == 6
     bins, mapped = binned.bins(values), binned.of(values)
-    for number in range(16):
+    for number in range(6):
         np.testing.assert_allclose(mapped[bins == number].mean(axis=0), 0, atol=1e-9)
-        np.testing.assert_allclose(np.cov(mapped[bins == number].T), np.eye(3), atol=0.05)
+        np.testing.assert_allclose(np.cov(mapped[bins == number].T), np.diag([1, 1, 1, 1, 0]), atol=0.05)
     with pytest.raises(InputError, match="needs 300 background jets"):
         fit_decorrelation(DecorrelationSettings(), values[:100])
+
+
+def test_a_cut_on_decorrelated_inputs_leaves_no_teeth_in_the_mass_spectrum_even_from_few_jets():
+    binned = fit_decorrelation(load_recipe("PCA1000_80").decorrelation, power_laws(6000, 0))
+    fresh, edges = power_laws(200_000, 1), np.geomspace(35, 290, 30)
+    mapped = binned.of(fresh)
+    passes, mass = mapped[:, :4].sum(axis=1) > 2 * 1.28, fresh[:, -2]
+    efficiencies = np.histogram(mass[passes], edges)[0] / np.histogram(mass, edges)[0]
+    np.testing.assert_allclose(efficiencies, 0.1, atol=0.035)
+    assert not mapped[:, 4].any()
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,10 @@ def run(args: argparse.Namespace) -> int:
     from tagforge.flow.study import run_studies, study_name
     from tagforge.flow.study.text import study_text
 
-    names = list(STUDIES) if [name.lower() for name in args.names] == ["all"] else map(study_name, args.names)
+    names = [study_name(name) for name in args.names if name.lower() != "all"]
+    if len(names) < len(args.names):
+        # The sample of `showers` needs Herwig, and its lack should hold up no other study.
+        names = sorted(STUDIES, key=lambda name: name == "showers")
     options = {
         name: value
         for name, value in vars(args).items()

@@ -1,4 +1,4 @@
-"""Every study: its name, the module and function that run it, and what it shows."""
+"""Every study: its name, the module whose function of that name runs it, and what it shows."""
 
 STUDIES = {
     "genericity": ("genericity", "What a core keeps of its float tagger's power, on each test signal"),
@@ -9,8 +9,11 @@ STUDIES = {
         "ROC and significance improvement of std500, std1000 and std1500, against τ ratios",
     ),
     "dedicated": ("first_paper", "Generic taggers against those trained on W or on H → WW"),
-    "mass-cut": ("mass", "Significance improvement from a cut on the ungroomed or the trimmed mass"),
-    "mass-spectrum": ("mass", "The QCD mass spectrum after cuts of the PCA taggers, with injected signals"),
+    "mass-cut": ("mass_cut", "Significance improvement from a cut on the ungroomed or the trimmed mass"),
+    "mass-spectrum": (
+        "mass_spectrum",
+        "The QCD mass spectrum after cuts of the PCA taggers, with injected signals",
+    ),
     "tau-inputs": ("first_paper", "std1000 on the τ of 2 to 7 bodies"),
     "signal-content": ("first_paper", "Training without b quarks, and with H → gg"),
     "quark-gluon": ("first_paper", "Three ratios of quark to gluon jets, in training and in the test"),
@@ -22,6 +25,6 @@ STUDIES = {
     "xgent-roc": ("second_paper", "ROC of XGenT against the network GenT"),
     "xgent-np": ("second_paper", "XGenT against the taggers of 2, 3 and 4 prongs"),
     "bootstrap": ("second_paper", "The AUC of XGenT over retrainings on resampled sets"),
-    "prongness": ("second_paper", "The classes that the prongness tagger assigns, against P_min"),
-    "timing": ("second_paper", "CPU time to train XGenT and GenT, and to tag with them"),
+    "prongness": ("prongness", "The classes that the prongness tagger assigns, against P_min"),
+    "timing": ("timing", "CPU time to train XGenT and GenT, and to tag with them"),
 }

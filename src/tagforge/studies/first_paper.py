@@ -1,7 +1,7 @@
 """The tagging power of the networks of arXiv:1709.01087: its main figures and its appendices."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,86 +10,27 @@ from tagforge.errors import InputError
 from tagforge.jets.balance import Bins
 from tagforge.studies.estimates import in_first_half
 from tagforge.studies.findings import Findings
-from tagforge.studies.jets import Jets, Window
+from tagforge.studies.jets import Jets
 from tagforge.studies.lab import Lab, Outputs, Scorer
-from tagforge.studies.power import Case, compare
+from tagforge.studies.power import compare
+from tagforge.studies.regimes import AT_1000, AT_1500, HEAVY, LIGHT, REGIMES, STEALTH, mixed
 from tagforge.studies.samples import HERWIG
-from tagforge.studies.signals import PT_WINDOWS, TEST_SAMPLES, TEST_SIGNALS, Benchmark
+from tagforge.studies.signals import PT_WINDOWS, generic_part
 from tagforge.studies.weights import reweighted_to_qcd
-from tagforge.taggers.recipes import NetworkSettings, Recipe, load_recipe
+from tagforge.taggers.recipes import NetworkSettings, load_recipe
 
-STEALTH = "h80_aa30_4b"
-_LIGHT = ("w", "h80_gg", STEALTH, "h80_aa15_4b", "h80_aa30_4u")
-_HEAVY = ("h400_ww", "h400_gg", "h400_tt", "hpm400_tb", "h400_aa80_4b", "h400_za160")
 _RATIOS = {
     "w": [(2, 1)],
     "h80_gg": [(2, 1)],
-    **{name: [(2, 1), (4, 2)] for name in _LIGHT[2:]},
-    **{name: [(4, 3)] for name in _HEAVY},
+    **{name: [(2, 1), (4, 2)] for name in LIGHT[2:]},
+    **{name: [(4, 3)] for name in HEAVY},
     "h400_gg": [(2, 1)],
     "h400_tt": [(6, 3)],
 }
 _WITH_B_QUARKS = ("mi_bb", "mi_ubb", "mi_udb", "mi_4b")
 
 
-@dataclass(frozen=True)
-class Regime:
-    """`sample` holds the generic signals and Z + jet, and `dedicated` the named signals to train on."""
-
-    least_pt: int
-    mass: Window
-    signals: tuple[str, ...]
-    sample: str
-    dedicated: str = ""
-
-    @property
-    def recipe(self) -> Recipe:
-        return load_recipe(f"std{self.least_pt}")
-
-    def test_jets(self, lab: Lab, quarks_per_gluon: float = 1) -> Jets:
-        jets = lab.test_jets(*TEST_SAMPLES[self.least_pt]).within(self.mass, PT_WINDOWS[self.least_pt])
-        return jets.signal + jets.qcd.with_quarks_per_gluon(quarks_per_gluon)
-
-    def training_jets(self, lab: Lab, named: Sequence[str] = ()) -> Jets:
-        """QCD, the generic signals and the `named` ones."""
-        jets = lab.training_jets(self.sample, *([self.dedicated] if named else []))
-        return generic_part(jets.within(self.mass, (self.least_pt, np.inf)), named)
-
-    def tagger(self, lab: Lab) -> list[Scorer]:
-        return lab.train(self.recipe.name, self.recipe, mixed(self.training_jets(lab)))
-
-    def variant(self, lab: Lab, name: str, **changes: object) -> list[Scorer]:
-        return lab.train(name, replace(self.recipe, **changes), mixed(self.training_jets(lab)))  # type: ignore[arg-type]
-
-    def dedicated_to(self, lab: Lab, process: str, recipe: Recipe) -> list[Scorer]:
-        jets = self.training_jets(lab, [process])
-        return lab.train(recipe.name, recipe, mixed(jets.qcd + jets.signal.of([process])))
-
-    def cases(
-        self, jets: Jets, signals: Sequence[str], scorers: Sequence[Scorer], variant: str = ""
-    ) -> list[Case]:
-        window = PT_WINDOWS[self.least_pt]
-        return [Case(Benchmark(name, self.mass, window), jets, scorers, variant) for name in signals]
-
-
-REGIMES = AT_500, AT_1000, AT_1500 = (
-    Regime(500, (65, 105), _LIGHT, "pca500_80"),
-    Regime(1000, (65, 105), _LIGHT, "pca1000_80", "dedicated_w"),
-    Regime(1500, (350, 450), _HEAVY, "std1500", "dedicated_1500"),
-)
-
-
-def generic_part(jets: Jets, named: Sequence[str] = ()) -> Jets:
-    """Without the test signals, which a generic tagger must not see, but for the `named` ones."""
-    return jets.of([name for name in jets.processes if name in named or name not in TEST_SIGNALS])
-
-
-def mixed(jets: Jets, quarks_per_gluon: float = 1) -> Jets:
-    """The paper's training mixture: as much QCD as signal, and as much of each signal process."""
-    return jets.qcd.with_quarks_per_gluon(quarks_per_gluon) + jets.signal.evenly_mixed()
-
-
-def tau_ratio(lab: Lab, upper: int, lower: int) -> Scorer:
+def _tau_ratio(lab: Lab, upper: int, lower: int) -> Scorer:
     def outputs(jets: Jets) -> Outputs:
         above, below = lab.features(jets, [f"tau{upper}_b1", f"tau{lower}_b1"]).T
         return {"score_0": -np.divide(above, below, out=np.ones(len(jets)), where=below > 0)}
@@ -104,7 +45,7 @@ def roc(lab: Lab) -> Findings:
         taggers = [*regime.tagger(lab), *given] if len(jets.signal) else []
         for name in regime.signals:
             cases += regime.cases(
-                jets, [name], [*taggers, *(tau_ratio(lab, *each) for each in _RATIOS[name])]
+                jets, [name], [*taggers, *(_tau_ratio(lab, *each) for each in _RATIOS[name])]
             )
     return compare(cases, columns=5, improvement=True)
 
@@ -140,7 +81,7 @@ def signal_content(lab: Lab) -> Findings:
     ):
         jets, with_gluons = regime.test_jets(lab), regime.training_jets(lab, signals[:1])
         without_b = with_gluons.of(set(with_gluons.processes) - {signals[0], *_WITH_B_QUARKS})
-        require_processes(with_gluons, [signals[0]], _WITH_B_QUARKS)
+        _require_processes(with_gluons, [signals[0]], _WITH_B_QUARKS)
         # The recipe would give each label the same weight, and the paper gives it to each process.
         recipe = replace(regime.recipe, balance="none")
         taggers = [
@@ -188,7 +129,7 @@ def reweighting(lab: Lab) -> Findings:
         Bins(tuple(range(75, 106, 5)), tuple(range(1000, 1251, 25))),
     )
     jets = narrow.test_jets(lab)
-    scorers, cases = [*AT_1000.tagger(lab), *lab.given(), tau_ratio(lab, 2, 1)], []
+    scorers, cases = [*AT_1000.tagger(lab), *lab.given(), _tau_ratio(lab, 2, 1)], []
     for name in ("w", STEALTH):
         alike = reweighted_to_qcd(jets.qcd + jets.signal.of([name]), bins)
         cases += narrow.cases(jets, [name], scorers, "as simulated")
@@ -227,7 +168,7 @@ def coloured(lab: Lab) -> Findings:
     return compare(AT_1500.cases(jets, ["t400_ccc"], taggers))
 
 
-def require_processes(jets: Jets, *choices: Sequence[str]) -> None:
+def _require_processes(jets: Jets, *choices: Sequence[str]) -> None:
     for names in choices:
         if not len(jets.of(names)):
             raise InputError(

@@ -41,6 +41,20 @@ def margins_in(outputs: Outputs) -> NDArray[np.float64]:
     return np.column_stack([values for name, values in outputs.items() if name.startswith("score_")])
 
 
+def outputs_of(margins: NDArray[np.float64]) -> Outputs:
+    return {f"score_{k}": column for k, column in enumerate(margins.T)}
+
+
+@dataclass(frozen=True)
+class TimedTraining:
+    """`scorer` is the tagger as the library that trained it evaluates it."""
+
+    cpu_seconds: float
+    jets: int
+    attempts: int
+    scorer: Scorer
+
+
 class Lab(Protocol):
     settings: Settings
 
@@ -77,7 +91,7 @@ class Lab(Protocol):
         measure: Callable[[NDArray], Any],
         key: str,
     ) -> NDArray[np.float64]:
-        """`measure` of the margins on `test`, after each training on a resampled set. `key` names it."""
+        """`measure` of the margins on `test`, for each forest of a resampled set. `key` names it."""
 
-    def training_cost(self, recipe: Recipe, jets: Jets, grooming: str) -> tuple[float, int, int]:
-        """The CPU seconds that this tagger's training took, its rows and its attempts."""
+    def timed_training(self, name: str, recipe: Recipe, jets: Jets, grooming: str) -> TimedTraining:
+        """A cached training keeps the time that it first took."""

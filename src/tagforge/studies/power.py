@@ -2,16 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.metrics import Roc, roc
-from tagforge.studies.estimates import Replicas, estimate, replicated
+from tagforge.studies.estimates import Estimate, Replicas, estimate, replicated
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import Jets, spelled
 from tagforge.studies.lab import Scorer
-from tagforge.studies.signals import FEWEST_JETS, Benchmark, require_filled
+from tagforge.studies.signals import FEWEST_JETS, Benchmark, not_run, require_filled
 
 FIGURES = ("auc", "rejection_at_50", "improvement_at_50", "best_improvement", "signal_efficiency_at_1")
 _EFFICIENCIES = np.linspace(0.02, 1, 99)
@@ -90,16 +91,14 @@ def _figures(scores: NDArray, jets: Jets) -> tuple[Roc, dict[str, Replicas]]:
     return nominal, dict(zip(FIGURES, replicas.T, strict=True))
 
 
-def measure_all(cases: Sequence[Case]) -> tuple[list[list[Power]], list[str]]:
-    """With a note on the cases that have too few jets."""
-    is_filled = [case.benchmark.is_filled_by(case.jets) for case in cases]
-    if not any(is_filled):
-        require_filled([cases[0].benchmark], cases[0].jets)
-    empty = dict.fromkeys(
-        case.benchmark.title for case, full in zip(cases, is_filled, strict=True) if not full
-    )
-    notes = [f"Not run, for lack of {FEWEST_JETS} signal and QCD jets: {'; '.join(empty)}."] if empty else []
-    return [measure(case) for case, full in zip(cases, is_filled, strict=True) if full], notes
+def improvement_of_cut(jets: Jets, passes: NDArray) -> Estimate | None:
+    is_signal = jets.label != 0
+
+    def gain(weights: NDArray) -> float:
+        signal, qcd = (np.average(passes[side], weights=weights[side]) for side in (is_signal, ~is_signal))
+        return signal / np.sqrt(qcd)
+
+    return estimate(replicated(jets, gain))
 
 
 def roc_plot(measured: Sequence[Sequence[Power]], columns: int = 3, improvement: bool = False) -> Plot:
@@ -130,6 +129,12 @@ def power_table(measured: Sequence[Sequence[Power]], detail: bool = False) -> Ta
 
 
 def compare(cases: Sequence[Case], columns: int = 3, improvement: bool = False) -> Findings:
-    measured, notes = measure_all(cases)
+    filled = [case.benchmark.is_filled_by(case.jets) for case in cases]
+    if not any(filled):
+        require_filled([cases[0].benchmark], cases[0].jets)
+    measured = [measure(case) for case in compress(cases, filled)]
+    notes = not_run(
+        case.benchmark.title for case, is_filled in zip(cases, filled, strict=True) if not is_filled
+    )
     plots = [roc_plot(measured, columns), *([roc_plot(measured, columns, True)] if improvement else [])]
     return Findings([power_table(measured)], plots, notes)

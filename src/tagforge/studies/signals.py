@@ -55,6 +55,17 @@ def every_test_sample() -> list[str]:
     return list(dict.fromkeys(name for names in TEST_SAMPLES.values() for name in names))
 
 
+def generic_part(jets: Jets, named: Sequence[str] = ()) -> Jets:
+    """Without the test signals, which a generic tagger must not see, but for the `named` ones."""
+    return jets.of([name for name in jets.processes if name in named or name not in TEST_SIGNALS])
+
+
+def not_run(titles: Iterable[str]) -> list[str]:
+    """The note on benchmarks that have too few jets, if there are any."""
+    listed = "; ".join(dict.fromkeys(titles))
+    return [f"Not run, for lack of {FEWEST_JETS} signal and QCD jets: {listed}."] if listed else []
+
+
 def own_benchmarks(jets: Jets) -> list[Benchmark]:
     """Signals that the papers lack, each in the window that holds its central 80% in mass and in pT."""
     present = jets.signal.processes

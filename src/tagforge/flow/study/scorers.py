@@ -16,7 +16,7 @@ from tagforge.flow.study.sample import Sample
 from tagforge.ir.model import Model
 from tagforge.ir.slots import count_slots
 from tagforge.studies.jets import Jets
-from tagforge.studies.lab import Outputs, Scorer
+from tagforge.studies.lab import Outputs, Scorer, outputs_of
 from tagforge.taggers.constituents import StagedTagger
 from tagforge.taggers.importers import Tagger
 
@@ -46,8 +46,7 @@ class Scoring:
 
         def outputs(jets: Jets) -> Outputs:
             blocks = np.array_split(self._inputs(jets, ported), 1 + len(jets) // _ROWS_AT_ONCE)
-            margins = np.concatenate([tagger.margins(block) for block in blocks])
-            return {f"score_{k}": column for k, column in enumerate(margins.T)}
+            return outputs_of(np.concatenate([tagger.margins(block) for block in blocks]))
 
         return Scorer(name, outputs)
 

@@ -17,9 +17,11 @@ from tagforge.flow.options import Options
 from tagforge.flow.problem import Problem
 from tagforge.ir.model import Model
 from tagforge.taggers import training
+from tagforge.taggers.floats import FloatNetwork
 from tagforge.taggers.importers import Tagger, float_model_text, read_tagger
 from tagforge.taggers.ports import choose_ports
 from tagforge.taggers.recipes import ForestSettings, Recipe
+from tagforge.taggers.training.examples import Margins
 
 QUICK_ROWS = 5000
 _QUICK_ROUNDS, _QUICK_EPOCHS = 20, 8
@@ -48,12 +50,20 @@ class Training:
         """Only the result is cached, as a hundred forests would crowd everything else out."""
 
         def measured() -> str:
-            drawn = np.random.default_rng([self.seed, number]).integers(len(self.rows), size=len(self.rows))
-            once = replace(self.recipe, attempts=1)
-            model = training.train(once, self.rows.rows(drawn), self.validation, self.seed)
-            return json.dumps(np.asarray(measure(model.margins(test))).tolist())
+            margins_of = self._in_xgboost(np.random.default_rng([self.seed, number]))
+            return json.dumps(np.asarray(measure(margins_of(test))).tolist())
 
         return np.array(json.loads(remember("retraining", (self._key(), number, test, key), measured)))
+
+    def in_library(self) -> tuple[str, Margins]:
+        """The name of the library that trains this tagger, and its own evaluation of it."""
+        if isinstance(self.recipe.model, ForestSettings):
+            return "XGBoost", self._in_xgboost()
+        network = self.fitted()[0]
+        assert isinstance(network, FloatNetwork)
+        from tagforge.taggers.training.network import in_keras
+
+        return "Keras", in_keras(network)
 
     def core_of(self, tagger: Tagger) -> Model:
         """The integer model that `build` would choose, without its firmware."""
@@ -65,6 +75,9 @@ class Training:
         parts = (rows, rows, validation, validation)
         problem = Problem("core", tagger, ports, not options.as_is, *parts, (), self.recipe.methods)
         return make_core(problem, options).model
+
+    def _in_xgboost(self, resampling: np.random.Generator | None = None) -> Margins:
+        return training.train_in_xgboost(self.recipe, self.rows, self.validation, self.seed, resampling)
 
     def _key(self) -> object:
         return (

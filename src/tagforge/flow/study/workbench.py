@@ -20,7 +20,7 @@ from tagforge.flow.study.training import QUICK_ROWS, Training, shortened
 from tagforge.progress import progress
 from tagforge.studies.estimates import uniform_by_event
 from tagforge.studies.jets import Jets
-from tagforge.studies.lab import Scorer
+from tagforge.studies.lab import Outputs, Scorer, TimedTraining, outputs_of
 from tagforge.studies.samples import how_to_make
 from tagforge.studies.settings import Settings
 from tagforge.studies.weights import balanced
@@ -113,9 +113,16 @@ class Workbench:
         key = f"{key} {hash(tuple(test.weight))} {hash(tuple(test.label.tolist()))}"
         return np.array([training.resampled(number, values, measure, key) for number in numbers])
 
-    def training_cost(self, recipe: Recipe, jets: Jets, grooming: str) -> tuple[float, int, int]:
-        training = self._training(recipe.name, recipe, jets, grooming)
-        return training.fitted()[1], len(training.rows), training.recipe.attempts
+    def timed_training(self, name: str, recipe: Recipe, jets: Jets, grooming: str) -> TimedTraining:
+        training = self._training(name, recipe, jets, grooming)
+        with naming(f"Training {name}"):
+            seconds, (library, margins_of) = training.fitted()[1], training.in_library()
+
+        def outputs(jets: Jets) -> Outputs:
+            return outputs_of(margins_of(self.features(jets, training.rows.features, grooming)))
+
+        scorer = Scorer(f"{name} in {library}", outputs)
+        return TimedTraining(seconds, len(training.rows), training.recipe.attempts, scorer)
 
     def _given_names(self) -> list[str]:
         folders = (folder.resolve().name for folder in self.sources.cores)

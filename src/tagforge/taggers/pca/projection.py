@@ -74,8 +74,8 @@ def shortlist(candidates: list[Candidate], job: CompressionJob) -> list[Candidat
     def rank(candidate: Candidate) -> tuple[float, ...]:
         assert rows.labels is not None
         model = candidate.model
-        cost = estimate(model, job.clock_ns, budget_cycles=job.max_cycles)
-        power = auc(model.to_values(model.evaluate(model.to_words(rows.values))), rows.labels, rows.weights)
+        cost = job.cost_of(model)
+        power = auc(model.predict(rows.values), rows.labels, rows.weights)
         return (
             max(cost.latency_cycles - job.max_cycles, 0),
             max(cost.lut - (job.max_luts or math.inf), 0),

@@ -13,7 +13,7 @@ from tagforge.taggers.floats import FloatModel, FloatNetwork
 from tagforge.taggers.pca.transform import BinnedMap
 from tagforge.taggers.recipes import ForestSettings, Recipe
 from tagforge.taggers.recipes.recipe import MOST_CLASSES
-from tagforge.taggers.training.examples import Examples
+from tagforge.taggers.training.examples import Examples, Margins
 from tagforge.taggers.training.pca import fit_decorrelation
 
 
@@ -39,6 +39,31 @@ def train(recipe: Recipe, train: Dataset, validation: Dataset, seed: int) -> Flo
     )
 
 
+def train_in_xgboost(
+    recipe: Recipe,
+    train: Dataset,
+    validation: Dataset,
+    seed: int,
+    resampling: np.random.Generator | None = None,
+) -> Margins:
+    """The first attempt at a forest, as XGBoost itself evaluates it."""
+    from tagforge.taggers.training.forest import in_xgboost
+
+    assert isinstance(recipe.model, ForestSettings)
+    rows, held_out = _examples(recipe, train, validation)
+    rows = rows.resampled(resampling) if resampling else rows
+    return in_xgboost(recipe.model, rows, held_out, _seeds(recipe, seed)[0])
+
+
+def _seeds(recipe: Recipe, seed: int) -> list[int]:
+    return np.random.SeedSequence(seed).generate_state(recipe.attempts).tolist()
+
+
+def _examples(recipe: Recipe, train: Dataset, validation: Dataset) -> list[Examples]:
+    n_scores = _count_scores(recipe, train, validation)
+    return [Examples.of(table, n_scores, recipe.balance_classes) for table in (train, validation)]
+
+
 def _decorrelated(recipe: Recipe, binned: BinnedMap, table: Dataset) -> Dataset:
     rows = recipe.training_selection.of(table, f"Training of recipe {recipe.name}", recipe.remedy)
     return replace(rows, features=rows.features[:-2], values=binned.of(rows.values).astype(np.float32))
@@ -46,9 +71,7 @@ def _decorrelated(recipe: Recipe, binned: BinnedMap, table: Dataset) -> Dataset:
 
 def _best(recipe: Recipe, train: Dataset, validation: Dataset, seed: int) -> FloatModel:
     """Of several attempts, the one with the best AUC on `validation`, which also stops each early."""
-    n_scores = _count_scores(recipe, train, validation)
-    parts = [Examples.of(table, n_scores, recipe.balance_classes) for table in (train, validation)]
-    seeds = np.random.SeedSequence(seed).generate_state(recipe.attempts).tolist()
+    parts, seeds = _examples(recipe, train, validation), _seeds(recipe, seed)
     models = [_fit(recipe, train.features, parts[0], parts[1], attempt) for attempt in seeds]
 
     def power(model: FloatModel) -> float:

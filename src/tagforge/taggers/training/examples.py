@@ -1,6 +1,6 @@
 """Labelled rows in the form that every fit takes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from tagforge.metrics import class_indices
 from tagforge.taggers.floats import FloatModel
 
 Floats = NDArray[np.float32]
+Margins = Callable[[NDArray], NDArray]
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,12 @@ class Examples:
             return self
         rows = np.sort(rng.choice(len(self), count, replace=False))
         return Examples(self.values[rows], self.classes[rows], self.weights[rows], self.n_scores)
+
+    def resampled(self, rng: np.random.Generator) -> "Examples":
+        """As many rows, drawn with replacement. A row drawn twice stands once, with twice its weight."""
+        rows, counts = np.unique(rng.integers(len(self), size=len(self)), return_counts=True)
+        weights = (self.weights[rows] * counts).astype(np.float32)
+        return Examples(self.values[rows], self.classes[rows], weights, self.n_scores)
 
     def words(self, ports: Sequence[Port]) -> Words:
         return words_on(ports, self.values)

@@ -9,7 +9,7 @@ from tagforge.progress import progress
 from tagforge.taggers.floats import FloatForest
 from tagforge.taggers.importers import from_xgboost
 from tagforge.taggers.recipes import ForestSettings
-from tagforge.taggers.training.examples import Examples
+from tagforge.taggers.training.examples import Examples, Margins
 
 
 class _Advance(xgboost.callback.TrainingCallback):
@@ -23,6 +23,18 @@ class _Advance(xgboost.callback.TrainingCallback):
 
 
 def fit_forest(settings: ForestSettings, train: Examples, validation: Examples, seed: int) -> FloatForest:
+    return from_xgboost(_fit_booster(settings, train, validation, seed))
+
+
+def in_xgboost(settings: ForestSettings, train: Examples, validation: Examples, seed: int) -> Margins:
+    """The same forest, evaluated by XGBoost itself."""
+    booster = _fit_booster(settings, train, validation, seed)
+    return lambda values: booster.inplace_predict(values, predict_type="margin").reshape(len(values), -1)
+
+
+def _fit_booster(
+    settings: ForestSettings, train: Examples, validation: Examples, seed: int
+) -> xgboost.Booster:
     parameters = {
         "objective": "binary:logistic",
         "max_depth": settings.max_depth,
@@ -50,4 +62,4 @@ def fit_forest(settings: ForestSettings, train: Examples, validation: Examples, 
             verbose_eval=False,
             callbacks=[_Advance(bar)],
         )
-    return from_xgboost(booster)
+    return booster[: booster.best_iteration + 1] if settings.patience else booster

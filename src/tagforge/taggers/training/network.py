@@ -15,10 +15,11 @@ from tagforge.progress import progress
 from tagforge.taggers.floats import FloatLayer, FloatNetwork
 from tagforge.taggers.recipes import NetworkSettings
 from tagforge.taggers.training.descent import batch_loss, compile_descent, cosine
-from tagforge.taggers.training.examples import Examples, Floats, cross_entropy
+from tagforge.taggers.training.examples import Examples, Floats, Margins, cross_entropy
 from tagforge.taggers.training.frameworks import keras
 from tagforge.taggers.training.scaling import input_scaling
 
+_PREDICTED_AT_ONCE = 4096
 _BLOCK = 1 << 16
 _SCALING_ROWS = 200_000
 _MOST_WEIGHTS = 20_000_000
@@ -54,6 +55,14 @@ def fit_network(
     return replace(
         front, layers=(replace(first, weights=weights, biases=first.biases - mean @ weights), *others)
     )
+
+
+def in_keras(network: FloatNetwork) -> Margins:
+    """A network of `fit_network`, evaluated by Keras's `predict`."""
+    widths = (len(network.layers[0].weights), *(len(layer.biases) for layer in network.layers))
+    model = _keras_model(widths, np.random.default_rng(0))
+    model.set_weights([array for layer in network.layers for array in (layer.weights, layer.biases)])
+    return lambda values: model.predict(network.first_layer_inputs(values), _PREDICTED_AT_ONCE, verbose=0)
 
 
 def _member(

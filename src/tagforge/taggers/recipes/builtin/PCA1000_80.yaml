@@ -8,7 +8,7 @@ pt: [1000, inf]
 balance: labels
 decorrelation:
   pt: [500, 1000]
-  mass_bins: 16  # our choice
+  mass_bins: 64  # our choice
   fewest_jets: 300  # our choice
 attempts: 5
 network:

@@ -1,14 +1,14 @@
 format: 1
 description: Mass-decorrelated network, trained near 80 GeV on jets above 500 GeV (arXiv:1709.01087)
-sample: the jets of `tagforge simulate pca500_80`
+sample: the jets of `tagforge simulate pca500_80`, and QCD jets above 1000 GeV
 features: [tau1_b05, tau1_b1, tau1_b2, tau2_b05, tau2_b1, tau2_b2, tau3_b05, tau3_b1, tau3_b2,
            tau4_b05, tau4_b1, tau4_b2, tau5_b05, tau5_b1, tau5_b2, tau6_b1, tau6_b2]
 mass: [65, 105]
-pt: [500, inf]
+pt: [500, 1000]  # harder QCD jets serve only the map
 balance: labels
 decorrelation:
   pt: [500, 1000]
-  mass_bins: 16  # our choice
+  mass_bins: 64  # our choice
   fewest_jets: 300  # our choice
 attempts: 5
 network:

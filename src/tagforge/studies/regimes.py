@@ -1,0 +1,69 @@
+"""The three regimes of mass and pT in which arXiv:1709.01087 trains and tests its taggers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from tagforge.studies.jets import Jets, Window
+from tagforge.studies.lab import Lab, Scorer
+from tagforge.studies.power import Case
+from tagforge.studies.signals import PT_WINDOWS, TEST_SAMPLES, Benchmark, generic_part
+from tagforge.taggers.recipes import Recipe, load_recipe
+
+STEALTH = "h80_aa30_4b"
+LIGHT = ("w", "h80_gg", STEALTH, "h80_aa15_4b", "h80_aa30_4u")
+HEAVY = ("h400_ww", "h400_gg", "h400_tt", "hpm400_tb", "h400_aa80_4b", "h400_za160")
+
+
+@dataclass(frozen=True)
+class Regime:
+    """`sample` holds the generic signals and Z + jet, and `dedicated` the named signals to train on."""
+
+    least_pt: int
+    mass: Window
+    signals: tuple[str, ...]
+    sample: str
+    dedicated: str = ""
+
+    @property
+    def recipe(self) -> Recipe:
+        return load_recipe(f"std{self.least_pt}")
+
+    def test_jets(self, lab: Lab, quarks_per_gluon: float = 1) -> Jets:
+        jets = lab.test_jets(*TEST_SAMPLES[self.least_pt]).within(self.mass, PT_WINDOWS[self.least_pt])
+        return jets.signal + jets.qcd.with_quarks_per_gluon(quarks_per_gluon)
+
+    def training_jets(self, lab: Lab, named: Sequence[str] = ()) -> Jets:
+        """QCD, the generic signals and the `named` ones."""
+        jets = lab.training_jets(self.sample, *([self.dedicated] if named else []))
+        return generic_part(jets.within(self.mass, (self.least_pt, np.inf)), named)
+
+    def tagger(self, lab: Lab) -> list[Scorer]:
+        return lab.train(self.recipe.name, self.recipe, mixed(self.training_jets(lab)))
+
+    def variant(self, lab: Lab, name: str, **changes: Any) -> list[Scorer]:
+        return lab.train(name, replace(self.recipe, **changes), mixed(self.training_jets(lab)))
+
+    def dedicated_to(self, lab: Lab, process: str, recipe: Recipe) -> list[Scorer]:
+        jets = self.training_jets(lab, [process])
+        return lab.train(recipe.name, recipe, mixed(jets.qcd + jets.signal.of([process])))
+
+    def cases(
+        self, jets: Jets, signals: Sequence[str], scorers: Sequence[Scorer], variant: str = ""
+    ) -> list[Case]:
+        window = PT_WINDOWS[self.least_pt]
+        return [Case(Benchmark(name, self.mass, window), jets, scorers, variant) for name in signals]
+
+
+REGIMES = AT_500, AT_1000, AT_1500 = (
+    Regime(500, (65, 105), LIGHT, "pca500_80"),
+    Regime(1000, (65, 105), LIGHT, "pca1000_80", "dedicated_w"),
+    Regime(1500, (350, 450), HEAVY, "std1500", "dedicated_1500"),
+)
+
+
+def mixed(jets: Jets, quarks_per_gluon: float = 1) -> Jets:
+    """The paper's training mixture: as much QCD as signal, and as much of each signal process."""
+    return jets.qcd.with_quarks_per_gluon(quarks_per_gluon) + jets.signal.evenly_mixed()
