@@ -9,7 +9,16 @@ import pytest
 import uproot
 
 from tagforge.errors import InputError
-from tagforge.tables import arrays, csv_file, feature_columns, parquet, read_chunks, read_table, root
+from tagforge.tables import (
+    arrays,
+    columns_for_unnamed,
+    csv_file,
+    feature_columns,
+    parquet,
+    read_chunks,
+    read_table,
+    root,
+)
 from tagforge.tables.definition import JET_DEFINITION_NAME
 
 FEATURES = ("mass", "pt")
@@ -195,3 +204,27 @@ def test_files_that_cannot_be_used(tmp_path):
     ]:
         with pytest.raises(InputError, match=cause):
             read_table(tmp_path / name, ["mass"])
+
+
+def test_a_model_without_names_gets_the_columns_in_the_order_saved_or_a_refusal(write):
+    path = write(
+        {"z": COLUMNS["pt"], "count": COLUMNS["label"], "b": COLUMNS["mass"], "label": COLUMNS["label"]}
+    )
+    if path.name in ("vectors.h5", "big-endian.h5", "rntuple.root"):
+        with pytest.raises(InputError, match="lists its columns by the alphabet"):
+            columns_for_unnamed(path, ("f0", "f1", "f2"))
+    else:
+        assert columns_for_unnamed(path, ("f0", "f1", "f2")) == ("z", "count", "b")
+    with pytest.raises(InputError, match="has 3 feature columns and the model, saved without names, takes 2"):
+        columns_for_unnamed(path, ("f0", "f1"))
+
+
+def test_numbered_columns_go_by_their_names_and_a_tracked_order_counts(tmp_path):
+    numbered = tuple(f"f{k}" for k in range(12))
+    write_hdf5(tmp_path / "numbered.h5", {name: [1.0] for name in (*numbered, "event")})
+    assert columns_for_unnamed(tmp_path / "numbered.h5", numbered) == numbered
+    for group in ("/", "jets"):
+        with h5py.File(tmp_path / "tracked.h5", "w", track_order=True) as file:
+            holder = file if group == "/" else file.create_group(group, track_order=True)
+            holder["z"], holder["a"] = [1.0], [2.0]
+        assert columns_for_unnamed(tmp_path / "tracked.h5", numbered[:2]) == ("z", "a")

@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.dataset import Dataset
-from tagforge.errors import InputError
 from tagforge.ir.model import Model
 from tagforge.ir.slots import count_slots
-from tagforge.tables import feature_columns, read_chunks, require_same_jets
+from tagforge.tables import columns_for_unnamed, read_chunks, require_same_jets
 from tagforge.tables.reading import name_of
-from tagforge.tables.source import count_matches, listed
+from tagforge.tables.source import listed
 
 
 def port_values(model: Model, table: Any, note: Callable[[str], None]) -> Iterator[NDArray[np.floating]]:
@@ -48,12 +47,6 @@ def _columns(model: Model, table: Any, note: Callable[[str], None]) -> tuple[str
     """A model that was saved without names and built without a table has only numbered ports."""
     if any(name != f"f{k}" for k, name in enumerate(model.features)):
         return model.features
-    try:
-        columns = feature_columns(table)
-    except InputError:
-        # A bare matrix has no names either, and any other fault shows again when the table is read.
-        return model.features
-    if count_matches(columns, model.features) or len(columns) != len(model.features):
-        return model.features
-    note(f"The model has no feature names, so it takes the table's columns in order: {listed(columns)}.")
+    if (columns := columns_for_unnamed(table, model.features)) != model.features:
+        note(f"The model has no feature names, so it takes the table's columns in order: {listed(columns)}.")
     return columns

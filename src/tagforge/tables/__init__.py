@@ -1,6 +1,13 @@
 """Feature tables from Parquet, CSV, ROOT, HDF5 and NPZ files, or from memory."""
 
 from tagforge.tables.definition import JET_DEFINITION_KEY, require_same_jets
-from tagforge.tables.reading import feature_columns, read_chunks, read_table
+from tagforge.tables.reading import columns_for_unnamed, feature_columns, read_chunks, read_table
 
-__all__ = ["JET_DEFINITION_KEY", "feature_columns", "read_chunks", "read_table", "require_same_jets"]
+__all__ = [
+    "JET_DEFINITION_KEY",
+    "columns_for_unnamed",
+    "feature_columns",
+    "read_chunks",
+    "read_table",
+    "require_same_jets",
+]

@@ -1,8 +1,10 @@
 """HDF5 files: a group of vectors, records, a matrix with names, or a pandas frame."""
 
 import pickletools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -21,7 +23,7 @@ Datasets = dict[str, h5py.Dataset]
 @contextmanager
 def open_source(path: Path, wanted: Sequence[str]) -> Iterator[Source]:
     with open_columns(path, wanted) as (columns, definition):
-        yield source_of(path, columns, definition)
+        yield replace(source_of(path, columns, definition), unordered=_unordered(columns))
 
 
 @contextmanager
@@ -45,6 +47,15 @@ def open_columns(path: Path, wanted: Sequence[str]) -> Iterator[tuple[list[Colum
         yield found[only_table(path, names, wanted)], definition
 
 
+def _unordered(columns: Sequence[Column]) -> frozenset[str]:
+    """A group lists its datasets by the alphabet, unless it was made with `track_order`."""
+    group = columns[0].array.parent
+    if "pandas_type" in group.attrs or group.id.get_create_plist().get_link_creation_order():
+        return frozenset()
+    sharing = Counter(id(column.array) for column in columns)
+    return frozenset(column.name for column in columns if sharing[id(column.array)] == 1)
+
+
 def _needs_plugin(dataset: h5py.Dataset) -> bool:
     """As for Blosc, which pandas offers for compression."""
     settings = dataset.id.get_create_plist()
@@ -54,12 +65,26 @@ def _needs_plugin(dataset: h5py.Dataset) -> bool:
 def _columns(path: Path, group: h5py.Group, datasets: Datasets) -> list[Column]:
     match text_of(group.attrs.get("pandas_type", "")):
         case "frame":
-            return columns_of(_fixed_frame(path, datasets))
+            order = map(text_of, datasets["axis0"][:])
+            return _in_order(columns_of(_fixed_frame(path, datasets)), order)
         case "frame_table":
-            return _table_frame(path, datasets["table"])
+            order = _pickled_names(group.attrs["non_index_axes"])
+            return _in_order(_table_frame(path, datasets["table"]), order)
         case "series_table":
             return []
-    return columns_of(datasets)
+    return columns_of({name: datasets[name] for name in group if name in datasets})
+
+
+def _in_order(columns: list[Column], names: Iterable[str]) -> list[Column]:
+    """pandas stores the columns of each type together, and the frame's order apart."""
+    places = {name: place for place, name in enumerate(names)}
+    return sorted(columns, key=lambda column: places.get(column.name, len(places)))
+
+
+def _pickled_names(pickled: bytes) -> list[str]:
+    """They are read from the opcodes, none of which runs."""
+    opcodes = pickletools.genops(bytes(pickled))
+    return [str(text) for code, text, _ in opcodes if "UNICODE" in code.name or "STRING" in code.name]
 
 
 def _fixed_frame(path: Path, datasets: Datasets) -> Datasets:
@@ -75,11 +100,9 @@ def _fixed_frame(path: Path, datasets: Datasets) -> Datasets:
 
 
 def _table_frame(path: Path, records: h5py.Dataset) -> list[Column]:
-    """pandas pickles each block's column names. They are read from the opcodes, none of which runs."""
     columns = []
     for block in records.dtype.names[1:]:
-        opcodes = pickletools.genops(bytes(records.attrs[f"{block}_kind"]))
-        names = [str(text) for code, text, _ in opcodes if "UNICODE" in code.name or "STRING" in code.name]
+        names = _pickled_names(records.attrs[f"{block}_kind"])
         if text_of(records.attrs.get(f"{block}_meta")) == "category":
             _require_no_labels(path, names, "stored its labels as the codes of categories")
             continue

@@ -16,7 +16,7 @@ from tagforge.errors import InputError
 from tagforge.tables import memory
 from tagforge.tables.labels import number_classes
 from tagforge.tables.opening import read_errors, signed_format
-from tagforge.tables.source import Source, folded, listed
+from tagforge.tables.source import Source, count_matches, folded, listed
 
 _SUFFIXES = {".parquet": "parquet", ".root": "root", ".h5": "hdf5", ".hdf5": "hdf5", ".npz": "npz"}
 _NOT_A_FEATURE = re.compile(r"label|weight|index|#?|unnamed: \d+(\.\d+)?|__index_level_\d+__")
@@ -26,6 +26,27 @@ def feature_columns(table: Any) -> tuple[str, ...]:
     """The numeric columns, without the label, the weight and any index."""
     with _opened(table, ()) as (name, source):
         return _features(name, source)
+
+
+def columns_for_unnamed(table: Any, numbered: Sequence[str]) -> tuple[str, ...]:
+    """For a model saved without names: its `numbered` ones if the table has them, else the table's own."""
+    if memory.is_bare_matrix(table):
+        return tuple(numbered)
+    with _opened(table, numbered) as (name, source):
+        if count_matches(source.columns, numbered) == len(numbered):
+            return tuple(numbered)
+        features = _features(name, source)
+    if len(features) != len(numbered):
+        raise InputError(
+            f"{name}: has {len(features)} feature columns and the model, saved without names, takes "
+            f"{len(numbered)}. Keep only its features, in the order of training, and label and weight."
+        )
+    if len(features) > 1 and count_matches(features, source.unordered):
+        raise InputError(
+            f"{name}: lists its columns by the alphabet, and a model saved without names needs the order of "
+            "its training. Name them f0, f1, …, or save the table as Parquet."
+        )
+    return features
 
 
 def read_table(table: Any, features: Sequence[str] | None = None) -> Dataset:

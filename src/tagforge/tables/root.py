@@ -40,7 +40,9 @@ def open_source(path: Path, wanted: Sequence[str]) -> Iterator[Source]:
                 yield [_read(tree[names[position]], start, start + CHUNK_ROWS) for position in positions]
 
         numeric = tuple(_holds_numbers(tree[name]) for name in names)
-        yield Source(tuple(names), numeric, chunks, definition)
+        # Writing a dictionary as an RNTuple, uproot sorts its keys.
+        is_sorted = "RNTuple" in tree.classname and names == sorted(names)
+        yield Source(tuple(names), numeric, chunks, definition, frozenset(names if is_sorted else ()))
 
 
 def _holds_numbers(branch: Any) -> bool:

@@ -14,13 +14,15 @@ CHUNK_ROWS = 1 << 17
 class Source:
     """`chunks` yields the columns at the given positions, a few rows at a time.
 
-    `numeric` tells which columns hold one number per row. A missing number is NaN.
+    `numeric` tells which columns hold one number per row. A missing number is NaN. The file keeps no
+    order of the columns in `unordered`.
     """
 
     columns: tuple[str, ...]
     numeric: tuple[bool, ...]
     chunks: Callable[[Sequence[int]], Iterator[list[NDArray]]]
     jet_definition: Mapping[str, str] = field(default_factory=dict)
+    unordered: frozenset[str] = frozenset()
 
 
 def folded(name: str) -> str:

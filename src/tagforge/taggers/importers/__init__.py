@@ -54,7 +54,7 @@ def read_tagger(data: bytes, source: object) -> Tagger:
 
 def name_features(tagger: _T, columns: Sequence[str], table: object = "The table") -> _T:
     """Give a tagger that was saved without names a table's feature columns, in order."""
-    if tagger.named:
+    if tagger.named or tuple(columns) == tagger.features:
         return tagger
     if len(columns) != len(tagger.features):
         raise InputError(
