@@ -46,7 +46,7 @@ def captured(expected, offset, frames=200):
         (Traffic(), 1, 1, 5),
         (Traffic(9), 1, 5, 1),
         (Traffic(10), 2, 10, 1),
-        (Traffic(12, 6), 1, 2, 3),
+        (Traffic(12, np.int64(6)), 1, 2, 3),
         (Traffic(10, 6), 1, 1, 5),
         (Traffic(10, 6, gap_frames=6), 1, 2, 3),
         (Traffic(12, 6, links=4), 1, 3, 2),

@@ -20,7 +20,7 @@ from tagforge.results import Check, Result
 
 def core_outputs(folder, table):
     model = storage.load(folder / "model.json")
-    return model.to_values(model.evaluate(model.to_words(table[list(model.features)].to_numpy())))
+    return model.predict(table[list(model.features)].to_numpy())
 
 
 def rebuild(small, folder, *options):

@@ -77,6 +77,11 @@ def test_the_budget_is_judged_on_the_design_s_own_measurements(figures, state):
     assert budget_check("hls", [twin, Result("hls", **figures)], Target(max_luts=500)).state is state
 
 
+def test_the_verdict_gives_the_budget_in_the_user_s_unit_too():
+    check = budget_check("rtl", [Result("rtl", "yosys", latency_cycles=4)], Target(budget_ns=5))
+    assert check.detail == "latency 4 cycles (yosys) exceeds 1, which is 5 ns at 360 MHz"
+
+
 def test_a_later_step_overrules_an_earlier_one():
     results = [Result("hls", "routed", lut=400), Result("hls", "csynth", latency_cycles=9, lut=900)]
     assert budget_check("hls", results, Target(max_luts=500)).state is State.PASSED

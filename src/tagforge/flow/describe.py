@@ -17,7 +17,7 @@ from tagforge.flow.report_file import FORMAT, Report, record
 from tagforge.ir import ops
 from tagforge.ir.emulator import Emulator
 from tagforge.ir.fixed import FixedType
-from tagforge.ir.model import Model, values_on
+from tagforge.ir.model import Model, values_on, word_limits
 from tagforge.results import Check, State
 from tagforge.taggers.as_is import TOLERANCE
 from tagforge.taggers.ports import count_misfits, misfit_rows
@@ -95,7 +95,7 @@ def _comparison(model: Model, problem: Problem) -> Comparison:
     tagger, table = problem.tagger, problem.test
     assert not isinstance(tagger, Model)
     if table is None:
-        low, high = np.array([port.type.range for port in model.inputs]).T
+        low, high = word_limits(model.inputs)
         words = np.random.default_rng(0).integers(low, high + 1, (_GENERATED_ROWS, len(low)))
         table = Dataset(model.features, values_on(model.inputs, words), None, np.ones(len(words)))
     words = model.to_words(table.values)

@@ -22,7 +22,7 @@ from tagforge.flow.twin import MOST_LUTS_TO_MAP, map_twin
 from tagforge.flow.workers import wait_for, workers
 from tagforge.ir import storage
 from tagforge.ir.cost import estimate
-from tagforge.ir.model import Model
+from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
 from tagforge.results import Check, Result
 from tagforge.target import Target
@@ -97,7 +97,7 @@ def jet_words(folder: Path, model: Model) -> Words | None:
     path = folder / JET_WORDS
     if not path.exists():
         return None
-    low, high = np.array([port.type.range for port in model.inputs]).T
+    low, high = word_limits(model.inputs)
     try:
         words = np.load(path, mmap_mode="r", allow_pickle=False)
         if (

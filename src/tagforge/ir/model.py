@@ -25,6 +25,11 @@ def words_on(ports: Sequence[Port], values: NDArray[np.floating]) -> Words:
     return np.stack([port.type.to_words(values[:, k]) for k, port in enumerate(ports)], axis=1)
 
 
+def word_limits(ports: Sequence[Port]) -> Words:
+    """Two rows: each port's least word and its greatest."""
+    return np.array([port.type.range for port in ports]).T
+
+
 def values_on(ports: Sequence[Port], words: Words) -> NDArray[np.float64]:
     return words * np.array([port.type.step for port in ports])
 

@@ -17,6 +17,10 @@ def best_figure(results: Iterable[Result], design: str, figure: str) -> tuple[An
     return getattr(best, figure), best.origin
 
 
+def cycles_allowed(target: Target) -> str:
+    return f"{target.budget_cycles:,}, which is {target.budget_ns:g} ns at {target.clock_mhz:.4g} MHz"
+
+
 def budget_check(design: str, results: Iterable[Result], target: Target) -> Check:
     """Estimates give no verdict: the check has not run until a tool has measured what the budget limits."""
     measured = [result for result in results if result.origin != "estimate"]
@@ -35,10 +39,11 @@ def budget_check(design: str, results: Iterable[Result], target: Target) -> Chec
         required.discard(figure)
         value = round(value, 3)
         stated = f"{wording.format(f'{value:,}')} ({origin})"
+        allowed = cycles_allowed(target) if figure == "latency_cycles" else f"{limit:,}"
         if value > limit:
-            beyond.append(f"{stated} exceeds {limit:,}")
+            beyond.append(f"{stated} exceeds {allowed}")
         else:
-            within.append(f"{stated} within {limit:,}")
+            within.append(f"{stated} within {allowed}")
     name = f"{design}_budget"
     if beyond:
         return Check(name, State.FAILED, "; ".join(beyond))

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from tagforge.results import Check, Result, State
 from tagforge.target import BUNCH_CROSSING_NS, Target
+from tagforge.verify.budget import cycles_allowed
 
 
 def nominal_period(printed_ns: float) -> float:
@@ -28,11 +29,10 @@ def latency_check(
     if not timed:
         return Check(name, State.NOT_RUN, "no report gives both a latency and a clock")
     cycles, period, origin = max(timed, key=lambda entry: entry[0] * entry[1])
-    allowed = Target(clock_mhz=1000 / period, budget_ns=budget_ns).budget_cycles
-    detail = (
-        f"latency {cycles:,} cycles ({origin}) {'within' if cycles <= allowed else 'exceeds'} "
-        f"{allowed:,}, which is {budget_ns:g} ns at {1000 / period:.4g} MHz"
-    )
+    target = Target(clock_mhz=1000 / period, budget_ns=budget_ns)
+    is_within = cycles <= target.budget_cycles
+    verb = "within" if is_within else "exceeds"
+    detail = f"latency {cycles:,} cycles ({origin}) {verb} {cycles_allowed(target)}"
     if misses_timing:
         return Check(name, State.FAILED, f"the design misses its clock; {detail}")
-    return Check.of(name, cycles <= allowed, detail)
+    return Check.of(name, is_within, detail)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tagforge.ir.model import Model
+from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
 from tagforge.ir.slots import count_slots
 from tagforge.verify.corner_jets import corner_jets
@@ -45,7 +45,7 @@ def make_vectors(model: Model, jets: Words | None = None) -> Vectors:
 
 def random_words(model: Model, rows: int, rng: np.random.Generator) -> Words:
     """Half of the rows are uniform. In the others, words of every length are equally likely."""
-    low, high = np.array([port.type.range for port in model.inputs]).T
+    low, high = word_limits(model.inputs)
     words = rng.integers(low, high + 1, (rows, len(low)))
     words[1::2] >>= rng.integers(0, [port.type.bits for port in model.inputs], words[1::2].shape)
     return words
@@ -53,7 +53,7 @@ def random_words(model: Model, rows: int, rng: np.random.Generator) -> Words:
 
 def _extremes(model: Model, starts: Words, rng: np.random.Generator) -> Words:
     """All ports at their ends and around zero, each port alone there, and random corners."""
-    low, high = np.array([port.type.range for port in model.inputs]).T
+    low, high = word_limits(model.inputs)
     special = np.clip([low, low + 1, low * 0 - 1, low * 0, low * 0 + 1, high - 1, high], low, high)
     ports = np.repeat(np.arange(len(low)), len(special))
     alone = starts[rng.integers(len(starts), size=len(ports))]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,10 +32,12 @@ class Traffic:
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
             least = 1 if name in ("jets_per_crossing", "tmux", "links") else 0
-            if value is not None and not (isinstance(value, int) and least <= value <= 10_000):
+            if value is not None and not (isinstance(value, Integral) and least <= int(value) <= 10_000):
                 raise InputError(
                     f"--{name.replace('_', '-')} is {value}. Give a whole number from {least} to 10,000."
                 )
+            # NumPy's integers have no place in JSON.
+            object.__setattr__(self, name, value and int(value))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tagforge.errors import InputError
-from tagforge.ir.model import Model
+from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
 from tagforge.process import usable_cores
 
@@ -95,7 +95,7 @@ class Emulator:
 
     def _refusal(self, rows: NDArray) -> InputError:
         if rows.dtype == _WORDS:
-            low, high = np.array([port.type.range for port in self.model.inputs]).T
+            low, high = word_limits(self.model.inputs)
             bad, fault = (rows < low) | (rows > high), "the word does not fit the port. Use Model.to_words"
         else:
             bad, fault = np.isnan(rows), "the value is NaN. Fill in a number or remove the row"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from tagforge.dataset import Dataset
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import MAX_BITS, Overflow, Range, Rounding
-from tagforge.ir.model import Port, words_on
+from tagforge.ir.model import Port, word_limits, words_on
 from tagforge.ir.ops import Wire, Words
 
 _GENERATED_ROWS = 8192
@@ -34,7 +34,7 @@ def trial_words(ports: Sequence[Port], dataset: Dataset | None) -> Words:
             table, rng.integers(len(table), size=(_GENERATED_ROWS, len(ports))), 0
         )
         return np.concatenate([recombined, table])
-    low, high = np.array([port.type.range for port in ports]).T
+    low, high = word_limits(ports)
     shape = (_GENERATED_ROWS, len(ports))
     anywhere = rng.integers(low, high + 1, size=shape)
     small = rng.integers(low, high + 1, size=shape) >> rng.integers(
