@@ -13,7 +13,8 @@ from small_taggers import FEATURES, small_booster, small_table
 import tagforge
 from tagforge.cli import main
 from tagforge.flow import assemble, size
-from tagforge.flow.report_file import load_report, update_report
+from tagforge.flow.report_file import load_report
+from tagforge.flow.report_saving import update_report
 from tagforge.ir import storage
 from tagforge.results import Check, Result
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from tagforge.cli import main
-from tagforge.flow.report_file import load_report, report_results, save_report
+from tagforge.flow.report_file import load_report, report_results
+from tagforge.flow.report_saving import save_report
 from tagforge.ir import storage
 from tagforge.taggers.recipes import load_recipe
 

@@ -27,7 +27,8 @@ from tagforge.flow.compress import uncompressed
 from tagforge.flow.options import Options
 from tagforge.flow.predict import load_model
 from tagforge.flow.problem import make_problem
-from tagforge.flow.report_file import load_report, update_report
+from tagforge.flow.report_file import load_report
+from tagforge.flow.report_saving import update_report
 from tagforge.ir.model import Port
 from tagforge.taggers.importers import load_tagger
 from tagforge.target import Target

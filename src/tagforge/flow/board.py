@@ -20,9 +20,9 @@ from tagforge.flow.report_file import (
     record,
     report_results,
     report_target,
-    save_report,
     source_hashes,
 )
+from tagforge.flow.report_saving import save_report
 from tagforge.flow.verify import jet_words
 from tagforge.ir import storage
 from tagforge.ir.model import Model

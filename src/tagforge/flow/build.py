@@ -11,7 +11,8 @@ from tagforge.files import file_hash, folder_lock
 from tagforge.flow.cache import digest
 from tagforge.flow.folder import edited_files, previous_report, publish, staging
 from tagforge.flow.options import Options
-from tagforge.flow.report_file import SIMULATIONS, Report, carry_over, is_sealed, require_passed, save_report
+from tagforge.flow.report_file import SIMULATIONS, Report, carry_over, require_passed
+from tagforge.flow.report_saving import is_sealed, save_report
 from tagforge.ir import storage
 from tagforge.ir.model import Model
 from tagforge.results import State

@@ -19,9 +19,9 @@ from tagforge.flow.report_file import (
     record,
     report_target,
     require_passed,
-    save_report,
     source_hashes,
 )
+from tagforge.flow.report_saving import save_report
 from tagforge.flow.synth_plan import plan_steps
 from tagforge.flow.synth_record import StepRecord
 from tagforge.results import Check, Result, State

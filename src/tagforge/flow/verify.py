@@ -10,14 +10,8 @@ import numpy as np
 from tagforge.errors import CheckError, InputError
 from tagforge.flow.checks import JET_WORDS, Bench, estimated
 from tagforge.flow.folder import edited_files
-from tagforge.flow.report_file import (
-    Report,
-    load_report,
-    report_target,
-    require_passed,
-    source_hashes,
-    update_report,
-)
+from tagforge.flow.report_file import Report, load_report, report_target, require_passed, source_hashes
+from tagforge.flow.report_saving import update_report
 from tagforge.flow.twin import MOST_LUTS_TO_MAP, map_twin
 from tagforge.flow.workers import wait_for, workers
 from tagforge.ir import storage
