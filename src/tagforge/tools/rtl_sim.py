@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +11,10 @@ from tagforge.backends.names import interface
 from tagforge.errors import CheckError
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
-from tagforge.tools import verilator
 from tagforge.tools.aiger import Circuit
 from tagforge.tools.yosys import FLATTEN_ALL, run_yosys
+
+Simulator = Callable[[list[Path], Model, Words, int], Words]
 
 LONGEST_LATENCY = 512
 _JETS_PER_LANE = 24
@@ -54,15 +54,14 @@ def rtl_sources(folder: Path) -> list[Path]:
 
 
 def simulate_rtl(
-    folder: Path, model: Model, words: Words, ii: int = 1, simulator: Literal["yosys", "verilator"] = "yosys"
+    folder: Path, model: Model, words: Words, ii: int = 1, simulator: Simulator | None = None
 ) -> RtlRun:
     """Jets arrive every `ii` cycles, with a few longer gaps in which the ports carry noise.
 
     Every jet must come out after the same number of cycles, and `out_valid` must be low otherwise.
+    Another `simulator` than the one for Yosys's gates gets all jets in one lane.
     """
-    lanes = (
-        1 if simulator == "verilator" else min(_MOST_LANES, 64 * (1 + len(words) // (64 * _JETS_PER_LANE)))
-    )
+    lanes = 1 if simulator else min(_MOST_LANES, 64 * (1 + len(words) // (64 * _JETS_PER_LANE)))
     per_lane = max(-(-len(words) // lanes), 2 * len(_GAPS) + 2)
     steps = np.full(per_lane, ii)
     steps[-2 * len(_GAPS) :: 2] += _GAPS
@@ -73,10 +72,7 @@ def simulate_rtl(
     ports[sent] = np.resize(words, (per_lane, lanes, len(model.inputs)))
     stimulus = np.concatenate([np.broadcast_to(valid[:, None, None], (len(valid), lanes, 1)), ports], axis=2)
 
-    run: Callable[[list[Path], Model, Words, int], Words] = (
-        verilator.simulate if simulator == "verilator" else _simulate_gates
-    )
-    seen = run(rtl_sources(folder), model, stimulus, LONGEST_LATENCY)
+    seen = (simulator or _simulate_gates)(rtl_sources(folder), model, stimulus, LONGEST_LATENCY)
     came = np.flatnonzero(seen[:, 0, 0])
     if len(came) != len(sent) or np.ptp(came - sent) or np.ptp(seen[:, :, 0], axis=1).any():
         raise CheckError(
