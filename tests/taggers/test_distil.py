@@ -15,7 +15,7 @@ from tagforge.taggers import distil
 from tagforge.taggers.compression import CompressionJob
 from tagforge.taggers.distil import cores, digits, growing, lesson, search
 from tagforge.taggers.distil.circuit import Circuit, Lookup, Term
-from tagforge.taggers.distil.codes import Code, Column
+from tagforge.taggers.distil.codes import Code, Column, suits_logarithm
 from tagforge.taggers.distil.fitting import expand, loss
 from tagforge.taggers.distil.loss import Targets
 from tagforge.taggers.distil.more_prongs import with_more_prongs
@@ -47,7 +47,7 @@ def job_for(classes, **limits):
 
 
 def power(model, table):
-    return auc(model.to_values(model.evaluate(model.to_words(table.values))), table.labels, table.weights)
+    return auc(model.predict(table.values), table.labels, table.weights)
 
 
 @pytest.fixture(autouse=True)
@@ -108,6 +108,12 @@ def test_labels_that_are_noise_give_no_better_than_chance():
     assert all(abs(power(candidate.model, job.validation) - 0.5) < 0.1 for candidate in found)
 
 
+def test_an_even_spectrum_gets_a_logarithm_whichever_way_it_leans_by_chance():
+    port, steps = FixedType(False, 14, 0), np.linspace(0, 1, 1000)
+    assert all(suits_logarithm(port, 800 + 8000 * steps**power) for power in (0.9, 1, 1.1))
+    assert not suits_logarithm(port, 8000 * steps**0.5)
+
+
 def test_each_code_builds_the_words_that_it_was_judged_by():
     port = FixedType(False, 12, 8)
     words = np.arange(1 << 12)
@@ -139,7 +145,7 @@ def test_slopes_match_finite_differences():
     student = growing.with_unit(growing.with_inputs(growing.blank_student(1, 4096), columns, [0, 1]), rng)
     student.weights[-1] = [0.3, -0.2, 0.8]
     targets = Targets(rng.random((1, 4096), np.float32), np.full(4096, 1 / 4096, np.float32))
-    quadratic = expand(student, targets, student.free)
+    quadratic = expand(student, student.forward(), targets, student.free)
     for index, slope in zip(quadratic.indices[:5], quadratic.slopes, strict=False):
         nudge = 0.01 * (np.arange(len(student.parameters)) == index)
         up, down = (

@@ -20,6 +20,8 @@ _MOST_PRECISION = 8
 _THREE_LUTS_NS = (delays.CLOCK_TO_Q + 3.5 * (delays.GENERAL_NET + delays.LUT)) / 1000
 _IO_CYCLES = 2
 _LUTS_FOR_SLOWNESS = 2
+# Below 0, so that an even spectrum of pT does not get its logarithm by chance alone.
+_LEAST_SKEW = -0.3
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,10 @@ def _mapped(code: Code) -> tuple[int, bool]:
 
 
 def suits_logarithm(port: FixedType, words: Words) -> bool:
-    """Whether the values are positive, span octaves and have their long tail at the top."""
+    """Whether the values are positive, span octaves and have no long tail at the bottom."""
     low, high = np.quantile(words, [0.02, 0.98])
-    return not port.signed and high > max(64, 4 * low) and np.mean((words - words.mean()) ** 3) > 0
+    third_moment = np.mean((words - words.mean()) ** 3)
+    return not port.signed and high > max(64, 4 * low) and third_moment > _LEAST_SKEW * words.std() ** 3
 
 
 class Column:

@@ -21,7 +21,7 @@ Made = TypeVar("Made")
 
 # Fixed, not the machine's count, so that a seed gives the same core everywhere.
 _WORKERS = 2
-_FEWEST_UNITS, _MOST_UNITS = 9, 16
+_FEWEST_UNITS, _MOST_UNITS = 9, 24
 _LUTS_PER_UNIT = 100
 _MOST_UNITS_FOR_CLASSES = 6
 # Rounding scatters both size and latency, so cores are made for several shares of the LUTs wanted.
