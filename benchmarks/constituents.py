@@ -3,6 +3,7 @@
     python benchmarks/constituents.py TRAIN.parquet TEST.parquet [NAME ...]
 
 Each core is a whole `tagforge build`, kept in benchmarks/work/constituents/. It takes some minutes.
+The name `pileup` is for tables with pile-up, and is built only if it is given.
 """
 
 import argparse
@@ -12,31 +13,29 @@ from dataclasses import replace
 from constituents_data import WORK, exact_features, power, record, split
 
 import tagforge
-from tagforge.flow.core import make_core, output_words
-from tagforge.flow.options import Options
-from tagforge.flow.problem import make_problem
+from tagforge.flow.decisions import output_words
 from tagforge.flow.report_file import report_results
 from tagforge.flow.slot_tables import read_slots
 from tagforge.ir import storage
-from tagforge.ir.cost import estimate
 from tagforge.taggers.recipes import ForestSettings, load_recipe
 from tagforge.taggers.training import train
 from tagforge.verify.budget import best_figure
 
-# A built-in recipe, and the options of its build.
+# A built-in recipe or an earlier core, and the options of its build.
 CORES = {
     "xgent_l1": ("xgent_l1", {}),
+    "folded": (WORK / "xgent_l1", {"ii": 4}),
     "xgent_l1_16": ("xgent_l1_16", {}),
     "xgent_l1_64": ("xgent_l1_64", {}),
-    "two_axes": ("xgent_l1", {"max_luts": 6500}),
-    "one_axis": ("xgent_l1", {"max_luts": 4500}),
-    "one_axis_16": ("xgent_l1_16", {"max_luts": 2600}),
+    "two_axes": ("xgent_l1", {"max_luts": 10_000}),
+    "coarse": ("xgent_l1", {"max_luts": 6000}),
+    "coarse_one_axis": ("xgent_l1", {"max_luts": 4000}),
+    "pileup": ("xgent_l1", {}),
 }
 PUBLISHED = ForestSettings(rounds=500, max_depth=7, learning_rate=0.15)
-INTERVALS = (2, 4, 8)
 
 
-def xgent(paths):
+def xgent(paths, section):
     """Its test scores, after training on the same jets with the same weights."""
     (rows, validation), test = split(exact_features(paths[0])), exact_features(paths[1])
     scores = {}
@@ -44,7 +43,7 @@ def xgent(paths):
         recipe = replace(load_recipe("xgent"), model=replace(PUBLISHED, patience=patience))
         scores[name] = train(recipe, rows, validation, 0).margins(test.values)[:, 0]
     jets = {"train": len(rows), "validation": len(validation), "test": len(test)}
-    record("xgent", {"jets": jets} | {name: power(margins, test) for name, margins in scores.items()})
+    record(section, {"jets": jets} | {name: power(margins, test) for name, margins in scores.items()})
     return scores["as_published"]
 
 
@@ -60,46 +59,22 @@ def built(name, paths):
     names = ("lut", "ff", "dsp", "latency_cycles", "slowest_path_ns")
     figures = {figure: best_figure(results, "rtl", figure)[0] for figure in names}
     figures |= {"origin": best_figure(results, "rtl", "lut")[1], "build_cpu_s": round(cpu_seconds() - start)}
-    figures |= {key: report[key] for key in ("lut_by_part", "checks")} | {
-        "vectors": report["vectors"]["count"]
-    }
+    figures |= {key: report[key] for key in ("lut_by_part", "checks")}
+    figures["vectors"] = report["vectors"]["count"]
     return storage.load(WORK / name / "model.json"), figures
-
-
-def estimated(name, paths):
-    recipe = load_recipe(CORES[name][0])
-    options = Options.of({"name": name, "methods": recipe.methods, **recipe.build_options, **CORES[name][1]})
-    core = make_core(make_problem(recipe, *paths, options), options)
-    (WORK / f"{name}.json").write_text(storage.dumps(core.model))
-    cost = core.cost
-    return core.model, {
-        "lut": cost.lut,
-        "ff": cost.ff,
-        "latency_cycles": cost.latency_cycles,
-        "origin": "estimate",
-    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs=2, metavar="JETS")
-    parser.add_argument("names", nargs="*", default=list(CORES), metavar="NAME", help=", ".join(CORES))
-    parser.add_argument(
-        "--estimate", nargs="*", default=(), metavar="NAME", help="neither map nor simulate these"
-    )
+    parser.add_argument("names", nargs="*", default=list(CORES)[:-1], metavar="NAME", help=", ".join(CORES))
     arguments = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
-    reference = xgent(arguments.paths)
+    reference = xgent(arguments.paths, "xgent_pileup" if "pileup" in arguments.names else "xgent")
     for name in arguments.names:
-        model, figures = (estimated if name in arguments.estimate else built)(name, arguments.paths)
+        model, figures = built(name, arguments.paths)
         test = read_slots(arguments.paths[1], len(model.inputs) // 3)
-        figures |= power(output_words(model, test)[:, 0], test, reference)
-        if name == "xgent_l1":
-            costs = {ii: estimate(model, ii=ii, budget_cycles=36) for ii in INTERVALS}
-            figures["estimates_by_interval"] = {
-                ii: {"lut": cost.lut, "latency_cycles": cost.latency_cycles} for ii, cost in costs.items()
-            }
-        record(name, figures)
+        record(name, figures | power(output_words(model, test)[:, 0], test, reference))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -29,7 +30,7 @@ RECIPE = f"""format: 1
 constituents: {{count: {SLOTS}, axes: 2}}
 forest: {{rounds: 6, max_depth: 3}}
 methods: [prune]
-build: {{max_luts: 1500}}
+build: {{max_luts: 2000}}
 """
 
 
@@ -127,13 +128,25 @@ def test_jets_are_balanced_in_mass_and_pt_unless_they_have_weights(inputs, tmp_p
         read_slots(write_jets(tmp_path / "negative.parquet", 2, weight=[1.0, -1.0]), SLOTS)
 
 
+def recipe_of(axes, features=None):
+    return replace(load_recipe("xgent_l1"), constituents=ConstituentSettings(8, axes), features=features)
+
+
 @pytest.mark.parametrize("limit", ["max_luts", "budget_ns"])
 def test_a_tight_budget_costs_axes(limit):
     two = estimate(feature_stage(ConstituentSettings(8, 2)))
     value = {"max_luts": two.lut + 250, "budget_ns": (two.latency_cycles + 4.5) * 1000 / 360}[limit]
-    budget = share_budget(ConstituentSettings(8, 3), Options(**{limit: value}))
-    assert budget.stage.outputs[-1].name == "spread2" and "2 of the recipe's 3 axes" in budget.notes[0]
+    budget = share_budget(recipe_of(3), Options(**{limit: value}))
+    assert budget.stage.outputs[-1].name == "root2" and "2 of the recipe's 3 axes" in budget.notes[0]
     assert budget.options.max_luts == 200 or budget.options.target.budget_cycles == 5
+
+
+def test_a_tighter_budget_costs_precision_but_never_a_feature_that_the_recipe_names():
+    coarse = estimate(feature_stage(ConstituentSettings(8, 3), fine=False))
+    budget = share_budget(recipe_of(3), Options(max_luts=coarse.lut + 250))
+    assert budget.stage.outputs[-1].name == "spread3" and "coarse" in budget.notes[0]
+    named = share_budget(recipe_of(3, ("root3", "mass")), Options(max_luts=200))
+    assert [output.name for output in named.stage.outputs] == ["mass", "root3"]
 
 
 def test_what_does_not_apply_to_constituents_is_refused(inputs, tmp_path):

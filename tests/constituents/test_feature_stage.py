@@ -6,22 +6,31 @@ import pytest
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.cost import estimate
 from tagforge.ir.fixed import FixedType
-from tagforge.ir.logarithm import log_code
 from tagforge.ir.model import Port
-from tagforge.ir.slots import ANGLE_STEP, count_slots, slot_ports
+from tagforge.ir.slots import ANGLE_STEP, PT_TYPE, count_slots, slot_ports
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, invariant_mass, offsets_of
 from tagforge.jets.slots import slot_values
-from tagforge.taggers.constituents import arithmetic, feature_stage
+from tagforge.taggers.constituents import feature_stage
+from tagforge.taggers.constituents.scales import COARSE, FINE
 from tagforge.taggers.recipes.recipe import ConstituentSettings
 from tagforge.verify.corner_jets import corner_jets
 
 SLOTS = 8
-STAGE = feature_stage(ConstituentSettings(SLOTS, 3, 4))
 
 
-def features(words):
-    values = STAGE.to_values(STAGE.evaluate(np.atleast_2d(words)))
-    return dict(zip((output.name for output in STAGE.outputs), values.T, strict=True))
+@pytest.fixture(scope="module", params=["fine", "coarse"])
+def stage(request):
+    return feature_stage(ConstituentSettings(SLOTS, 3, 4), request.param == "fine")
+
+
+@pytest.fixture
+def features(stage):
+    return lambda words: features_by_name(stage, words)
+
+
+def features_by_name(stage, words):
+    values = stage.to_values(stage.evaluate(np.atleast_2d(words)))
+    return dict(zip((output.name for output in stage.outputs), values.T, strict=True))
 
 
 def jet(*constituents, soft=0):
@@ -56,39 +65,65 @@ def test_only_ports_of_the_same_names_and_types_are_slots():
     assert count_slots([Port(port.name, FixedType(True, 16, 8)) for port in ports]) == 0
 
 
-def test_the_code_of_every_pt_is_its_logarithm():
+def meant(codes, scale, unit):
+    return unit * 2 ** (codes / scale.per_octave)
+
+
+@pytest.mark.parametrize(("scale", "worst"), [(FINE, 0.15), (COARSE, 0.25)])
+def test_the_code_of_every_pt_is_its_logarithm(scale, worst):
     words = np.arange(1 << 14)
-    code = function(lambda builder, x: arithmetic.code(builder, x, 1), FixedType(False, 14, 0))
-    assert np.array_equal(code(words), log_code(words, 1, 1, 13))
+    codes = function(scale.pt_code, PT_TYPE)(words)
+    assert codes[0] == 0 and (np.diff(codes) >= 0).all()
+    assert meant(codes, scale, scale.pt_unit)[8:] == pytest.approx((words[8:] + 0.5) / 4, rel=worst)
 
 
-def test_a_length_is_near_the_euclidean_one_in_every_direction():
-    eta, phi = np.mgrid[-100:101, -100:101].reshape(2, -1)
-    length = function(lambda builder, *at: arithmetic.length_code(builder, at), *[FixedType(True, 8, 0)] * 2)
-    codes, true = length(eta, phi), np.hypot(eta, phi)
-    ratios = (arithmetic.LENGTH_CENTRE * 2 ** (codes / 2))[true > 8] / true[true > 8]
-    assert ratios.min() > 0.55 and ratios.max() < 1.4 and np.log(ratios).std() < 0.15
+@pytest.mark.parametrize(("scale", "worst", "scatter"), [(FINE, 0.25, 0.08), (COARSE, 0.45, 0.15)])
+def test_a_length_is_near_the_euclidean_one_in_every_direction(scale, worst, scatter):
+    size = 200 >> scale.angle_drop
+    eta, phi = np.mgrid[-size : size + 1, -size : size + 1].reshape(2, -1)
+    angle = FixedType(True, scale.angle_bits, 0)
+    length = function(lambda builder, *at: scale.length_code(builder, at), angle, angle)
+    codes, true = length(eta, phi), np.hypot(eta, phi) * 2**scale.angle_drop
+    ratios = meant(codes, scale, scale.length_unit)[true > 16] / true[true > 16]
+    assert np.abs(ratios - 1).max() < worst and np.log(ratios).std() < scatter
     assert np.array_equal(codes, length(phi, eta)) and np.array_equal(codes, length(~eta, phi))
 
 
-def test_the_mass_follows_the_true_one():
-    rng, count = np.random.default_rng(0), 500
+def random_jets(count=500):
+    rng = np.random.default_rng(0)
     pt = rng.exponential(np.repeat(rng.uniform(30, 250, count), SLOTS))
     eta, phi = rng.uniform(-1, 1, (2, len(pt))) * np.repeat(rng.uniform(0.08, 0.5, count), SLOTS)
-    jets = Particles(offsets_of(np.full(count, SLOTS)), from_pt_eta_phi_mass(pt, eta, phi, 0.0))
-    ratios = features(STAGE.to_words(slot_values(jets, SLOTS)))["mass"] / invariant_mass(jets.sums())
+    return Particles(offsets_of(np.full(count, SLOTS)), from_pt_eta_phi_mass(pt, eta, phi, 0.0))
+
+
+def test_the_fine_sums_follow_their_definitions():
+    stage, values = feature_stage(ConstituentSettings(SLOTS, 1, 4)), slot_values(random_jets(), SLOTS)
+    found = features_by_name(stage, stage.to_words(values))
+    pt, eta, phi = (values[:, field:-1:3] for field in range(3))
+    radius, distance = np.hypot(eta, phi), np.hypot(eta - eta[:, :1], phi - phi[:, :1])
+    found["reach"] = meant(found["reach"], FINE, 1)
+    exact = {"girth": (pt * radius)[:, :2].sum(1), "width": (radius**2).sum(1), "reach": radius.max(1)}
+    exact |= {"tau1": (pt * distance)[:, :4].sum(1), "root1": (np.sqrt(pt) * distance).sum(1)}
+    for name, sums in exact.items():
+        ratios = found[name] / sums
+        assert np.quantile(np.abs(ratios / np.median(ratios) - 1), 0.9) < 0.2, name
+
+
+def test_the_mass_follows_the_true_one(stage, features):
+    jets = random_jets()
+    ratios = features(stage.to_words(slot_values(jets, SLOTS)))["mass"] / invariant_mass(jets.sums())
     assert np.median(ratios) == pytest.approx(1, abs=0.05) and ratios.std() < 0.12
 
 
 @pytest.mark.parametrize("prongs", [1, 2, 3, 4])
-def test_tau_vanishes_once_there_is_an_axis_for_each_prong(prongs):
+def test_tau_vanishes_once_there_is_an_axis_for_each_prong(features, prongs):
     found = features(jet(*[(400, 10, -6), (200, -40, 30), (100, 60, 50), (50, 0, -90)][:prongs], soft=7))
     for name in ("tau", "split", "spread"):
         assert [found[f"{name}{axes}"][0] > 0 for axes in (1, 2, 3)] == [axes < prongs for axes in (1, 2, 3)]
     assert found["soft_pt"] == 7 and found["first_pt"] == 400 and found["last_pt"] == 0
 
 
-def test_the_next_axis_is_the_most_separated_and_not_the_hardest_and_the_first_wins_a_tie():
+def test_the_next_axis_is_the_most_separated_and_not_the_hardest_and_the_first_wins_a_tie(features):
     near, far = (300, 4, 0), (100, 0, 80)
     assert features(jet((400, 0, 0), near, far))["split2"] == features(jet((400, 0, 0), near))["split1"]
     left, right, beside_left = (100, 80, 0), (100, 0, 80), (1, 80, 0)
@@ -97,26 +132,26 @@ def test_the_next_axis_is_the_most_separated_and_not_the_hardest_and_the_first_w
     assert features(jet((400, 0, 0), right, left, beside_left))["spread2"] > alone
 
 
-def test_the_angles_of_an_empty_slot_change_nothing():
+def test_the_angles_of_an_empty_slot_change_nothing(stage):
     corners = corner_jets(SLOTS, np.random.default_rng(0))
     words = np.concatenate([corners["empty slots"], corners["one constituent"]])
     cleared = words.copy()
     for angle in (1, 2):
         cleared[:, angle:-1:3] *= words[:, 0:-1:3] > 0
     assert (cleared != words).any(axis=1).all()
-    assert np.array_equal(STAGE.evaluate(words), STAGE.evaluate(cleared))
-    assert not STAGE.evaluate(jet()[None]).any()
+    assert np.array_equal(stage.evaluate(words), stage.evaluate(cleared))
+    assert not stage.evaluate(jet()[None]).any()
 
 
 @pytest.mark.parametrize("outside", [(511, 40), (40, -512), (256, 0), (0, -257)])
-def test_a_constituent_beyond_the_angles_reach_counts_only_by_its_pt(outside):
+def test_a_constituent_beyond_the_angles_reach_counts_only_by_its_pt(features, outside):
     inside = (400, 10, -6), (200, -40, 30)
     with_it, without = (jet(*inside, (50, *outside)), jet(*inside, soft=50))
     found, expected = features(with_it), features(without) | {"soft_pt": 0}
     assert found == expected
 
 
-def test_saturated_momenta_saturate_and_do_not_wrap():
+def test_saturated_momenta_saturate_and_do_not_wrap(features):
     words = jet(*[(1, 200 * (-1) ** k, 20 * k) for k in range(SLOTS)])
     rows = np.tile(words, (14, 1))
     rows[:, ::3] = (2 << np.arange(14)[:, None]) - 1
@@ -128,5 +163,5 @@ def test_saturated_momenta_saturate_and_do_not_wrap():
 def test_the_full_stage_leaves_room_for_a_tagger_and_shrinks_with_the_interval():
     stage = feature_stage(ConstituentSettings())
     whole, folded = (estimate(stage, ii=ii, budget_cycles=31) for ii in (1, 4))
-    assert whole.lut < 9000 and folded.lut < 0.6 * whole.lut
+    assert whole.lut < 14_000 and folded.lut < 0.7 * whole.lut
     assert whole.latency_cycles < folded.latency_cycles <= 31

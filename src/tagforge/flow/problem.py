@@ -125,17 +125,11 @@ def _staged_problem(name: str, recipe: Recipe, data: Any, test_data: Any, option
     count, select = recipe.constituents.count, replace(recipe, features=None).select
     table = select(read_slots(data, count))
     test = None if test_data is None else select(read_test(test_data, table, count))
-    budget = share_budget(recipe.constituents, options)
+    budget = share_budget(recipe, options)
     stage = budget.stage
-    computed = [output.name for output in stage.outputs]
-    if unknown := [feature for feature in recipe.features or () if feature not in computed]:
-        raise InputError(
-            f"Recipe {recipe.name} names the feature {unknown[0]}, which its feature stage does not compute. "
-            f"Choose from: {', '.join(computed)}."
-        )
     features, test_features = (rows and recipe.select(features_of(stage, rows)) for rows in (table, test))
     assert features is not None
-    types = (f"{out.name}={stage.output_type(out)}" for out in stage.outputs if out.name in features.features)
+    types = (f"{out.name}={stage.output_type(out)}" for out in stage.outputs)
     typed, too_few = replace(budget.options, input_types=tuple(types)), too_few_rows(data, test_data)
     inner = _fitted_problem(name, recipe, features, test_features, typed, too_few)
     tagger = StagedTagger(stage, cast(Tagger, inner.tagger))

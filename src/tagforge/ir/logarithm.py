@@ -37,7 +37,7 @@ def logarithm(
     if mantissa_bits == 0:
         return exponent
     fields = [builder.bit_field(window, max(0, value - 1), mantissa_bits) for value in range(shifts + 1)]
-    mantissa = _choose(builder, exponent, fields)
+    mantissa = choose(builder, exponent, fields)
     if curve_bits:
         curve = _curve(mantissa_bits, curve_bits)
         if len(curve) > 1 << mantissa_bits:
@@ -97,7 +97,7 @@ def segment_logarithm(
         segment, index = builder.select(is_reached, number, segment), builder.select(is_reached, field, index)
     # Choosing by the segment's number is smaller, but slower where that number takes two levels of LUTs.
     if segments > 3 or (segments == 3 and builder.ranges[window].bits <= index_bits + _LUT_INPUTS):
-        index = _choose(builder, segment, [field for _, _, field in steps])
+        index = choose(builder, segment, [field for _, _, field in steps])
     fraction = builder.table(index, _segment_curve(index_bits, octaves, curve_bits))
     return builder.concatenate(
         [(segment, segments.bit_length()), (fraction, curve_bits + octaves.bit_length() - 1)]
@@ -109,7 +109,7 @@ def _segment_curve(index_bits: int, octaves: int, curve_bits: int) -> Words:
     return np.floor(np.maximum(logs, 0) * (1 << curve_bits)).astype(np.int64)
 
 
-def _choose(builder: Builder, index: Wire, options: list[Wire]) -> Wire:
+def choose(builder: Builder, index: Wire, options: list[Wire]) -> Wire:
     for bit in range((len(options) - 1).bit_length()):
         is_odd = builder.bit_field(index, bit, 1)
         pairs = [options[k : k + 2] for k in range(0, len(options), 2)]

@@ -1,6 +1,6 @@
 """A tagger behind a feature stage. It learns from the very integers that the stage computes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,6 +33,14 @@ class StagedTagger:
     def margins(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
         features = features_of(self.stage, Dataset(self.stage.features, values, None, np.ones(len(values))))
         return self.tagger.margins(features.columns(self.tagger.features))
+
+
+def narrowed(stage: Model, features: Collection[str]) -> Model:
+    builder = Builder(stage.inputs)
+    wires = zip(stage.outputs, builder.include(stage, builder.inputs), strict=True)
+    return builder.finish(
+        stage.name, [replace(out, wire=wire) for out, wire in wires if out.name in features]
+    )
 
 
 def joined(stage: Model, tagger: Model) -> Model:

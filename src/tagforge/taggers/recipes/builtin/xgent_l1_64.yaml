@@ -14,4 +14,4 @@ forest:
   patience: 30
 methods: [distil]
 build:
-  max_luts: 18000
+  max_luts: 43000
