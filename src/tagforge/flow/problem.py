@@ -26,8 +26,7 @@ from tagforge.flow.slot_tables import read_slots
 from tagforge.flow.stage_budget import SharedBudget, share_budget
 from tagforge.ir.model import Model, Port
 from tagforge.ir.slots import count_slots
-from tagforge.tables import feature_columns, read_table
-from tagforge.tables.memory import is_bare_matrix
+from tagforge.tables import columns_for_unnamed, read_table
 from tagforge.tables.reading import name_of
 from tagforge.taggers import prongs
 from tagforge.taggers.constituents import StagedTagger, features_of
@@ -157,8 +156,8 @@ def _fitted_problem(
 def _imported_problem(name: str, source: Any, data: Any, test_data: Any, options: Options) -> Problem:
     tagger = load_tagger(source)
     notes = []
-    if data is not None and not tagger.named and not is_bare_matrix(data):
-        tagger = name_features(tagger, feature_columns(data), name_of(data))
+    if data is not None and not tagger.named:
+        tagger = name_features(tagger, columns_for_unnamed(data, tagger.features))
     table, test = read_tables(tagger, data, test_data, options)
     ports = all_ports(tagger.features, table, options, tagger)
     problem = partial(Problem, name, tagger, ports, extra_ports=len(ports) - len(tagger.features))
