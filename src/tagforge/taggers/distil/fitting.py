@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.jit import jit
 from tagforge.taggers.distil.loss import Floats, Targets
-from tagforge.taggers.distil.student import KNOTS, Student, knot_places
+from tagforge.taggers.distil.student import KNOTS, Student, Trace, knot_places
 
 CURVATURE_ROWS = 4096
 _ROUGHNESS = 2e-4
@@ -34,11 +35,10 @@ class Quadratic:
         return self.curvature + damping * self.trust
 
 
-def expand(student: Student, targets: Targets, wanted: NDArray[np.bool_]) -> Quadratic:
+def expand(student: Student, trace: Trace, targets: Targets, wanted: NDArray[np.bool_]) -> Quadratic:
     """Gauss-Newton: exact slopes from all rows, curvature from the leading ones."""
-    trace = student.forward()
     at_margins = targets.slopes(trace.margins)
-    at_sources, at_sums = student.backward(trace, at_margins)
+    at_sources, at_sums = student.backward(trace, at_margins, to_inputs=False)
     slopes = np.concatenate(
         [(at_sums @ trace.sources.T).ravel(), student.knot_slopes(trace, at_sources), at_margins.sum(axis=1)]
     )
@@ -49,7 +49,9 @@ def expand(student: Student, targets: Targets, wanted: NDArray[np.bool_]) -> Qua
     sources = trace.sources[:, :CURVATURE_ROWS]
     at_sources, at_sums = student.backward(trace, roots)
     rows, columns = np.unravel_index(indices[indices < student.weights.size], student.weights.shape)
-    jacobian = np.vstack([at_sums[rows] * sources[columns], student.knot_columns(trace, at_sources), roots])
+    jacobian = np.empty((len(indices), roots.shape[1]), np.float32)
+    _multiply_rows(at_sums, rows, trace.sources, columns, jacobian)
+    np.concatenate([student.knot_columns(trace, at_sources), roots], out=jacobian[len(rows) :])
     curvature = (jacobian @ jacobian.T).astype(np.float64)
 
     sum_gains, source_gains = _gains(at_sums), _gains(at_sources)
@@ -79,6 +81,15 @@ def expand(student: Student, targets: Targets, wanted: NDArray[np.bool_]) -> Qua
     return Quadratic(indices, slopes, curvature, trust, sum_gains, source_gains)
 
 
+@jit()
+def _multiply_rows(at_sums: Floats, rows: NDArray, sources: Floats, columns: NDArray, out: Floats) -> None:
+    """`at_sums[rows] * sources[columns]`, without a copy of either."""
+    for k in range(len(rows)):
+        slopes, values, product = at_sums[rows[k]], sources[columns[k]], out[k]
+        for n in range(len(product)):
+            product[n] = slopes[n] * values[n]
+
+
 def _pin(curvature: NDArray, trust: NDArray, positions: NDArray[np.intp], values: NDArray) -> None:
     block = np.ix_(positions, positions)
     direction = trust[block] @ values
@@ -88,7 +99,7 @@ def _pin(curvature: NDArray, trust: NDArray, positions: NDArray[np.intp], values
 def sum_gains(student: Student, targets: Targets) -> NDArray[np.float64]:
     """`Quadratic.sum_gains` alone."""
     trace = student.forward(CURVATURE_ROWS)
-    return _gains(student.backward(trace, targets.curvature_roots(trace.margins))[1])
+    return _gains(student.backward(trace, targets.curvature_roots(trace.margins), to_inputs=False)[1])
 
 
 def _gains(slopes: Floats) -> NDArray[np.float64]:
@@ -101,14 +112,16 @@ def loss(student: Student, targets: Targets) -> float:
 
 def fit(student: Student, targets: Targets, steps: int, damping: float = 1e-3) -> Student:
     """Levenberg-Marquardt on the free parameters."""
-    best = loss(student, targets)
+    trace = student.forward()
+    best = targets.loss(trace.margins)
     for _ in range(steps):
-        quadratic = expand(student, targets, student.free)
+        quadratic = expand(student, trace, targets, student.free)
         for _ in range(5):
             parameters = student.parameters
             parameters[quadratic.indices] -= np.linalg.solve(quadratic.damped(damping), quadratic.slopes)
             trial = student.with_parameters(parameters)
-            trial_loss = loss(trial, targets)
+            trace = trial.forward()
+            trial_loss = targets.loss(trace.margins)
             if trial_loss < best:
                 break
             damping *= 6

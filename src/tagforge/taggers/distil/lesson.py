@@ -60,8 +60,7 @@ def prepare(job: CompressionJob, rng: np.random.Generator) -> Lesson:
         key=lambda shares: held_out_labels.loss(np.tensordot(shares, held_out, 1)),
     )
 
-    # Negative weights, as from next-to-leading-order generators, would make the curvature indefinite.
-    words, weights = train_words[:, :_MOST_ROWS], np.abs(train.weights[:_MOST_ROWS])
+    words, weights = train_words[:, :_MOST_ROWS], train.weights[:_MOST_ROWS]
     if len(train) < SEARCH_ROWS:
         rows = rng.integers(len(train), size=2 * SEARCH_ROWS - len(train))
         jittered = scaling.words(_jittered(signals, rows, class_indices(_labels(train), n_scores), rng))

@@ -1,6 +1,7 @@
 """Weighted cross-entropy against class probabilities. Margins and probabilities are scores × rows."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,11 @@ def log_partition(margins: Floats) -> Floats:
 
 def probabilities(margins: Floats) -> Floats:
     return np.exp(margins - log_partition(margins))
+
+
+@lru_cache(maxsize=4)
+def _random_signs(shape: tuple[int, ...]) -> Floats:
+    return np.random.default_rng(0).choice(np.array([-1, 1], np.float32), shape)
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,6 @@ class Targets:
         if len(margins) == 1:
             roots = np.sqrt(shares * (1 - shares))
         else:
-            signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), margins.shape)
-            roots = np.sqrt(shares) * signs
+            roots = np.sqrt(shares) * _random_signs(margins.shape)
             roots -= shares * roots.sum(axis=0)
         return roots * np.sqrt(self.weights[:rows] / self.weights[:rows].sum())

@@ -24,7 +24,7 @@ def with_more_prongs(table: Dataset, count: int, rng: np.random.Generator) -> Da
             ladders[match[2]][int(match[1])] = column
     if table.labels is None or max(map(len, ladders.values()), default=0) < _FEWEST_RUNGS:
         return None
-    chances = np.abs(table.weights) * (table.labels == table.labels[table.weights > 0].max())
+    chances = table.weights * (table.labels == table.labels[table.weights > 0].max())
     jets = table.rows(rng.choice(len(table), count, p=chances / chances.sum()))
     stretches = rng.uniform(*_STRETCHES, (count, 1))
     for ladder in ladders.values():

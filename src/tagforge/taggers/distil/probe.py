@@ -38,7 +38,7 @@ class Probe:
         background = values_on(job.ports, np.stack([column.words for column in lesson.columns], axis=1))
         self._values = np.vstack([background, table.values, invented.values])
         chances = lesson.targets.weights * (1 - lesson.targets.probabilities[0]) * lesson.is_real
-        self._weights = np.concatenate([chances, np.abs(table.weights), np.ones(len(invented))])
+        self._weights = np.concatenate([chances, table.weights, np.ones(len(invented))])
         labels = np.unique(table.labels, return_inverse=True)[1]
         kinds = np.concatenate(
             [np.full(len(background), -1), labels, np.full(len(invented), labels.max() + 1)]

@@ -84,7 +84,7 @@ def _round_row(
     own = student.weight_indices()[row, sources]
     wanted = student.free
     wanted[own] = True
-    quadratic = expand(student, targets, wanted)
+    quadratic = expand(student, student.forward(), targets, wanted)
     student = prices.with_unit_words(student, quadratic, price)
     curvature, right, all_parameters = _marginal(student, quadratic, own, damping)
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from tagforge.taggers.distil import growing, thinning
 from tagforge.taggers.distil.depth import Depth
-from tagforge.taggers.distil.fitting import fit, recentred
+from tagforge.taggers.distil.fitting import fit, recentred, sum_gains
 from tagforge.taggers.distil.lesson import Lesson
 from tagforge.taggers.distil.student import Student
 
@@ -27,9 +27,8 @@ class Sketch:
     @staticmethod
     def of(student: Student, lesson: Lesson, price: float) -> "Sketch":
         targets = lesson.search_targets
-        return Sketch(
-            student, price, thinning.size(student, targets, price), thinning.penalised_loss(student, targets)
-        )
+        size = thinning.size(student, sum_gains(student, targets), price)
+        return Sketch(student, price, size, thinning.penalised_loss(student, student.forward(), targets))
 
     @property
     def is_linear(self) -> bool:

@@ -129,9 +129,12 @@ class Student:
         sources, sums = _forward(self.signals, self.signals[:, :rows].shape[1], *self._arrays())
         return Trace(sources, sums, sums[self.n_units :] + self.biases.astype(np.float32)[:, None])
 
-    def backward(self, trace: "Trace", at_margins: Floats) -> tuple[Floats, Floats]:
-        """Carry slopes at the margins of the leading rows back to every source and every sum."""
-        return _backward(at_margins, trace.sums, *self._arrays())
+    def backward(self, trace: "Trace", at_margins: Floats, to_inputs: bool = True) -> tuple[Floats, Floats]:
+        """Carry slopes at the margins of the leading rows back to the sources and the sums.
+
+        Without `to_inputs` the slopes at the inputs, which are most of the work, are left undefined.
+        """
+        return _backward(at_margins, trace.sums, *self._arrays(), 0 if to_inputs else self.n_inputs)
 
     def knot_columns(self, trace: "Trace", at_sources: Floats) -> Floats:
         """Knots × rows: the slopes at the units' outputs, shared out between their knots."""
@@ -176,15 +179,18 @@ def _forward(
     signals: Floats, rows: int, weights: Floats, knots: Floats, spans: Floats
 ) -> tuple[Floats, Floats]:
     n_inputs = len(signals)
-    sources = np.zeros((weights.shape[1], rows), np.float32)
-    sums = np.zeros((len(weights), rows), np.float32)
+    sources = np.empty((weights.shape[1], rows), np.float32)
+    sums = np.empty((len(weights), rows), np.float32)
     for start in range(0, rows, _BLOCK):
         stop = min(start + _BLOCK, rows)
         for source in range(n_inputs):
-            _add_multiple(sources[source, start:stop], np.float32(1), signals[source, start:stop])
+            copied, signal = sources[source, start:stop], signals[source, start:stop]
+            for n in range(len(copied)):
+                copied[n] = signal[n]
         for row in range(len(weights)):
             total = sums[row, start:stop]
-            for source in range(weights.shape[1]):
+            total[:] = 0
+            for source in range(n_inputs if row < len(knots) else weights.shape[1]):
                 _add_multiple(total, weights[row, source], sources[source, start:stop])
             if row < len(knots):
                 curve, result = knots[row], sources[n_inputs + row, start:stop]
@@ -197,10 +203,11 @@ def _forward(
 
 @_kernel
 def _backward(
-    at_margins: Floats, sums: Floats, weights: Floats, knots: Floats, spans: Floats
+    at_margins: Floats, sums: Floats, weights: Floats, knots: Floats, spans: Floats, first_source: int
 ) -> tuple[Floats, Floats]:
     rows, n_units = at_margins.shape[1], len(knots)
-    at_sources = np.zeros((weights.shape[1], rows), np.float32)
+    at_sources = np.empty((weights.shape[1], rows), np.float32)
+    at_sources[first_source:] = 0
     at_sums = np.empty((len(weights), rows), np.float32)
     at_sums[n_units:] = at_margins
     for start in range(0, rows, _BLOCK):
@@ -214,7 +221,7 @@ def _backward(
                 for n in range(len(total)):
                     inside = np.float32((total[n] > low) & (total[n] < high))
                     slopes[n] = inside * outer[n] * rises[_locate(total[n], low, high)[0]]
-            for source in range(weights.shape[1]):
+            for source in range(first_source, weights.shape[1]):
                 _add_multiple(at_sources[source, start:stop], weights[row, source], slopes)
     return at_sources, at_sums
 

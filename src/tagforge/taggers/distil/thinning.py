@@ -7,33 +7,43 @@ from scipy.linalg.blas import dger
 from tagforge.taggers.distil import prices
 from tagforge.taggers.distil.codes import Column
 from tagforge.taggers.distil.depth import EXCESS_LOSS
-from tagforge.taggers.distil.fitting import Quadratic, expand, fit, loss, recentred, sum_gains
+from tagforge.taggers.distil.fitting import Quadratic, expand, fit, recentred, sum_gains
 from tagforge.taggers.distil.loss import Targets
-from tagforge.taggers.distil.student import Student
+from tagforge.taggers.distil.student import Student, Trace
 
 _DAMPING = 3e-3
 _MOST_FLIPS = 3
 _SLACK_LUTS = 5
 
 
-def size(student: Student, targets: Targets, price: float) -> float:
-    """Roughly, in LUTs."""
-    edges = prices.edge_luts(student, prices.best_scales(student, sum_gains(student, targets), price))
+def size(student: Student, gains: NDArray[np.float64], price: float) -> float:
+    """Roughly, in LUTs. `gains` are the student's `sum_gains`."""
+    edges = prices.edge_luts(student, prices.best_scales(student, gains, price))
     return float(edges.sum() + prices.source_luts(student).sum())
 
 
-def penalised_loss(student: Student, targets: Targets) -> float:
-    return loss(student, targets) + EXCESS_LOSS * student.excess_weights.sum()
+def penalised_loss(student: Student, trace: Trace, targets: Targets) -> float:
+    return targets.loss(trace.margins) + EXCESS_LOSS * student.excess_weights.sum()
 
 
 def objective(student: Student, targets: Targets, price: float) -> float:
-    return penalised_loss(student, targets) + price * size(student, targets, price)
+    luts = size(student, sum_gains(student, targets), price)
+    return penalised_loss(student, student.forward(), targets) + price * luts
+
+
+def _expanded(
+    student: Student, targets: Targets, wanted: NDArray[np.bool_], price: float
+) -> tuple[Quadratic, float]:
+    """The quadratic, and the `objective`, which comes with it for little."""
+    trace = student.forward()
+    quadratic = expand(student, trace, targets, wanted)
+    luts = size(student, quadratic.sum_gains, price)
+    return quadratic, penalised_loss(student, trace, targets) + price * luts
 
 
 def choose_weights(student: Student, targets: Targets, price: float) -> Student:
     """Add, remove and swap weights while that pays, in a smaller step if a large one goes wrong."""
-    quadratic = expand(student, targets, student.parameter_mask(student.allowed))
-    current = objective(student, targets, price)
+    quadratic, current = _expanded(student, targets, student.parameter_mask(student.allowed), price)
     for damping in (_DAMPING, 10 * _DAMPING, 100 * _DAMPING):
         trial = recentred(fit(_stepwise(student, quadratic, price, damping), targets, 2))
         if objective(trial, targets, price) < current + _SLACK_LUTS * price:
@@ -119,7 +129,7 @@ def _sweep(table: NDArray[np.float64], k: int, undo: bool) -> None:
 
 def drop_source(student: Student, targets: Targets, price: float, tries: int = 3) -> Student | None:
     """The student without one of its least useful units or inputs, if any can go at this price."""
-    quadratic = expand(student, targets, student.free)
+    quadratic, current = _expanded(student, targets, student.free, price)
     edges = prices.edge_luts(student, prices.best_scales(student, quadratic.sum_gains, price))
     savings = prices.source_luts(student) + edges.sum(axis=0)
     savings[student.n_inputs :] += edges[: student.n_units].sum(axis=1)
@@ -140,7 +150,6 @@ def drop_source(student: Student, targets: Targets, price: float, tries: int = 3
         parameters[indices[leaving]] = 0
         options.append((change @ forces / (2 * price * savings[source]), parameters))
 
-    current = objective(student, targets, price)
     for ratio, parameters in sorted(options, key=lambda option: option[0])[:tries]:
         trial = student.with_parameters(parameters).without_dead_sources()
         if ratio > 4 or not trial.weights[trial.n_units :].any():
