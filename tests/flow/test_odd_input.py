@@ -48,6 +48,14 @@ def test_a_bare_matrix_serves_a_model_without_names(small):
     assert "no column `label`" in problem.notes[0]
 
 
+def test_a_model_without_names_scores_a_frame_in_hdf5_as_it_does_the_frame(small, tmp_path):
+    tagger = replace(load_tagger(small / "forest.json"), features=("f0", "f1", "f2"), named=False)
+    TABLE.astype({FEATURES[1]: "float32"}).to_hdf(tmp_path / "jets.h5", key="jets")
+    assert problem_of(tagger, tmp_path / "jets.h5").tagger.features == FEATURES
+    numbered = TABLE.rename(columns=dict(zip(FEATURES, tagger.features, strict=True))).iloc[:, ::-1]
+    np.testing.assert_array_equal(problem_of(tagger, numbered).table.values, TABLE[list(FEATURES)])
+
+
 @pytest.mark.parametrize("labels", [(1, 0), ("light", "Higgs")])
 def test_reversed_labels_never_turn_a_model_round(small, labels):
     table = TABLE.assign(label=np.where(TABLE["label"], labels[1], labels[0]))

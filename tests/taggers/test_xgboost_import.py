@@ -155,8 +155,7 @@ def test_a_model_without_names_takes_the_columns_in_order():
     assert not forest.named
     named = name_features(forest, list("abcd"))
     assert named.features == tuple("abcd") and "a, b, c, d" in named.notes[-1]
-    with pytest.raises(InputError, match=r"3 feature columns.*takes 4"):
-        name_features(forest, list("abc"))
+    assert name_features(forest, forest.features) is forest
 
 
 def test_a_saved_forest_loads_exactly_and_replaces_only_its_own_kind(tmp_path):

@@ -88,6 +88,10 @@ class Options:
         return {flag: efficiency for flag, efficiency in asked.items() if efficiency is not None}
 
     @property
+    def asks_to_compress(self) -> bool:
+        return self.max_luts is not None or self.max_auc_loss is not None or bool(self.methods)
+
+    @property
     def target(self) -> Target:
         return Target(self.part, float(self.clock_mhz), float(self.budget_ns), self.max_luts, self.ii)
 

@@ -155,52 +155,73 @@ def _fitted_problem(
 
 def _imported_problem(name: str, source: Any, data: Any, test_data: Any, options: Options) -> Problem:
     tagger = load_tagger(source)
-    notes = []
     if data is not None and not tagger.named:
         tagger = name_features(tagger, columns_for_unnamed(data, tagger.features))
     table, test = read_tables(tagger, data, test_data, options)
     ports = all_ports(tagger.features, table, options, tagger)
     problem = partial(Problem, name, tagger, ports, extra_ports=len(ports) - len(tagger.features))
 
-    asked = options.max_luts is not None or options.max_auc_loss is not None or bool(options.methods)
-    compress = not options.as_is and (asked or not isinstance(tagger, QuantizedTagger))
-    if table is not None and (fault := label_fault(tagger.n_scores, table, test, tagger.is_classifier)):
-        if compress and tagger.is_classifier and tagger.n_scores > 1 and count_classes(table) > 1:
-            raise InputError(f"{name_of(data)}: {fault}. Correct the labels, or give --as-is.")
-        notes.append(f"The labels are not used: {fault}.")
-        table, test = replace(table, labels=None), test and replace(test, labels=None)
-    elif table is not None and table.labels is None and compress and not asked:
-        notes.append("The table has no column `label` to compress on, so the model is kept as it is.")
+    compress = not options.as_is and (options.asks_to_compress or not isinstance(tagger, QuantizedTagger))
+    notes = list(tagger.notes)
+    if table is not None:
+        with naming(name_of(data)):
+            table, test, said = _with_usable_labels(tagger, table, test, compress, options)
+        notes += said
     _require_decision_inputs(options, tagger.n_scores, table)
-    if table is not None and table.labels is not None and (fault := contradiction(tagger, table)):
-        # Compression also learns from the labels, and would turn the model round.
-        if compress or options.cuts:
-            raise InputError(f"{name_of(data)}: {fault}. Correct the table.")
-        notes.append(f"Check the table: {fault}.")
     notes += class_notes(table, tagger.n_scores)
-
-    if compress and table is not None and table.labels is not None:
+    if table is None or table.labels is None:
+        if options.methods:
+            raise InputError(
+                "--method needs a classifier and a table with a column `label`. Give one with --data."
+            )
+        if compress and options.asks_to_compress:
+            notes.append("Compression needs a classifier and labelled rows, so the model is kept as it is.")
+        return problem(False, table, None, table, test or table, tuple(notes))
+    if compress:
         parts = split_rows(table, test, options.seed)
         if all(has_every_class(part, table, tagger.n_scores) for part in parts):
             seen = "validation" if test else "validation and test"
             notes.append(f"If the model was trained on this table, its {seen} figures here are too good.")
-            return problem(True, table, *parts, (*tagger.notes, *notes))
-        if asked:
+            return problem(True, table, *parts, tuple(notes))
+        if options.asks_to_compress:
             raise too_few_rows(data, test_data)
         notes.append(
             "The table has too few rows of some class to compress on, so the model is kept as it is."
         )
-    elif compress and options.methods:
-        raise InputError(
-            "--method needs a classifier and a table with a column `label`. Give one with --data."
-        )
-    elif compress and asked:
-        notes.append("Compression needs a classifier and labelled rows, so the model is kept as it is.")
-    if table is not None and table.labels is not None and test is None:
+    if test is None:
         notes.append(
             "The figures are from the whole table. If the model was trained on it, they are too good."
         )
-    return problem(False, table, None, table, test or table, (*tagger.notes, *notes))
+    return problem(False, table, None, table, test or table, tuple(notes))
+
+
+def _with_usable_labels(
+    tagger: Tagger, table: Dataset, test: Dataset | None, compress: bool, options: Options
+) -> tuple[Dataset, Dataset | None, list[str]]:
+    """Both tables, without labels that do not fit the tagger, and the notes on them."""
+    if table.labels is None:
+        note = "The table has no column `label` to compress on, so the model is kept as it is."
+        return table, test, [note] * (compress and not options.asks_to_compress)
+    if fault := label_fault(tagger.n_scores, table, test, tagger.is_classifier):
+        if compress and tagger.is_classifier and tagger.n_scores > 1 and count_classes(table) > 1:
+            raise InputError(f"{fault}. Correct the labels, or give --as-is.")
+        return _without_labels(table, test, fault)
+    if fault := contradiction(tagger, table):
+        # Compression also learns from the labels, and would turn the model round.
+        if compress or options.cuts:
+            raise InputError(f"{fault}. Correct the table.")
+        return table, test, [f"Check the table: {fault}."]
+    return table, test, []
+
+
+def _without_labels(
+    table: Dataset, test: Dataset | None, fault: str
+) -> tuple[Dataset, Dataset | None, list[str]]:
+    return (
+        replace(table, labels=None),
+        test and replace(test, labels=None),
+        [f"The labels are not used: {fault}."],
+    )
 
 
 def _stored_problem(name: str, model: Model, data: Any, test_data: Any, options: Options) -> Problem:
@@ -211,10 +232,9 @@ def _stored_problem(name: str, model: Model, data: Any, test_data: Any, options:
             "Leave them out, or build from the float model."
         )
     table, test = read_tables(model, data, test_data, options)
-    notes = []
+    notes: list[str] = []
     if table is not None and (fault := label_fault(model.n_scores, table, test)):
-        notes.append(f"The labels are not used: {fault}.")
-        table, test = replace(table, labels=None), test and replace(test, labels=None)
+        table, test, notes = _without_labels(table, test, fault)
     _require_decision_inputs(options, model.n_scores, table)
     extra = cut_ports(model.features, table, options)
     problem = Problem(

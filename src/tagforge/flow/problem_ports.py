@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from tagforge.dataset import Dataset
 from tagforge.flow.options import Options
 from tagforge.ir.model import Port
-from tagforge.taggers.importers import (
-    Tagger,
-)
+from tagforge.taggers.importers import Tagger
 from tagforge.taggers.ports import choose_ports
 from tagforge.taggers.selection import KINEMATICS
 

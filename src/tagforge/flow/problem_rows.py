@@ -16,9 +16,7 @@ from tagforge.metrics import class_indices
 from tagforge.tables import read_table, require_same_jets
 from tagforge.tables.reading import name_of
 from tagforge.taggers.floats import FloatModel
-from tagforge.taggers.importers import (
-    Tagger,
-)
+from tagforge.taggers.importers import Tagger
 from tagforge.taggers.selection import Selection, with_columns
 
 HELD_OUT = 0.2

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 
@@ -28,7 +28,7 @@ def estimate(
     model: Model, clock_ns: float = 1000 / 360, ii: int = 1, budget_cycles: float = math.inf
 ) -> Cost:
     """Compression prices each candidate, and the choice among them asks again, so answers are kept."""
-    return _estimate(replace(model, name="", jet_definition={}), clock_ns, ii, budget_cycles)
+    return _estimate(model.anonymous(), clock_ns, ii, budget_cycles)
 
 
 @lru_cache(maxsize=128)

@@ -1,7 +1,7 @@
 """The integer model: ports, an acyclic graph of operations, and outputs."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -95,6 +95,10 @@ class Model:
     def n_scores(self) -> int:
         """The outputs `score_0`, `score_1`, … come first; decisions follow them."""
         return sum(output.name.startswith("score_") for output in self.outputs)
+
+    def anonymous(self) -> "Model":
+        """Equal for models that differ only in what is said about them, and so become the same circuit."""
+        return replace(self, name="", jet_definition={})
 
     def output_type(self, output: Output) -> FixedType:
         bounds = self.ranges[output.wire]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise, starmap
 
 from tagforge.ir import delays
@@ -82,17 +82,23 @@ class Pipeline:
         return {signal for signal in self.read_in if word(signal) in words}
 
 
+@lru_cache(maxsize=1)
+def _netlists(model: Model, period: int, ii: int) -> dict[Netlist, tuple[int, int]]:
+    """Each with its lanes and the cycles of their turns. A build prices, prints and maps the same core."""
+    bits = [model.output_type(output).bits for output in model.outputs]
+    return {
+        netlist: (folded.lanes, folded.cycles)
+        for folded in foldings(lower(model, _SHARE_FROM), ii)
+        for netlist in to_netlists(folded.model, bits, period)
+    }
+
+
 class Scheduler:
     """With `budget_cycles`, a larger core that meets them goes before a smaller one that does not."""
 
     def __init__(self, model: Model, clock_ns: float, ii: int = 1, budget_cycles: float = math.inf) -> None:
-        bits = [model.output_type(output).bits for output in model.outputs]
         self._period, self._budget_cycles = int(1000 * clock_ns + 1e-6), budget_cycles
-        self._foldings = {
-            netlist: (folded.lanes, folded.cycles)
-            for folded in foldings(lower(model, _SHARE_FROM), ii)
-            for netlist in to_netlists(folded.model, bits, self._period)
-        }
+        self._foldings = _netlists(model.anonymous(), self._period, ii)
         self._deadlines: dict[Netlist, dict[Signal, int]] = {netlist: {} for netlist in self._foldings}
 
     def pipeline(self, margin_ns: float = 0.0) -> Pipeline:

@@ -52,15 +52,10 @@ def read_tagger(data: bytes, source: object) -> Tagger:
         return _read(data)
 
 
-def name_features(tagger: _T, columns: Sequence[str], table: object = "The table") -> _T:
-    """Give a tagger that was saved without names a table's feature columns, in order."""
-    if tagger.named or tuple(columns) == tagger.features:
+def name_features(tagger: _T, columns: Sequence[str]) -> _T:
+    """Give a tagger that was saved without names one of a table's columns for each feature."""
+    if tuple(columns) == tagger.features:
         return tagger
-    if len(columns) != len(tagger.features):
-        raise InputError(
-            f"{table} has {len(columns)} feature columns and the model, saved without names, takes "
-            f"{len(tagger.features)}. Keep only its features, in the order of training, and label and weight."
-        )
     note = f"The model has no feature names, so it takes the table's columns in order: {', '.join(columns)}."
     return replace(tagger, features=tuple(columns), named=True, notes=(*tagger.notes, note))
 
