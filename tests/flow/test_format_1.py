@@ -1,17 +1,37 @@
 """Files of format 1, which every later version must open. Never regenerate format_1/."""
 
 import shutil
+import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
 
+import tagforge
 from tagforge.cli import main
+from tagforge.dataset import JET_FEATURES
+from tagforge.flow.float_file import load_float_tagger
+from tagforge.flow.options import Options
+from tagforge.flow.problem import make_problem
 from tagforge.flow.report_file import load_report, report_results
 from tagforge.flow.report_saving import save_report
+from tagforge.flow.slot_tables import read_slots
 from tagforge.ir import storage
+from tagforge.tables import read_table
 from tagforge.taggers.recipes import load_recipe
 
 STORED = Path(__file__).with_name("format_1")
+# `simulate` wrote its jets, and `features`, `build` with its recipe, and `predict` the rest.
+CONSTITUENTS = STORED / "constituents"
+JETS = CONSTITUENTS / "jets.parquet"
+# What the `features` of such a recipe could name.
+STAGE_FEATURES = (
+    *("jet_pt", "first_pt", "last_pt", "tail_pt", "soft_pt", "mass"),
+    *(f"{kind}{axes}" for axes in (1, 2) for kind in ("tau", "split", "spread")),
+)
 
 
 def test_the_model_gives_the_same_words():
@@ -33,3 +53,39 @@ def test_the_report_opens_and_serves_as_a_baseline(tmp_path):
     save_report(copy, load_report(copy))
     assert "AUC 0.8027" in (copy / "summary.md").read_text()
     assert main(["report", str(copy / "report.json"), "--baseline", str(STORED / "report.json")]) == 0
+
+
+def test_the_jet_table_gives_the_stored_feature_table(tmp_path):
+    tagforge.features(JETS, tmp_path / "new.parquet", balance="none", workers=1)
+    new, old = (
+        read_table(path, JET_FEATURES)
+        for path in (tmp_path / "new.parquet", CONSTITUENTS / "features.parquet")
+    )
+    np.testing.assert_allclose(new.values, old.values, rtol=1e-6)
+    assert (new.labels.tolist(), new.jet_definition) == (old.labels.tolist(), old.jet_definition)
+    assert len(old) == 8 and pq.read_schema(tmp_path / "new.parquet").names[-3:] == [
+        "parton_pt",
+        "resonance_mass",
+        "cross_section_pb",
+    ]
+
+
+def test_the_constituent_core_and_its_float_tagger_give_the_same_scores(tmp_path):
+    with tarfile.open(CONSTITUENTS / "build.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    tagforge.predict(tmp_path, JETS, tmp_path / "scores.csv")
+    assert (tmp_path / "scores.csv").read_text() == (CONSTITUENTS / "scores.csv").read_text()
+    margins = load_float_tagger(tmp_path).margins(read_slots(JETS, 4).values)
+    assert margins[:, 0] == pytest.approx(np.loadtxt(tmp_path / "scores.csv", skiprows=1), abs=0.01)
+    assert report_results(load_report(tmp_path))[0].lut == 523
+
+
+@pytest.mark.parametrize("features", [None, STAGE_FEATURES])
+def test_the_constituent_recipe_trains_a_tagger_on_the_same_ports(tmp_path, features):
+    pq.write_table(pa.concat_tables([pq.read_table(JETS)] * 30), tmp_path / "jets.parquet")
+    recipe = replace(load_recipe(CONSTITUENTS / "recipe.yaml"), features=features)
+    assert (recipe.constituents.count, recipe.constituents.axes, recipe.constituents.leading) == (4, 2, 3)
+    problem = make_problem(recipe, tmp_path / "jets.parquet", None, Options(name="core"))
+    names = [f"{field}_{slot}" for slot in range(4) for field in ("pt", "eta", "phi")]
+    assert [port.name for port in problem.ports] == [*names, "jet_pt"]
+    assert np.ptp(problem.margins(problem.test.values)) > 0
