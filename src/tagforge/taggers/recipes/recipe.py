@@ -59,7 +59,7 @@ class NetworkSettings:
 
 @dataclass(frozen=True)
 class DecorrelationSettings:
-    """`pt` holds the lower edges of the bins in pT. Bins merge until each has `fewest_jets` of background."""
+    """`pt` holds the lower edges of the bins in pT. Each is fitted on `fewest_jets` of background or more."""
 
     pt: tuple[float, ...] = _setting((0.0,), several(number(0, 1e9), 16))
     mass_bins: int = _setting(16, whole(1, 64))
