@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,7 @@ from tagforge.flow.report_file import load_report
 from tagforge.flow.report_saving import update_report
 from tagforge.ir.model import Port
 from tagforge.taggers.importers import load_tagger
+from tagforge.taggers.recipes import ForestSettings, Recipe
 from tagforge.target import Target
 
 TABLE = small_table(600)
@@ -67,6 +69,22 @@ def test_reversed_labels_never_turn_a_model_round(small, labels):
 def test_labels_that_are_noise_contradict_nothing(small):
     table = TABLE.assign(label=np.random.default_rng(0).integers(2, size=len(TABLE)))
     assert problem_of(small / "forest.json", table).compress
+
+
+@pytest.mark.parametrize(
+    "names", [("QCD", "background"), ("QCD_bb", "QCD_cc"), ("QCD", "QCD."), ("bkg 1",) * 2]
+)
+def test_a_background_never_counts_as_signal(small, names):
+    table = TABLE.assign(label=np.where(TABLE["label"], "Higgs", np.resize(names, len(TABLE))))
+    recipe = Recipe("small", ForestSettings(rounds=1), (), features=FEATURES)
+    for use in (
+        partial(problem_of, small / "forest.json"),
+        partial(problem_of, recipe),
+        partial(tagforge.train, recipe),
+    ):
+        with pytest.raises(InputError, match=r"the table: the class '(QCD|b).*would count as signal"):
+            use(table)
+    assert tagforge.train(replace(recipe, multiclass=True), table).model.n_scores == len({*names, "Higgs"})
 
 
 def test_a_trigger_does_not_guess_its_background(small):

@@ -169,6 +169,8 @@ def test_the_codes_of_pandas_categories_are_not_taken_for_values(tmp_path):
 def test_named_classes_are_numbered_with_the_background_first():
     table = read_table({"mass": [1, 2, 3, 4], "label": ["top", "QCD", "W", " qcd"]})
     assert (table.labels.tolist(), table.class_names) == ([2, 0, 1, 0], ("QCD", "W", "top"))
+    spellings = ["\uff31CD", "qcd", "m\u00e9son", "me\u0301son"]
+    assert read_table({"mass": [1, 2, 3, 4], "label": spellings}).labels.tolist() == [0, 0, 1, 1]
 
 
 @pytest.mark.parametrize(

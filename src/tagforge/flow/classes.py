@@ -1,5 +1,7 @@
 """Whether a table's labels mean what a tagger and its trigger take them to mean."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -24,6 +26,18 @@ def class_notes(table: Dataset | None, n_scores: int) -> tuple[str, ...]:
         return (f"The class {table.class_names[0]!r} is the background, and high scores mean any other.",)
     names = [table.class_names[label] for label in np.unique(table.labels)[:_MOST_LISTED]]
     return (f"The scores are those of {', '.join(map(repr, names))}{', …' * (n_scores > len(names))}.",)
+
+
+def require_one_background(table: Dataset, has_one_score: bool) -> None:
+    """One score tells the first class from all others, so none of those may be named like a background."""
+    if has_one_score and table.labels is not None and table.class_names:
+        first, *others = (table.class_names[label] for label in np.unique(table.labels))
+        for name in others:
+            if re.split(r"[^a-z]", folded(name))[0] in BACKGROUND_NAMES:
+                raise InputError(
+                    f"the class {name!r} would count as signal, since one score tells {first!r} from all "
+                    "others. Name every background row 'QCD', or number the labels with 0 for those."
+                )
 
 
 def require_background(table: Dataset, flag: str) -> None:

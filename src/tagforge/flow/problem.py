@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError, naming
 from tagforge.flow.cache import remember
-from tagforge.flow.classes import class_notes, contradiction, require_background
+from tagforge.flow.classes import class_notes, contradiction, require_background, require_one_background
 from tagforge.flow.options import Options
 from tagforge.flow.problem_ports import all_ports, cut_ports, with_cut_columns
 from tagforge.flow.problem_rows import (
@@ -110,6 +110,7 @@ def make_problem(source: Any, data: Any, test_data: Any, options: Options) -> Pr
 def _trained_problem(name: str, recipe: Recipe, data: Any, test_data: Any, options: Options) -> Problem:
     def selected(given: Any, rows: Dataset) -> Dataset:
         with naming(name_of(given)):
+            require_one_background(rows, not recipe.multiclass)
             return recipe.select(rows, with_cut_columns((), options))
 
     whole = read_table(data, recipe.columns and with_cut_columns(recipe.columns, options))
@@ -122,7 +123,10 @@ def _trained_problem(name: str, recipe: Recipe, data: Any, test_data: Any, optio
 def _staged_problem(name: str, recipe: Recipe, data: Any, test_data: Any, options: Options) -> Problem:
     assert recipe.constituents is not None
     count, select = recipe.constituents.count, replace(recipe, features=None).select
-    table = select(read_slots(data, count))
+    table = read_slots(data, count)
+    with naming(name_of(data)):
+        require_one_background(table, not recipe.multiclass)
+        table = select(table)
     test = None if test_data is None else select(read_test(test_data, table, count))
     budget = share_budget(recipe, options)
     stage = budget.stage

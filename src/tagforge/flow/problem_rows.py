@@ -7,6 +7,7 @@ import numpy as np
 
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError, naming
+from tagforge.flow.classes import require_one_background
 from tagforge.flow.options import Options
 from tagforge.flow.problem_ports import with_cut_columns
 from tagforge.flow.slot_tables import read_slots
@@ -37,6 +38,7 @@ def read_tables(
     def selected(given: Any, rows: Dataset) -> Dataset:
         require_same_jets(tagger.jet_definition, rows.jet_definition, name_of(given))
         with naming(name_of(given)):
+            require_one_background(rows, tagger.n_scores == 1)
             return with_columns(
                 selection.of(rows, "The model", "Give a table like its training's."), features
             )

@@ -6,6 +6,7 @@ from typing import Any
 
 from tagforge.errors import InputError, naming
 from tagforge.files import atomic_output
+from tagforge.flow.classes import require_one_background
 from tagforge.flow.options import Options
 from tagforge.flow.problem_rows import HELD_OUT
 from tagforge.metrics import auc
@@ -49,6 +50,7 @@ def train(
 def _train(recipe: Recipe, data: Any, seed: int) -> Trained:
     table = read_table(data, recipe.columns)
     with naming(name_of(data)):
+        require_one_background(table, not recipe.multiclass)
         rows, validation = recipe.select(table).split(HELD_OUT, seed)
         del table
         model = training.train(recipe, rows, validation, seed)

@@ -1,5 +1,6 @@
 """What every file format hands to the reader."""
 
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -26,7 +27,7 @@ class Source:
 
 
 def folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
 def count_matches(columns: Iterable[str], wanted: Iterable[str]) -> int:
