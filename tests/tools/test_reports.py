@@ -258,3 +258,10 @@ def test_other_files_are_refused(tmp_path):
         file.truncate(reading.MAX_BYTES + 1)
     with pytest.raises(InputError, match="above the limit"):
         read_report(entity)
+
+
+@needs_shared_data
+def test_spaces_at_the_ends_of_lines_keep_the_clock(tmp_path):
+    (report,) = (SHARED_DATA / "reports").glob("edalize-*/*kintex*/*/*timing*")
+    (tmp_path / "timing.rpt").write_text(report.read_text().replace("\n", "  \n"))
+    assert read_report(tmp_path / "timing.rpt").clock_ns == 5

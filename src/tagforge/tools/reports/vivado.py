@@ -1,7 +1,7 @@
 """Vivado's `report_utilization` and `report_timing_summary`."""
 
 import re
-from itertools import dropwhile, islice, takewhile
+from itertools import dropwhile, islice
 from pathlib import Path
 
 from tagforge.results import Check, State
@@ -74,11 +74,11 @@ def timing_summary(path: Path, text: str) -> Findings:
 
 def _only_clock(summary: str) -> float | None:
     """The period, if the design has one clock: with several, the worst slack may be any one's."""
-    table, whole, _ = summary.partition("Frequency(MHz)\n")[2].partition("\n\n")
-    clocks = list(islice(takewhile(bool, lines(table)), 1, 3))
-    if not whole or len(clocks) != 1:
+    # The rest of the heading, a rule, a clock, a blank line, and one more to show that nothing is cut off.
+    table = list(islice(lines(summary.partition("Frequency(MHz)")[2]), 5))
+    if len(table) < 5 or not table[2] or table[3]:
         return None
-    period, _ = clocks[0].rpartition("}")[2].split()
+    period, _ = table[2].rpartition("}")[2].split()
     return number(period)
 
 
