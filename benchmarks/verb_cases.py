@@ -105,7 +105,7 @@ class Inputs:
         emulator, rows = Emulator(model), np.zeros((100, len(model.inputs)))
         emulator.predict(rows), emulator.predict(rows.astype(np.float32)), emulator.run(rows.astype(np.int64))
         tagforge.features(self.folder / self.jets(100), self.folder / "warm.parquet", workers=1)
-        tagforge.simulate("qcd", self.folder / "warm_jets.parquet", events=5, workers=1)
+        measure([*TAGFORGE, "simulate", "qcd", "--events=5", "-o", "warm_jets.parquet"], self.folder)
 
     @cached_property
     def sample(self):

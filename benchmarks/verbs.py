@@ -20,9 +20,10 @@ TARGETS = (
     ("predict", "tenfold", "peak_mb", 1000),
 )
 SIDES = ("cli", "api", "peer")
+# The other verbs run their peer inside, or have none.
+RIVALLED = ("build", "predict", "predict_larger")
 # Without --all. These take minutes between them, nearly all of it in Yosys, g++ and Pythia.
 SLOW = {(verb, "tenfold") for verb in ("build", "rebuild", "verify", "synth", "board", "sweep", "simulate")}
-SLOW.add(("sweep", "usual"))
 
 
 def time_side(inputs, verb, size, side):
@@ -46,15 +47,18 @@ def time_side(inputs, verb, size, side):
 
 
 def table(results):
+    """As docs/benchmarks.md has it: every size where a rival does the job, else the largest."""
+
     def cell(figures):
         if not figures:
             return ""
         name = f"{figures['peer']}: " if "peer" in figures else ""
-        return f"{name}{figures['cpu_s']:.1f} ({figures['wall_s']:.1f}) s, {figures['peak_mb']} MB"
+        return f"{name}{figures['cpu_s']:.1f} s, {figures['peak_mb']} MB"
 
     lines = ["| Verb | Input | Command | Python | Peer |", "|---|---|---|---|---|"]
     for verb in filter(results.get, VERBS):
-        for k, sides in enumerate(filter(None, map(results[verb].get, SIZES))):
+        measured = list(filter(None, map(results[verb].get, SIZES)))
+        for k, sides in enumerate(measured if verb in RIVALLED else measured[-1:]):
             cells = [f"`{verb}`" * (k == 0), sides["cli"]["input"], *(cell(sides.get(s)) for s in SIDES)]
             lines.append(f"| {' | '.join(cells)} |")
     return "\n".join(lines)
