@@ -22,7 +22,7 @@ from tagforge.metrics import jensen_shannon
 from tagforge.taggers import as_is, prongs
 from tagforge.taggers.bins import bin_of
 from tagforge.taggers.compression import Candidate
-from tagforge.taggers.flat_cut import FlatCut
+from tagforge.taggers.flat_cut import FlatCut, fit_thresholds
 from tagforge.taggers.floats import FloatLayer, FloatNetwork
 from tagforge.taggers.ports import choose_ports
 from tagforge.taggers.recipes.recipe import DecorrelationSettings
@@ -118,6 +118,19 @@ def test_a_flat_cut_holds_in_every_bin_even_with_very_coarse_scores():
     passing, total = (np.histogram2d(*fresh.values[:, 1:].T, bins, weights=w)[0] for w in (fires, None))
     assert np.abs(passing / total / 0.05 - 1).max() < 0.1
     assert sum(cut.tie_bits) >= 4
+
+
+def test_a_flat_cut_follows_a_score_that_turns_sharply_with_mass_over_pt():
+    def drawn(count, seed):
+        rng = np.random.default_rng(seed)
+        mass, pt = np.exp(rng.uniform(3.4, 5.7, count)), rng.uniform(500, 1500, count)
+        return np.tanh(6 * np.log2(mass / pt / 0.1)) + rng.normal(size=count), mass, pt
+
+    table = fit_thresholds(*drawn(250_000, 0), np.ones(250_000), 0.1)
+    scores, mass, pt = drawn(500_000, 1)
+    passes, edges = scores >= table.at(mass, pt), np.geomspace(0.05, 0.2, 11)
+    passing, total = (np.histogram(mass / pt, edges, weights=w)[0] for w in (1.0 * passes, None))
+    assert np.abs(passing / total / 0.1 - 1).max() < 0.1
 
 
 def test_a_flat_cut_does_not_trust_rows_that_the_tagger_has_learnt_by_heart():

@@ -132,6 +132,7 @@ def test_sculpting_sees_a_score_that_follows_the_mass_and_a_table_that_undoes_it
     assert plain["efficiency"].value == pytest.approx(0.1, abs=1e-3)
     assert plain["bins_off"] >= 6 and plain["jsd"].value > 10 * plain["jsd_by_chance"]
     assert table["well_filled_bins"] >= 20
+    assert table["bins_beyond"] < 2 * table["beyond_by_chance"] < plain["bins_beyond"]
     assert table["bins_off"] == 0 and table["jsd"].value < 3 * table["jsd_by_chance"]
 
 

@@ -1,5 +1,6 @@
 """How much a cut changes the mass spectrum of QCD jets."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -53,8 +54,9 @@ def sculpting(lab: Lab) -> Findings:
             Plot("spectrum", "Jet mass (GeV)", "Share of QCD jets", [Panel("Mass spectrum", spectra)], True),
         ],
         [
-            f"A well-filled bin measures its efficiency to {TOLERANCE:.0%}. It is off if that is over "
-            f"{TOLERANCE:.0%} from the intended one by two standard errors.",
+            f"A well-filled bin measures its efficiency to {TOLERANCE:.0%}. It is beyond if that is over "
+            f"{TOLERANCE:.0%} from the intended one, as some are by chance, and off if so by two "
+            "standard errors.",
             "jsd is the Jensen-Shannon divergence in bits between the mass spectra of passing and failing "
             "jets. jsd_by_chance is what a random cut gives on a sample of this size.",
         ],
@@ -77,6 +79,8 @@ def _summary(cut: Cut, passes: NDArray, qcd: Jets, measured: Flatness, well_fill
         "efficiency": estimate(replicated(qcd, lambda weights: weights @ passes / weights.sum())),
         **divergences(qcd, passes, measured),
         "well_filled_bins": len(well_filled),
+        "bins_beyond": sum(abs(ratio.value - 1) > TOLERANCE for ratio in ratios),
+        "beyond_by_chance": sum((math.erfc(TOLERANCE / ratio.error / math.sqrt(2)) for ratio in ratios), 0.0),
         "bins_off": sum(row["target"] == MISSED for row in well_filled),
         "worst_relative": max(ratios, key=lambda ratio: abs(ratio.value - 1), default=None),
     }

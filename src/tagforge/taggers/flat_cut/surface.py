@@ -7,6 +7,9 @@ from scipy.special import expit
 Array = NDArray[np.float64]
 
 _WAVES_PER_OCTAVE = 2.5
+# The τ scale with mass over pT, so a score turns most sharply along the grid's diagonals. There the waves are
+# finer, and cost less.
+_DIAGONAL_WAVES_PER_OCTAVE, _DIAGONAL_ROUGHNESS = 8, 0.1
 _PENALTIES = 10.0 ** np.arange(2.5, -2.6, -0.5)
 # The check loss is rounded off over this range of the scores, which have unit variance.
 _SOFTNESS = 0.05
@@ -60,13 +63,20 @@ def quantile_surface(
 
 def _basis(rows: Array, columns: Array) -> tuple[Array, Array]:
     """Cells × functions, and each function's squared curvature. The first three make a plane."""
-    waves, frequencies, slopes = [], [], []
-    for octaves in (rows, columns):
-        span = max(float(np.ptp(octaves)), 0.1)
-        frequency = np.arange(min(len(octaves), 1 + round(span * _WAVES_PER_OCTAVE))) * np.pi / span
-        waves.append(np.cos(np.outer(octaves - octaves[0], frequency)))
-        frequencies.append(frequency)
-        slopes.append(octaves - octaves.mean())
-    planes = [slope.ravel() for slope in np.meshgrid(*slopes, indexing="ij")]
-    roughness = np.add.outer(frequencies[0] ** 2, frequencies[1] ** 2).ravel() ** 2
-    return np.insert(np.kron(*waves), 1, planes, axis=1), np.insert(roughness, 1, [0, 0])
+    (down, down_rates), (across, across_rates) = (_waves(each, _WAVES_PER_OCTAVE) for each in (rows, columns))
+    diagonal, rates = _waves(np.subtract.outer(rows, columns).ravel(), _DIAGONAL_WAVES_PER_OCTAVE)
+    planes = [
+        slope.ravel() for slope in np.meshgrid(rows - rows.mean(), columns - columns.mean(), indexing="ij")
+    ]
+    roughness = np.add.outer(down_rates**2, across_rates**2).ravel() ** 2
+    return (
+        np.hstack([np.insert(np.kron(down, across), 1, planes, axis=1), diagonal[:, 1:]]),
+        np.append(np.insert(roughness, 1, [0, 0]), _DIAGONAL_ROUGHNESS * rates[1:] ** 4),
+    )
+
+
+def _waves(octaves: Array, per_octave: float) -> tuple[Array, Array]:
+    """Places × cosines, from the constant up, and their frequencies."""
+    span = max(float(np.ptp(octaves)), 0.1)
+    frequencies = np.arange(min(len(octaves), 1 + round(span * per_octave))) * np.pi / span
+    return np.cos(np.outer(octaves - octaves.min(), frequencies)), frequencies
