@@ -57,6 +57,8 @@ def options_of(name, args):
 def keep(document):
     results = json.loads(RESULTS.read_text(encoding="utf-8"))
     tables = {name: table["rows"] for name, table in document["tables"].items() if name != "scan"}
+    for used in document["used"].values():
+        used.pop("tau", None)
     if "bins" in tables:
         tables["bins"] = [row for row in tables["bins"] if row["cut"].endswith("trigger")]
     results[document["study"]] = {

@@ -87,6 +87,10 @@ def test_a_rejection_that_no_qcd_jet_measures_is_unknown():
     assert row["rejection_at_50"] is None and row["improvement_at_50"] is None
 
 
+def test_one_replica_near_zero_does_not_inflate_the_error_of_an_efficiency():
+    assert estimate(np.array([0.4, 1e-9, *np.linspace(0.3, 0.5, 99)])).error < 0.1
+
+
 def test_the_jets_of_one_event_fluctuate_together():
     apart = jets_of({"qcd": 2000})
     paired = replace(apart, event=apart.row // 2)

@@ -57,9 +57,11 @@ def estimate(replicas: Replicas) -> Estimate | None:
     """None if the figure is infinite or undefined, as when no QCD jet passes a cut."""
     if not np.isfinite(replicas).all():
         return None
-    # A rejection has a long upper tail, which its logarithm lacks.
-    error = replicas[0] * spread(np.log(replicas)) if (replicas > 0).all() else spread(replicas)
-    return Estimate(float(replicas[0]), float(error))
+    errors = [spread(replicas)]
+    if (replicas > 0).all():
+        # A rejection has a long upper tail, which its logarithm lacks. With an efficiency it is the reverse.
+        errors.append(replicas[0] * spread(np.log(replicas)))
+    return Estimate(float(replicas[0]), min(map(float, errors)))
 
 
 def ratio(numerator: Replicas, denominator: Replicas) -> Replicas:
