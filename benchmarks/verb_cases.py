@@ -234,8 +234,8 @@ def verify_capture(inputs, size):
 
 def sweep(inputs, size):
     clocks = list(range(360, 0, -5))[: (1, 2, 20)[size]]
-    cli = f"sweep {inputs.build_words(0)} -o out --clock-mhz {' '.join(map(str, clocks))}"
-    api = f"sweep({inputs.build_arguments(0, 'out')}, clocks_mhz={clocks})"
+    cli = f"sweep {inputs.build_words(0)} -o out --jobs 2 --clock-mhz {' '.join(map(str, clocks))}"
+    api = f"sweep({inputs.build_arguments(0, 'out')}, clocks_mhz={clocks}, jobs=2)"
     return Case(f"{_trees(0)}, {len(clocks)} clock{'s' * (size > 0)}", cli, api)
 
 

@@ -63,6 +63,11 @@ def test_every_digit_is_exact(frac):
     assert not any("." in text and text.endswith(("0", ".")) for text, _ in rows)
 
 
+def test_rows_that_repeat_a_few_values_are_exact_too():
+    words = np.random.default_rng(0).integers((-40, 7), (40, 8), (500, 2))
+    assert exact_rows(words, [3, -1]).decode() == "".join(f"{a / 8:g},{2 * b}\n" for a, b in words)
+
+
 @pytest.mark.parametrize(("loading_seconds", "threads"), [(0, 1), (100, 1), (100, 2)])
 def test_chunks_and_the_choice_of_emulator_change_nothing(tmp_path, monkeypatch, loading_seconds, threads):
     monkeypatch.setattr(module, "_LOADING_SECONDS", loading_seconds)

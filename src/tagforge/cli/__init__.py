@@ -1,7 +1,9 @@
 """Arguments in, exit status out. Each verb is a module with `HELP`, `add_arguments` and `run`."""
 
 import argparse
+import atexit
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -69,6 +71,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal's encoding may lack τ, and a file's name may be no text at all.
         sys.stdout.reconfigure(errors="backslashreplace")
+    # Python's last search for garbage would take a quarter of a second once Numba is loaded.
+    atexit.register(gc.freeze)
     args = command_parser().parse_args(arguments)
     # Under nohup, SIGHUP is ignored and must stay so.
     endings = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]

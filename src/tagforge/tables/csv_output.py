@@ -13,11 +13,17 @@ def exact_rows(words: NDArray[np.int64], fracs: Sequence[int]) -> bytes:
     """Column k is worth 2**-fracs[k] per unit. Every digit is printed, without exponents or padding."""
     if not len(words):
         return b""
-    places: list[NDArray] = []
-    for column, frac in zip(words.T, fracs, strict=True):
-        places += [*_characters(column, frac), np.full(len(words), ord(","), np.uint8)]
-    places[-1][:] = ord("\n")
-    return np.array(places).T.tobytes().replace(bytes([_NO_CHARACTER]), b"")
+    ends = [","] * (len(fracs) - 1) + ["\n"]
+    cells = [_cells(column, frac, end) for column, frac, end in zip(words.T, fracs, ends, strict=True)]
+    return np.hstack(cells).tobytes().translate(None, bytes([_NO_CHARACTER]))
+
+
+def _cells(words: NDArray[np.int64], frac: int, end: str) -> NDArray[np.uint8]:
+    """Rows × places. A score has far fewer values than a table has rows, so each is spelled once."""
+    low, high = int(words.min()), int(words.max())
+    if 2 * (high - low + 1) <= len(words):
+        return _cells(np.arange(low, high + 1), frac, end).take(words - low, axis=0)
+    return np.column_stack([*_characters(words, frac), np.full(len(words), ord(end), np.uint8)])
 
 
 def _characters(words: NDArray, frac: int) -> list[NDArray]:
