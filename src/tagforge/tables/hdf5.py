@@ -65,7 +65,7 @@ def _needs_plugin(dataset: h5py.Dataset) -> bool:
 def _columns(path: Path, group: h5py.Group, datasets: Datasets) -> list[Column]:
     match text_of(group.attrs.get("pandas_type", "")):
         case "frame":
-            order = map(text_of, datasets["axis0"][:])
+            order = list(map(text_of, datasets["axis0"][:]))
             return _in_order(columns_of(_fixed_frame(path, datasets)), order)
         case "frame_table":
             order = _pickled_names(group.attrs["non_index_axes"])
