@@ -1,10 +1,8 @@
 """Trains an HGQ2 network under a rising price on bits."""
 
-import os
+from hgq_descent import compiled, descend
 
-os.environ["KERAS_BACKEND"] = "jax"
-os.environ.setdefault("XLA_FLAGS", "--xla_cpu_multi_thread_eigen=false")
-
+# isort: split
 import jax
 import jax.numpy as jnp
 import keras
@@ -36,11 +34,7 @@ def network(run: NetworkSweep, n_inputs: int, n_scores: int, most: int) -> keras
 
 
 def checkpoints(run: NetworkSweep, problem: Problem):
-    """Yields (arrays, validation margins, EBOPs).
-
-    This is Keras's own training step, with many steps compiled into one call: on a CPU `fit` spends
-    most of its time between steps.
-    """
+    """Yields (arrays, validation margins, EBOPs)."""
     shifts, centres = problem.standardisation(run.log_bits)
     lesson = problem.lesson(run.teacher)
     train, validation = (
@@ -52,43 +46,29 @@ def checkpoints(run: NetworkSweep, problem: Problem):
     layers = model.layers[1:]
     optimizer = keras.optimizers.Adam(_rate_schedule(run), weight_decay=run.weight_decay or None)
     optimizer.exclude_from_weight_decay([v for v in model.trainable_variables if v.name != "kernel"])
-    optimizer.build(model.trainable_variables)
-    variables = model.trainable_variables + model.non_trainable_variables
     cross_entropy = (
         keras.losses.binary_crossentropy if problem.n_scores == 1 else keras.losses.categorical_crossentropy
     )
 
-    def loss(trained, others, rows, beta):
-        state = dict(zip(map(id, variables), trained + others, strict=True))
-        state |= {id(layer._beta): beta for layer in layers}
-        with keras.StatelessScope([(v, state[id(v)]) for v in variables], collect_losses=True) as scope:
-            margins = model(train[rows], training=True)
-            penalty = sum(model.losses) + beta * _EBOPS_PER_LOG_BIT * run.log_bits * _inputs_in_use(layers[0])
+    def loss(rows, beta):
+        margins = model(train[rows], training=True)
         error = jnp.mean(cross_entropy(targets[rows], margins, from_logits=True) * weights[rows])
-        return error + penalty, [scope.get_current_value(v) for v in model.non_trainable_variables]
+        return error + beta * _EBOPS_PER_LOG_BIT * run.log_bits * _inputs_in_use(layers[0])
 
-    def step(state, batch):
-        trained, others, moments = state
-        slopes, others = jax.grad(loss, has_aux=True)(trained, others, *batch)
-        trained, moments = optimizer.stateless_apply(moments, slopes, trained)
-        return (trained, others, moments), None
+    def snapshot():
+        arrays = {}
+        for k, layer in enumerate(layers):
+            arrays |= {f"kernel{k}": layer.qkernel, f"bias{k}": layer.qbias}
+            arrays[f"frac{k}"] = layer.iq.quantizer.f[0]
+        return arrays, model(validation), sum(layer.ebops for layer in layers)
 
-    @jax.jit
-    def advance(state, rows, betas):
-        state = jax.lax.scan(step, state, (rows, betas))[0]
-        with keras.StatelessScope(list(zip(variables, state[0] + state[1], strict=True))):
-            arrays = {}
-            for k, layer in enumerate(layers):
-                arrays |= {f"kernel{k}": layer.qkernel, f"bias{k}": layer.qbias}
-                arrays[f"frac{k}"] = layer.iq.quantizer.f[0]
-            return state, arrays, model(validation), sum(layer.ebops for layer in layers)
-
-    groups = (model.trainable_variables, model.non_trainable_variables, optimizer.variables)
-    state = tuple([variable.value for variable in group] for group in groups)
-    rng = np.random.default_rng(run.seed)
-    for betas in np.geomspace(*run.betas, run.steps, dtype=np.float32).reshape(-1, STEPS_PER_CHECKPOINT):
-        rows = rng.integers(len(train), size=(len(betas), run.batch), dtype=np.int32)
-        state, arrays, margins, ebops = advance(state, rows, betas)
+    rng, take_snapshot = np.random.default_rng(run.seed), compiled(model, snapshot)
+    rounds = (
+        (rng.integers(len(train), size=(len(betas), run.batch), dtype=np.int32), betas)
+        for betas in np.geomspace(*run.betas, run.steps, dtype=np.float32).reshape(-1, STEPS_PER_CHECKPOINT)
+    )
+    for _ in descend(model, optimizer, loss, rounds):
+        arrays, margins, ebops = take_snapshot()
         arrays = {name: np.asarray(array) for name, array in arrays.items()}
         yield arrays | {"shifts": shifts, "centres": centres}, np.asarray(margins), int(ebops)
 

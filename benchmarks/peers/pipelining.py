@@ -36,12 +36,21 @@ def _delay(op: Op, ops: list[Op]) -> int:
     return delay
 
 
+def _cautious_delay(op: Op, ops: list[Op]) -> int:
+    """Signs make adders of operands that do not overlap, and a wide table may take two LUTs in a row."""
+    if op.opcode == 8 and sum(ops[op.input_ids[0]].qint.kif) > 6:
+        return 2 * _LUT
+    if op.opcode == 1 or (op.opcode == 0 and any(ops[k].qint.min < 0 for k in op.input_ids)):
+        op = op._replace(cost=1)
+    return _delay(op, ops)
+
+
 class Placer:
     """Plans stages, and learns from each mapped netlist which operations end later than planned."""
 
-    def __init__(self, logic: CombLogic) -> None:
+    def __init__(self, logic: CombLogic, cautious: bool = False) -> None:
         self.logic = logic
-        self._delays = [_delay(op, logic.ops) for op in logic.ops]
+        self._delays = [(_cautious_delay if cautious else _delay)(op, logic.ops) for op in logic.ops]
         self._lateness = [0] * len(logic.ops)
 
     def earliest(self, stage_ps: float) -> Plan:
@@ -59,6 +68,11 @@ class Placer:
         while stage_ps > _ADDER and stage_count(tighter := self.earliest(stage_ps - 25)) == stage_count(plan):
             plan, stage_ps = tighter, stage_ps - 25
         return plan
+
+    def deepest(self, stages: int, stage_ps: float) -> Plan:
+        """The shortest stages of which `stages` suffice or, if none do, those of `stage_ps`."""
+        plans = map(self.earliest, range(_ADDER, round(stage_ps), 25))
+        return next((plan for plan in plans if stage_count(plan) <= stages), self.earliest(stage_ps))
 
     def staged(self, plan: Plan) -> CombLogic:
         """Restates the latencies so that alkaid cuts where the plan does."""

@@ -1,5 +1,6 @@
 """Counts an alkaid design by the rules that hold for our cores."""
 
+import re
 import tempfile
 from dataclasses import dataclass
 from functools import cached_property
@@ -29,8 +30,10 @@ _TOP = "peer"
 # The time that each attempt plans with, in clock periods. The plan's delays can err either way.
 _ATTEMPTS = (1.08, *[1.0] * 7, 0.9, 0.9, 0.8, 0.8, 0.7, 0.6, 0.5)
 _BOLDER_ATTEMPTS = (1.15, 1.25, 1.35, 1.5, 1.7, 2.0)
+_ROOMY_ATTEMPTS = 2
 _SIMULATED_ROWS = 4000
 _FEW_SHIFT_REGISTERS = 3
+_WIDE_TABLE = re.compile(r"module table_\w+\(input \[(?![0-5]:)")
 _NO_SHIFT_REGISTER = '(* shreg_extract = "no" *)'
 
 
@@ -50,6 +53,8 @@ class Core:
     logic: CombLogic
     problem: Problem
     log_bits: int
+    # Mapped among its neighbours, a table of over six bits may come out five LUTs deep, and larger.
+    tables_apart: bool = False
 
     @cached_property
     def shell(self) -> Model:
@@ -87,6 +92,8 @@ class Core:
         text = text.replace(f"output {_NO_SHIFT_REGISTER}", "output").replace(
             _NO_SHIFT_REGISTER, "(* keep *)"
         )
+        if self.tables_apart:
+            text = _WIDE_TABLE.sub(r"(* keep_hierarchy *) \g<0>", text)
         return Project({"rtl/peer.v": text})
 
     def _top_module(self, stages: int) -> str:
@@ -129,10 +136,29 @@ class Core:
             other = map_project(self.project(plan, shift_registers=False), _TOP)
             if other.lut < mapped.lut and other.slowest_path_ns <= CLOCK_NS:
                 mapped, shift_registers = other, False
+        return self._simulated(plan, shift_registers, mapped)
+
+    def measure_roomy(self) -> dict:
+        """For designs too large to map often: all the cycles of the budget, and no shift registers."""
+        placer = Placer(self.logic, cautious=True)
+        for _ in range(_ROOMY_ATTEMPTS):
+            plan = placer.deepest(Target().budget_cycles - 1, 1000 * CLOCK_NS)
+            mapped = self._attempt(placer, plan, shift_registers=False)
+            if mapped.slowest_path_ns <= CLOCK_NS:
+                break
+        return self._simulated(plan, False, mapped)
+
+    def _simulated(self, plan: Plan, shift_registers: bool, mapped: Mapped) -> dict:
         words = self.problem.words["test"][:_SIMULATED_ROWS]
         expected = self.logic.predict(self.problem.signals(words, self.log_bits).astype(float), n_threads=1)
         figures = _figures(self.project(plan, shift_registers), mapped, self.shell, words, expected)
         return figures | {"logarithm_lut": self.logarithms[1].mapped.lut if self.log_bits else 0}
+
+    def _attempt(self, placer: Placer, plan: Plan, shift_registers: bool) -> Mapped:
+        mapped = map_project(self.project(plan, shift_registers), _TOP)
+        print(f"    {stage_count(plan)} stages: {mapped.lut} LUTs, {mapped.slowest_path_ns} ns", flush=True)
+        placer.learn(plan, {name: ns for name, ns in mapped.path_ns_by_register.items() if ns > CLOCK_NS})
+        return mapped
 
     def _shortest_pipeline(self) -> tuple[Plan, Mapped]:
         """Ends with a pipeline that meets the clock, where none with fewer stages was found to."""
@@ -140,13 +166,7 @@ class Core:
 
         def meets_clock(plan: Plan) -> bool:
             if plan not in tried:
-                mapped = tried[plan] = map_project(self.project(plan, shift_registers=True), _TOP)
-                print(
-                    f"    {stage_count(plan)} stages: {mapped.lut} LUTs, {mapped.slowest_path_ns} ns",
-                    flush=True,
-                )
-                paths = mapped.path_ns_by_register.items()
-                placer.learn(plan, {name: ns for name, ns in paths if ns > CLOCK_NS})
+                tried[plan] = self._attempt(placer, plan, shift_registers=True)
             return tried[plan].slowest_path_ns <= CLOCK_NS
 
         plans = (placer.balanced(1000 * CLOCK_NS * periods) for periods in _ATTEMPTS)
