@@ -27,9 +27,7 @@ CORES = {
     "folded": (WORK / "xgent_l1", {"ii": 4}),
     "xgent_l1_16": ("xgent_l1_16", {}),
     "xgent_l1_64": ("xgent_l1_64", {}),
-    "two_axes": ("xgent_l1", {"max_luts": 10_000}),
-    "coarse": ("xgent_l1", {"max_luts": 6000}),
-    "coarse_one_axis": ("xgent_l1", {"max_luts": 4000}),
+    **{f"within_{luts}": ("xgent_l1", {"max_luts": luts}) for luts in (3100, 4300, 6400)},
     "pileup": ("xgent_l1", {}),
 }
 PUBLISHED = ForestSettings(rounds=500, max_depth=7, learning_rate=0.15)

@@ -6,7 +6,7 @@ The same float networks learn from each set. Only the integer stages have a size
 """
 
 import sys
-from dataclasses import replace
+from dataclasses import asdict, replace
 from itertools import combinations
 
 import numpy as np
@@ -14,10 +14,10 @@ from constituents_data import auc, exact_features, fit_networks, record, split
 
 from tagforge.flow.slot_tables import read_slots
 from tagforge.ir.cost import estimate
-from tagforge.taggers.constituents import feature_stage, features_of
+from tagforge.taggers.constituents import features_of, grades
 from tagforge.taggers.recipes.recipe import ConstituentSettings
 
-STAGES = ((32, 3, 16), (32, 1, 16), (32, 2, 16), (32, 4, 16), (32, 3, 8), (32, 3, 32))
+OTHER_SETTINGS = [ConstituentSettings(32, *shape) for shape in ((4, 16), (3, 8), (3, 32))]
 METRICS = {
     "Euclidean": np.hypot,
     "Manhattan": lambda eta, phi: np.abs(eta) + np.abs(phi),
@@ -53,7 +53,7 @@ def float_features(table):
     yield "the same with the four sums of pT", momenta + taus(separated(6))
     yield "mass, pT and the four sums of pT alone", momenta
     for name, metric in METRICS.items():
-        yield f"the stage's features, {name}", momenta + sums(separated(3, metric, 16))
+        yield f"3 separated axes, {name}", momenta + sums(separated(3, metric, 16))
     pairs = np.array([distances(slot) for slot in range(len(pt))])
     yield "the 1, 2 and 4 hardest as axes", momenta + sums([pairs[:count].min(axis=0) for count in (1, 2, 4)])
     correlators = [
@@ -84,13 +84,16 @@ def main(path):
     for name, features in float_features(table):
         aucs[name] = judged(table, np.log1p(np.column_stack(features)))
     stages = []
-    for shape in STAGES:
-        stage = feature_stage(ConstituentSettings(*shape))
+    usual = ConstituentSettings()
+    trials = [(usual, grade) for grade in grades(usual)] + [
+        (each, next(grades(each))) for each in OTHER_SETTINGS
+    ]
+    for settings, (stage, is_coarse, left_out) in trials:
         features, cost = features_of(stage, table), estimate(stage)
-        is_code = [name.startswith(("split", "spread")) for name in features.features]
+        is_code = [name.startswith(("split", "spread", "reach")) for name in features.features]
         power = judged(table, np.where(is_code, features.values, np.log1p(features.values)))
-        settings = dict(zip(("count", "axes", "leading"), shape, strict=True))
-        stages.append(settings | {"auc": power, "estimated_lut": cost.lut, "cycles": cost.latency_cycles})
+        shape = asdict(settings) | {"coarse": is_coarse, "left_out": " ".join(left_out)}
+        stages.append(shape | {"auc": power, "estimated_lut": cost.lut, "cycles": cost.latency_cycles})
     record("alternatives", {"validation_jets": len(split(table)[1]), "float_auc": aucs, "stages": stages})
 
 

@@ -135,18 +135,27 @@ def recipe_of(axes, features=None):
 @pytest.mark.parametrize("limit", ["max_luts", "budget_ns"])
 def test_a_tight_budget_costs_axes(limit):
     two = estimate(feature_stage(ConstituentSettings(8, 2)))
-    value = {"max_luts": two.lut + 250, "budget_ns": (two.latency_cycles + 4.5) * 1000 / 360}[limit]
+    value = {"max_luts": two.lut + 450, "budget_ns": (two.latency_cycles + 4.5) * 1000 / 360}[limit]
     budget = share_budget(recipe_of(3), Options(**{limit: value}))
-    assert budget.stage.outputs[-1].name == "root2" and "2 of the recipe's 3 axes" in budget.notes[0]
-    assert budget.options.max_luts == 200 or budget.options.target.budget_cycles == 5
+    assert budget.stage.outputs[-1].name == "root2"
+    assert budget.notes[0] == "To fit the budget, the feature stage leaves out tau3, split3, spread3, root3."
+    assert budget.options.max_luts == 400 or budget.options.target.budget_cycles == 5
 
 
-def test_a_tighter_budget_costs_precision_but_never_a_feature_that_the_recipe_names():
-    coarse = estimate(feature_stage(ConstituentSettings(8, 3), fine=False))
-    budget = share_budget(recipe_of(3), Options(max_luts=coarse.lut + 250))
-    assert budget.stage.outputs[-1].name == "spread3" and "coarse" in budget.notes[0]
+def test_a_tighter_budget_costs_precision_and_features_but_none_that_the_recipe_names():
+    least = share_budget(recipe_of(3), Options(max_luts=200))
+    assert [output.name for output in least.stage.outputs][-5:] == [
+        "soft_pt",
+        "tau1",
+        "split1",
+        "spread1",
+        "root1",
+    ]
+    assert "is coarse and leaves out mass, " in least.notes[0]
     named = share_budget(recipe_of(3, ("root3", "mass")), Options(max_luts=200))
     assert [output.name for output in named.stage.outputs] == ["mass", "root3"]
+    assert named.notes[0] == "To fit the budget, the feature stage is coarse."
+    assert len(share_budget(recipe_of(1), Options()).notes) == 1
 
 
 def test_what_does_not_apply_to_constituents_is_refused(inputs, tmp_path):

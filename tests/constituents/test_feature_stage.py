@@ -18,9 +18,9 @@ from tagforge.verify.corner_jets import corner_jets
 SLOTS = 8
 
 
-@pytest.fixture(scope="module", params=["fine", "coarse"])
+@pytest.fixture(scope="module", params=[FINE, COARSE], ids=["fine", "coarse"])
 def stage(request):
-    return feature_stage(ConstituentSettings(SLOTS, 3, 4), request.param == "fine")
+    return feature_stage(ConstituentSettings(SLOTS, 3, 4), request.param)
 
 
 @pytest.fixture

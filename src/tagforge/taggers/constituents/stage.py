@@ -10,7 +10,7 @@ from tagforge.ir.model import Model, Output
 from tagforge.ir.ops import Wire
 from tagforge.ir.slots import ANGLE_STEP, ANGLE_TYPE, PT_TYPE, slot_ports
 from tagforge.taggers.constituents.arithmetic import Angularity, Arithmetic
-from tagforge.taggers.constituents.scales import COARSE, FINE, REACH_BITS, Point
+from tagforge.taggers.constituents.scales import FINE, REACH_BITS, Point, Scale
 from tagforge.taggers.recipes.recipe import ConstituentSettings
 
 # For the first, second and later axes.
@@ -21,17 +21,16 @@ _MOMENT = Angularity(1, 2, 1500, 14)
 _MASS_MANTISSA = 3
 
 
-def feature_stage(settings: ConstituentSettings, fine: bool = True) -> Model:
-    """The slots come in falling pT. A stage that is not `fine` has coarser codes and fewer features."""
-    stage = _Stage(settings, fine)
+def feature_stage(settings: ConstituentSettings, scale: Scale = FINE) -> Model:
+    """The slots come in falling pT."""
+    stage = _Stage(settings, scale)
     return stage.builder.finish("features", [*stage.momenta(), *stage.shapes(), *stage.around_axes()])
 
 
 class _Stage:
-    def __init__(self, settings: ConstituentSettings, fine: bool) -> None:
+    def __init__(self, settings: ConstituentSettings, scale: Scale) -> None:
         self.builder = builder = Builder(slot_ports(settings.count))
-        self.axes, self.leading, self.fine = settings.axes, settings.leading, fine
-        self.scale = scale = FINE if fine else COARSE
+        self.axes, self.leading, self.scale = settings.axes, settings.leading, scale
         self.on = on = Arithmetic(builder, scale)
         *slots, self.jet_pt = builder.inputs
         self.pts, angles = slots[::3], list(zip(slots[1::3], slots[2::3], strict=True))
@@ -57,8 +56,6 @@ class _Stage:
 
     def shapes(self) -> list[Output]:
         """Around the jet's axis. They hint at the soft, wide radiation that found no slot."""
-        if not self.fine:
-            return []
         with self.builder.part("sums"):
             girth = self.on.angularity(_TAUS[0], self.pt_codes[: self.leading // 2], self.radii)
             width = self.on.angularity(_WIDTH, self.pt_codes, self.radii)
@@ -87,8 +84,7 @@ class _Stage:
                 kind = min(number, len(_TAUS)) - 1
                 wires = {"tau": on.angularity(_TAUS[kind], hard, nearest), "split": split}
                 wires["spread"] = on.total(nearest)
-                if self.fine:
-                    wires["root"] = on.angularity(_ROOTS[kind], self.pt_codes, nearest)
+                wires["root"] = on.angularity(_ROOTS[kind], self.pt_codes, nearest)
             for name, wire in wires.items():
                 yield Output(f"{name}{number}", wire, 0)
 
