@@ -231,6 +231,7 @@ def test_a_missing_sample_gets_its_command_and_every_command_is_valid(tmp_path, 
             {"taggers": "xgent", **dict.fromkeys(("train", "test"), own_table())},
             "both training and test",
         ),
+        ("rate", {"samples": __file__}, "takes a folder"),
         ("rate", {"cores": "."}, "not a build folder"),
         ("sculpting", {"test": own_table(60)}, "too few to set a cut"),
         ("genericity", {}, "--core"),
@@ -243,6 +244,12 @@ def test_bad_input_gets_one_message_and_writes_nothing(small, tmp_path, name, ch
             name, tmp_path / "out", **{"taggers": small / "forest.json", "test": own_table()} | change
         )
     assert not list(tmp_path.iterdir())
+
+
+def test_an_output_below_a_file_is_refused_before_any_table_is_read(tmp_path):
+    (tmp_path / "mine").write_text("mine")
+    with pytest.raises(InputError, match="mine: exists and is not a folder"):
+        tagforge.study("rate", tmp_path / "mine/rate", test="absent.parquet")
 
 
 def test_a_core_that_takes_constituents_is_scored_from_the_jet_table(tmp_path):

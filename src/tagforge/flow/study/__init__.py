@@ -54,6 +54,10 @@ def run_studies(
     if plots not in _PLOT_FORMATS:
         raise InputError(f"--plots is {plots!r}. Choose from: {', '.join(_PLOT_FORMATS)}.")
     named = Path(samples) if samples is not None else None if settings.quick else DEFAULT_SAMPLES
+    if named and named.is_file():
+        raise InputError(
+            f"{named}: is a file, and --samples takes a folder. Give a table with --test or --train."
+        )
     builds = [Path(core) for core in _listed(cores)]
     bench = Workbench(Sources(named, _listed(train), _listed(test), _listed(taggers), builds), settings)
     for folder in folders.values():

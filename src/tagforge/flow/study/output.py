@@ -19,8 +19,8 @@ Document = dict[str, Any]
 
 
 def previous_study(folder: Path) -> Document | None:
-    if os.path.lexists(folder) and not folder.is_dir():
-        raise InputError(f"{folder}: exists and is not a folder. Choose another with -o.")
+    if taken := [path for path in (folder, *folder.parents) if os.path.lexists(path) and not path.is_dir()]:
+        raise InputError(f"{taken[0]}: exists and is not a folder. Choose another with -o.")
     if not os.path.lexists(folder / INDEX):
         return None
     try:

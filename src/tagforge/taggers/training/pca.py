@@ -35,7 +35,8 @@ def fit_decorrelation(settings: DecorrelationSettings, background: NDArray[np.fl
         )
     pt = background[:, -1]
     pt_edges = _well_filled(sorted(settings.pt)[1:], pt, settings.fewest_jets)
-    mass_edges, fits = [], []
+    mass_edges = []
+    fits: list[tuple[NDArray, NDArray]] = []
     for low, high in pairwise((-math.inf, *pt_edges, math.inf)):
         jets = background[(low <= pt) & (pt < high)].astype(np.float64)
         mass_edges.append(_mass_edges(jets[:, -2], settings.mass_bins))
