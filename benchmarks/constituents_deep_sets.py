@@ -80,9 +80,10 @@ def sweep_trial(sweep: Sweep, jets: Jets) -> dict:
             checkpoints.append({"ebops": networks.ebops(model), "validation_auc": round(area, 4)})
         return {"settings": asdict(sweep) | {"shape": sweep.shape.name}, "checkpoints": checkpoints}
 
-    if sweep.shape.steps:
-        float_trial(sweep.shape, jets)
-    return {"name": sweep.name} | once(sweep.name, job)
+    float_auc = float_trial(sweep.shape, jets)["validation_auc"] if sweep.shape.steps else None
+    return {"name": sweep.name, "shape": asdict(sweep.shape), "float_validation_auc": float_auc} | once(
+        sweep.name, job
+    )
 
 
 def float_test(shape: Shape, jets: Jets) -> dict:

@@ -41,6 +41,6 @@ def emulate(logic: CombLogic, words: np.ndarray) -> np.ndarray:
 def measure(logic: CombLogic, words: np.ndarray) -> dict:
     """Maps the design, and compares its Verilog with the emulator on the first of `words`."""
     problem = SimpleNamespace(ports=PORTS, words={"test": words}, signals=lambda rows, _: rows)
-    figures = Core(logic, problem, log_bits=0, tables_apart=True).measure_roomy()
+    figures = Core(logic, problem, log_bits=0, restated=True).measure_roomy()
     del figures["logarithm_lut"]  # They are ports here.
     return figures | {"rtl_sim": "passed"}

@@ -124,6 +124,7 @@ SWEEPS = [
 FRONT = [
     (_SMALL_SWEEP, 9, True),
     (_SMALL_SWEEP, 6, True),
+    (_COUNTED_SWEEP, 4, False),
     (_COUNTED_SWEEP, 2, True),
     (_LARGE_SWEEP, 6, False),
     (_LARGE_SWEEP, 4, False),

@@ -30,10 +30,9 @@ _TOP = "peer"
 # The time that each attempt plans with, in clock periods. The plan's delays can err either way.
 _ATTEMPTS = (1.08, *[1.0] * 7, 0.9, 0.9, 0.8, 0.8, 0.7, 0.6, 0.5)
 _BOLDER_ATTEMPTS = (1.15, 1.25, 1.35, 1.5, 1.7, 2.0)
-_ROOMY_ATTEMPTS = 2
+_ROOMY_ATTEMPTS = 3
 _SIMULATED_ROWS = 4000
 _FEW_SHIFT_REGISTERS = 3
-_WIDE_TABLE = re.compile(r"module table_\w+\(input \[(?![0-5]:)")
 _NO_SHIFT_REGISTER = '(* shreg_extract = "no" *)'
 
 
@@ -46,6 +45,17 @@ def with_three_input_adders(logic: CombLogic) -> CombLogic:
     return add_surrogate(dead_code_elimin(fuse_ternary_adders(logic)), _skip_op8_cost=True)
 
 
+def _restated(verilog: str) -> str:
+    """The same function, without the two forms that Yosys can map too deep for one cycle.
+
+    Those are tables that merge with their neighbours, and subtractions with a borrow as a third operand.
+    """
+    upper = "[BW_ADD-1:ABS_SHIFT]"
+    difference = f"wire [BW_ADD-1:0] whole = in0_ext - in1_ext; assign accum{upper} = whole{upper};"
+    verilog = re.sub(r"assign accum.* - borrow;", difference, verilog)
+    return verilog.replace("\nmodule table_", "\n(* keep_hierarchy *) module table_")
+
+
 @dataclass
 class Core:
     """alkaid's Verilog behind our ports and, with `log_bits`, our logarithms."""
@@ -53,8 +63,7 @@ class Core:
     logic: CombLogic
     problem: Problem
     log_bits: int
-    # Mapped among its neighbours, a table of over six bits may come out five LUTs deep, and larger.
-    tables_apart: bool = False
+    restated: bool = False
 
     @cached_property
     def shell(self) -> Model:
@@ -92,9 +101,7 @@ class Core:
         text = text.replace(f"output {_NO_SHIFT_REGISTER}", "output").replace(
             _NO_SHIFT_REGISTER, "(* keep *)"
         )
-        if self.tables_apart:
-            text = _WIDE_TABLE.sub(r"(* keep_hierarchy *) \g<0>", text)
-        return Project({"rtl/peer.v": text})
+        return Project({"rtl/peer.v": _restated(text) if self.restated else text})
 
     def _top_module(self, stages: int) -> str:
         """Wires our ports to alkaid's packed ones, and adds the valid chain that it lacks."""
