@@ -15,3 +15,4 @@ forest:
 methods: [distil]
 build:
   p_min: 0.4
+  max_luts: 1500  # the smallest core with this AUC hardly tells three prongs from two and four
