@@ -27,7 +27,7 @@ CORES = {
     "folded": (WORK / "xgent_l1", {"ii": 4}),
     "xgent_l1_16": ("xgent_l1_16", {}),
     "xgent_l1_64": ("xgent_l1_64", {}),
-    **{f"within_{luts}": ("xgent_l1", {"max_luts": luts}) for luts in (3100, 4300, 6400)},
+    **{f"within_{luts}": ("xgent_l1", {"max_luts": luts}) for luts in (3100, 4300, 5250, 6400)},
     "pileup": ("xgent_l1", {}),
 }
 PUBLISHED = ForestSettings(rounds=500, max_depth=7, learning_rate=0.15)

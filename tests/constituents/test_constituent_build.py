@@ -11,12 +11,14 @@ from shared_data import ROOT
 
 import tagforge
 from tagforge.errors import CheckError, InputError
+from tagforge.flow import core
 from tagforge.flow.options import Options
 from tagforge.flow.problem import make_problem
 from tagforge.flow.report_file import load_report
 from tagforge.flow.slot_tables import read_slots
 from tagforge.flow.stage_budget import share_budget
 from tagforge.ir import storage
+from tagforge.ir.builder import Builder, scores
 from tagforge.ir.cost import estimate
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
 from tagforge.jets.table import Jets, describe
@@ -24,6 +26,7 @@ from tagforge.metrics import auc
 from tagforge.taggers.constituents import feature_stage
 from tagforge.taggers.recipes import load_recipe
 from tagforge.taggers.recipes.recipe import ConstituentSettings
+from tagforge.tools.csim import too_big_to_simulate
 
 SLOTS = 4
 RECIPE = f"""format: 1
@@ -156,6 +159,28 @@ def test_a_tighter_budget_costs_precision_and_features_but_none_that_the_recipe_
     assert [output.name for output in named.stage.outputs] == ["mass", "root3"]
     assert named.notes[0] == "To fit the budget, the feature stage is coarse."
     assert len(share_budget(recipe_of(1), Options()).notes) == 1
+
+
+def test_the_tagger_shrinks_if_the_joined_core_breaks_the_limit(inputs, monkeypatch):
+    def sum_within_the_limit(problem, options):
+        for count in (6, 2):
+            builder = Builder(problem.ports)
+            model = builder.finish(
+                "sum", scores(builder.dense(builder.inputs[:count], [[5] * count], [0]), 0)
+            )
+            if estimate(model).lut <= options.max_luts:
+                return core.Core("sum", model, estimate(model), is_compressed=True)
+
+    monkeypatch.setattr(core, "_compressed_core", sum_within_the_limit)
+    options = Options(name="tight", max_luts=2000)
+    problem = make_problem(load_recipe(inputs[0]), inputs[1], None, options)
+    roomy = core.make_core(problem, options).cost.lut
+    # The problem keeps the tagger's share of 2,000 LUTs, so only the joining can see the lower limit.
+    assert core.make_core(problem, replace(options, max_luts=roomy - 5)).cost.lut <= roomy - 5
+
+
+def test_the_largest_stage_is_not_too_large_for_its_c_simulation():
+    assert too_big_to_simulate(feature_stage(ConstituentSettings(64, 6, 64))) is None
 
 
 def test_what_does_not_apply_to_constituents_is_refused(inputs, tmp_path):

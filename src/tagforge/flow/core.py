@@ -13,6 +13,7 @@ from tagforge.flow.options import Options
 from tagforge.flow.problem import Problem
 from tagforge.flow.search import Point, acceptable, decide, why_uncompressed
 from tagforge.flow.size import is_far_too_large, suits_a_twin
+from tagforge.flow.stage_budget import SharedBudget
 from tagforge.flow.twin import Twin, fit_twin
 from tagforge.ir.cost import Cost, estimate
 from tagforge.ir.model import Model
@@ -21,6 +22,8 @@ from tagforge.progress import progress
 from tagforge.taggers.compression import Candidate
 from tagforge.taggers.constituents import joined
 from tagforge.target import Target
+
+_MOST_JOININGS = 3
 
 
 @dataclass(frozen=True)
@@ -38,11 +41,24 @@ class Core:
 
 def make_core(problem: Problem, options: Options) -> Core:
     if problem.behind_stage:
-        inner, budget = problem.behind_stage
-        core = make_core(inner, budget.options)
-        model = joined(budget.stage, core.model)
-        return replace(core, model=model, cost=core.cost and _estimate(model, options.target), twin=None)
+        return _staged_core(*problem.behind_stage, options.target)
     return _compressed_core(problem, options) if problem.compress else _uncompressed_core(problem, options)
+
+
+def _staged_core(inner: Problem, budget: SharedBudget, target: Target) -> Core:
+    """Joined, features wait for each other in LUTs. Where those break the limit, the tagger must shrink."""
+    options = budget.options
+    for _ in range(_MOST_JOININGS):
+        tagger = make_core(inner, options)
+        model = joined(budget.stage, tagger.model)
+        core = replace(tagger, model=model, cost=tagger.cost and _estimate(model, target), twin=None)
+        if not (tagger.cost and core.cost and target.max_luts and tagger.is_compressed):
+            break
+        excess = core.cost.lut - target.max_luts
+        if not 0 < excess < tagger.cost.lut:
+            break
+        options = replace(options, max_luts=tagger.cost.lut - excess)
+    return core
 
 
 def _compressed_core(problem: Problem, options: Options) -> Core:

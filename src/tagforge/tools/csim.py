@@ -16,9 +16,12 @@ from tagforge.files import scratch_folder
 from tagforge.ir.lowering import lower
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Dense, Forest, Words
+from tagforge.ir.slots import count_slots
 
 TIME_LIMIT_S = 900.0
-_MOST_COMPILE_S = 90
+# Compression shrinks a tagger, but not the feature stage of a core that takes constituents.
+_MOST_COMPILE_S, _MOST_COMPILE_S_WITH_SLOTS = 90, 600
+_PATIENCE = 5
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,8 @@ def hls_simulator(folder: Path, model: Model) -> Iterator[Simulator]:
             "-o",
             str(program),
         ]
-        finished = process.run(command, cwd=folder, timeout_s=TIME_LIMIT_S, env={"TMPDIR": str(scratch)})
+        limit_s = max(TIME_LIMIT_S, _PATIENCE * _compile_seconds(model))
+        finished = process.run(command, cwd=folder, timeout_s=limit_s, env={"TMPDIR": str(scratch)})
         if finished.status != 0:
             errors = [line for line in finished.output.splitlines() if "error" in line]
             raise CheckError(
@@ -89,11 +93,12 @@ def hls_simulator(folder: Path, model: Model) -> Iterator[Simulator]:
 def too_big_to_simulate(model: Model, form: str = "library") -> str | None:
     """Why g++ would take minutes over the model's HLS, or None. It starts no compiler."""
     seconds = _compile_seconds(model)
-    if form == "flat" and seconds <= _MOST_COMPILE_S:
+    most = _MOST_COMPILE_S_WITH_SLOTS if count_slots(model.inputs) else _MOST_COMPILE_S
+    if form == "flat" and seconds <= most:
         seconds = max(seconds, _compile_seconds(lower(model)))
-    if seconds <= _MOST_COMPILE_S:
+    if seconds <= most:
         return None
-    return f"g++ would need {seconds:,.0f} s or more for its {form} HLS and the limit is {_MOST_COMPILE_S} s"
+    return f"g++ would need {seconds:,.0f} s or more for its {form} HLS and the limit is {most} s"
 
 
 def _compile_seconds(model: Model) -> float:
