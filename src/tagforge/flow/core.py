@@ -8,7 +8,7 @@ from typing import Any
 
 from tagforge.errors import InputError
 from tagforge.flow.compress import compressed, uncompressed
-from tagforge.flow.decisions import output_words, with_decisions
+from tagforge.flow.decisions import core_margins, with_decisions
 from tagforge.flow.options import Options
 from tagforge.flow.problem import Problem
 from tagforge.flow.search import Point, acceptable, decide, why_uncompressed
@@ -126,8 +126,7 @@ def _point(core: Core, reference: Power) -> Point | None:
     """None for a core that is too large, or that no longer tags and would fit any budget."""
     if core.cost is None:
         return None
-    margins = core.model.to_values(output_words(core.model, reference.table))[:, : core.model.n_scores]
-    power = Power(margins, reference.table)
+    power = Power(core_margins(core.model, reference.table), reference.table)
     if core.is_compressed and power.auc - 0.5 <= 3 * power.auc_error:
         return None
     kept = power.tail_efficiency / reference.tail_efficiency if reference.tail_efficiency else 1.0

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tagforge.dataset import Dataset
 from tagforge.flow.options import Options
@@ -25,6 +26,11 @@ _FLAT_CUT_LUTS, _PRONG_LUTS = 100, 250
 
 def output_words(model: Model, table: Dataset) -> Words:
     return Emulator(model).run(model.to_words(table.values))
+
+
+def core_margins(model: Model, table: Dataset) -> NDArray[np.float64]:
+    """Rows × scores, without the decisions."""
+    return model.to_values(output_words(model, table))[:, : model.n_scores]
 
 
 def decision_luts(problem: Problem, options: Options) -> int:

@@ -10,7 +10,7 @@ from tagforge.backends.names import interface
 from tagforge.dataset import Dataset
 from tagforge.flow.compress import KEPT
 from tagforge.flow.core import Core
-from tagforge.flow.decisions import describe_decisions, output_words
+from tagforge.flow.decisions import core_margins, describe_decisions
 from tagforge.flow.options import Options
 from tagforge.flow.problem import Problem
 from tagforge.flow.report_file import FORMAT, Report, record
@@ -75,7 +75,7 @@ def describe(core: Core, problem: Problem, options: Options) -> Report:
         if problem.test is None:
             report["notes"].append("Without a table, the float model is compared on random port words.")
     elif problem.test is not None:
-        margins = model.to_values(output_words(model, problem.test))[:, : model.n_scores]
+        margins = core_margins(model, problem.test)
         report["accuracy"] = {"rows": len(problem.test), **power_json(margins, problem.test)}
     return report | describe_decisions(model, problem, options)
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError, naming
 from tagforge.flow.cache import remember
-from tagforge.flow.classes import class_notes, contradiction, require_background, require_one_background
+from tagforge.flow.classes import class_notes, contradiction, require_background
 from tagforge.flow.options import Options
 from tagforge.flow.problem_ports import all_ports, cut_ports, with_cut_columns
 from tagforge.flow.problem_rows import (
@@ -19,6 +19,7 @@ from tagforge.flow.problem_rows import (
     label_fault,
     read_tables,
     read_test,
+    recipe_rows,
     split_rows,
     too_few_rows,
 )
@@ -108,11 +109,7 @@ def make_problem(source: Any, data: Any, test_data: Any, options: Options) -> Pr
 
 
 def _trained_problem(name: str, recipe: Recipe, data: Any, test_data: Any, options: Options) -> Problem:
-    def selected(given: Any, rows: Dataset) -> Dataset:
-        with naming(name_of(given)):
-            require_one_background(rows, not recipe.multiclass)
-            return recipe.select(rows, with_cut_columns((), options))
-
+    selected = partial(recipe_rows, recipe, also=with_cut_columns((), options))
     whole = read_table(data, recipe.columns and with_cut_columns(recipe.columns, options))
     table = selected(data, whole)
     test = None if test_data is None else selected(test_data, read_test(test_data, whole))
@@ -122,12 +119,9 @@ def _trained_problem(name: str, recipe: Recipe, data: Any, test_data: Any, optio
 
 def _staged_problem(name: str, recipe: Recipe, data: Any, test_data: Any, options: Options) -> Problem:
     assert recipe.constituents is not None
-    count, select = recipe.constituents.count, replace(recipe, features=None).select
-    table = read_slots(data, count)
-    with naming(name_of(data)):
-        require_one_background(table, not recipe.multiclass)
-        table = select(table)
-    test = None if test_data is None else select(read_test(test_data, table, count))
+    count, of_slots = recipe.constituents.count, replace(recipe, features=None)
+    table = recipe_rows(of_slots, data, read_slots(data, count))
+    test = None if test_data is None else of_slots.select(read_test(test_data, table, count))
     budget = share_budget(recipe, options)
     stage = budget.stage
     features, test_features = (rows and recipe.select(features_of(stage, rows)) for rows in (table, test))

@@ -1,5 +1,6 @@
 """The rows of a build: read, split three ways, and checked for enough of each class."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -18,10 +19,18 @@ from tagforge.tables import read_table, require_same_jets
 from tagforge.tables.reading import name_of
 from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.importers import Tagger
+from tagforge.taggers.recipes import Recipe
 from tagforge.taggers.selection import Selection, with_columns
 
 HELD_OUT = 0.2
 _FEWEST_PER_CLASS = 5
+
+
+def recipe_rows(recipe: Recipe, given: Any, rows: Dataset, also: Sequence[str] = ()) -> Dataset:
+    """What a recipe selects of `rows`, which were read from the table `given`."""
+    with naming(name_of(given)):
+        require_one_background(rows, not recipe.multiclass)
+        return recipe.select(rows, also)
 
 
 def read_tables(

@@ -30,12 +30,8 @@ def share_budget(recipe: Recipe, options: Options) -> SharedBudget:
     if options.input_types:
         raise InputError("Constituents come in the Level-1 formats, which are fixed. Leave out --input-type.")
     assert recipe.constituents is not None
-    computed = [output.name for output in feature_stage(recipe.constituents).outputs]
-    if unknown := [feature for feature in recipe.features or () if feature not in computed]:
-        raise InputError(
-            f"Recipe {recipe.name} names the feature {unknown[0]}, which its feature stage does not compute. "
-            f"Choose from: {', '.join(computed)}."
-        )
+    if recipe.features:
+        _require_computed(recipe.name, recipe.features, feature_stage(recipe.constituents))
     target = options.target
     for grade in grades(recipe.constituents, recipe.features):
         cost = estimate(grade.stage, target.clock_ns, target.ii, target.budget_cycles - _FEWEST_CYCLES + 2)
@@ -53,12 +49,22 @@ def share_budget(recipe: Recipe, options: Options) -> SharedBudget:
     return SharedBudget(grade.stage, left, _notes(grade, cost))
 
 
+def _require_computed(recipe: str, features: tuple[str, ...], stage: Model) -> None:
+    computed = [output.name for output in stage.outputs]
+    if unknown := [feature for feature in features if feature not in computed]:
+        raise InputError(
+            f"Recipe {recipe} names the feature {unknown[0]}, which its feature stage does not compute. "
+            f"Choose from: {', '.join(computed)}."
+        )
+
+
 def _notes(grade: Grade, cost: Cost) -> tuple[str, ...]:
-    savings = ["is coarse"] * grade.is_coarse + [f"leaves out {', '.join(grade.left_out)}"] * bool(
-        grade.left_out
-    )
+    savings = ["is coarse"] if grade.is_coarse else []
+    if grade.left_out:
+        savings.append(f"leaves out {', '.join(grade.left_out)}")
+    given_up = [f"To fit the budget, the feature stage {' and '.join(savings)}."] if savings else []
     return (
-        *[f"To fit the budget, the feature stage {' and '.join(savings)}."] * bool(savings),
+        *given_up,
         f"The feature stage takes about {cost.lut:,} LUTs and {cost.latency_cycles} cycles (estimate). "
         "The float model and the candidates of the search start from its features, and do not count it.",
     )

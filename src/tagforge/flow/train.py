@@ -6,9 +6,8 @@ from typing import Any
 
 from tagforge.errors import InputError, naming
 from tagforge.files import atomic_output
-from tagforge.flow.classes import require_one_background
 from tagforge.flow.options import Options
-from tagforge.flow.problem_rows import HELD_OUT
+from tagforge.flow.problem_rows import HELD_OUT, recipe_rows
 from tagforge.metrics import auc
 from tagforge.tables import read_table
 from tagforge.tables.reading import name_of
@@ -48,10 +47,9 @@ def train(
 
 
 def _train(recipe: Recipe, data: Any, seed: int) -> Trained:
-    table = read_table(data, recipe.columns)
+    table = recipe_rows(recipe, data, read_table(data, recipe.columns))
     with naming(name_of(data)):
-        require_one_background(table, not recipe.multiclass)
-        rows, validation = recipe.select(table).split(HELD_OUT, seed)
+        rows, validation = table.split(HELD_OUT, seed)
         del table
         model = training.train(recipe, rows, validation, seed)
     assert validation.labels is not None

@@ -1,6 +1,7 @@
 """Ever smaller feature stages, for budgets that do not hold the whole one."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 from tagforge.ir.model import Model
@@ -30,15 +31,16 @@ class Grade(NamedTuple):
 
 def grades(settings: ConstituentSettings, features: Sequence[str] | None = None) -> Iterator[Grade]:
     """The strongest first. Given `features`, each has just those."""
-    stages = {scale: feature_stage(settings, scale) for scale in (FINE, COARSE)}
+    stage_on = cache(partial(feature_stage, settings))
     if features:
-        yield from (Grade(narrowed(stage, features), scale is COARSE, ()) for scale, stage in stages.items())
+        for scale in (FINE, COARSE):
+            yield Grade(narrowed(stage_on(scale), features), scale is COARSE, ())
         return
-    names = [output.name for output in stages[FINE].outputs]
+    names = [output.name for output in stage_on(FINE).outputs]
     fine = [(FINE, axes, ()) for axes in range(max(settings.axes, 2), 1, -1)]
     for scale, axes, dropped in (*fine, *_BELOW_TWO_FINE_AXES):
         left_out = tuple(name for name in names if name in dropped or _axis_of(name) > axes)
-        yield Grade(narrowed(stages[scale], set(names) - set(left_out)), scale is COARSE, left_out)
+        yield Grade(narrowed(stage_on(scale), set(names) - set(left_out)), scale is COARSE, left_out)
 
 
 def _axis_of(feature: str) -> int:
