@@ -7,10 +7,10 @@ The name `pileup` is for tables with pile-up, and is built only if it is given.
 """
 
 import argparse
-import resource
 from dataclasses import replace
 
 from constituents_data import WORK, exact_features, power, record, split
+from measuring import cpu_seconds
 
 import tagforge
 from tagforge.flow.decisions import output_words
@@ -43,10 +43,6 @@ def xgent(paths, section):
     jets = {"train": len(rows), "validation": len(validation), "test": len(test)}
     record(section, {"jets": jets} | {name: power(margins, test) for name, margins in scores.items()})
     return scores["as_published"]
-
-
-def cpu_seconds():
-    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
 
 def built(name, paths):

@@ -2,9 +2,9 @@
 
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
+from measuring import HERE, save_results, stored_results
 
 from tagforge.dataset import JET_FEATURES
 from tagforge.flow.problem_rows import HELD_OUT
@@ -15,9 +15,7 @@ from tagforge.metrics import roc
 from tagforge.taggers.distil.ensemble import train_ensemble
 from tagforge.taggers.distil.loss import Targets
 
-HERE = Path(__file__).resolve().parent
 WORK = HERE / "work/constituents"
-RESULTS = HERE / "results/constituents.json"
 _RESAMPLINGS = 100
 
 
@@ -68,6 +66,5 @@ def power(scores, table, reference=None):
 
 
 def record(section, content):
-    results = json.loads(RESULTS.read_text()) if RESULTS.exists() else {}
-    RESULTS.write_text(json.dumps(results | {section: content}, indent=1) + "\n")
+    save_results("constituents", stored_results("constituents") | {section: content})
     print(section, json.dumps(content), flush=True)

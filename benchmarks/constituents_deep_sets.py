@@ -13,7 +13,6 @@ Run it again to resume. To start afresh, as other jets need, delete benchmarks/w
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
@@ -25,26 +24,23 @@ sys.path.insert(0, str(Path(__file__).resolve().parent / "peers"))
 import constituents_deep_sets_network as networks
 import numpy as np
 from alkaid.types import CombLogic
-from constituents_data import HERE, auc, power
+from constituents_data import auc, power
 from constituents_deep_sets_inputs import HELPS, Jets, fields_of, port_words
 from constituents_deep_sets_logic import emulate, measure, to_logic
 from constituents_deep_sets_trials import FRONT, SHAPES, SWEEPS, Shape, Sweep
+from measuring import HERE, cpu_seconds
 from problem import save_json
 
 WORK = HERE / "work/deep_sets"
 RESULTS = HERE / "results/deep_sets.json"
 
 
-def _cpu_seconds() -> float:
-    return sum(os.times()[:4])
-
-
 def once(name: str, job: Callable[[], dict]) -> dict:
     """The job's figures and CPU time, from an earlier run if one finished it."""
     path = WORK / f"{name}.json"
     if not path.exists():
-        start = _cpu_seconds()
-        save_json(path, job() | {"cpu_s": round(_cpu_seconds() - start)})
+        start = cpu_seconds()
+        save_json(path, job() | {"cpu_s": round(cpu_seconds() - start)})
         print(name, json.dumps(json.loads(path.read_text())), flush=True)
     return json.loads(path.read_text())
 
