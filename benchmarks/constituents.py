@@ -13,13 +13,13 @@ from constituents_data import WORK, exact_features, power, record, split
 from measuring import cpu_seconds
 
 import tagforge
-from tagforge.flow.decisions import output_words
-from tagforge.flow.report_file import report_results
-from tagforge.flow.slot_tables import read_slots
+from tagforge.checks.budget import best_figure
+from tagforge.flow.build.decisions import output_words
 from tagforge.ir import storage
+from tagforge.jets.slot_tables import read_slots
+from tagforge.reports.report import report_results
 from tagforge.taggers.recipes import ForestSettings, load_recipe
-from tagforge.taggers.training import train
-from tagforge.verify.budget import best_figure
+from tagforge.training import train
 
 # A built-in recipe or an earlier core, and the options of its build.
 CORES = {

@@ -12,8 +12,8 @@ from itertools import combinations
 import numpy as np
 from constituents_data import auc, exact_features, fit_networks, record, split
 
-from tagforge.flow.slot_tables import read_slots
-from tagforge.ir.cost import estimate
+from tagforge.compiler.cost import estimate
+from tagforge.jets.slot_tables import read_slots
 from tagforge.taggers.constituents import features_of, grades
 from tagforge.taggers.recipes.recipe import ConstituentSettings
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 from measuring import HERE, save_results, stored_results
 
+from tagforge.compression.distil.ensemble import train_ensemble
+from tagforge.compression.distil.loss import Targets
 from tagforge.dataset import JET_FEATURES
-from tagforge.flow.problem_rows import HELD_OUT
-from tagforge.flow.slot_tables import read_slots
+from tagforge.flow.build.problem_rows import HELD_OUT
 from tagforge.jets.feature_set import FeatureSet
 from tagforge.jets.readers import read_jets
+from tagforge.jets.slot_tables import read_slots
 from tagforge.metrics import roc
-from tagforge.taggers.distil.ensemble import train_ensemble
-from tagforge.taggers.distil.loss import Targets
 
 WORK = HERE / "work/constituents"
 _RESAMPLINGS = 100

@@ -14,11 +14,11 @@ from alkaid.types import CombLogic
 from constituents_data import exact_features, fit_networks, split
 from problem import save_arrays
 
+from tagforge.circuits.slots import ANGLE_TYPE, PT_TYPE
 from tagforge.dataset import Dataset
-from tagforge.flow.slot_tables import read_slots
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
-from tagforge.ir.slots import ANGLE_TYPE, PT_TYPE
+from tagforge.jets.slot_tables import read_slots
 
 SLOTS = 32
 HELPS = ("log_pt", "log_dr", "log_jet_pt")

@@ -10,7 +10,7 @@ import sys
 from constituents_data import WORK, power, record
 
 import tagforge
-from tagforge.flow.slot_tables import read_slots
+from tagforge.jets.slot_tables import read_slots
 
 
 def main(core, condition, mixture, *others):

@@ -12,10 +12,10 @@ from random_cores import forest_core, lane_core, network_core, table_core
 
 from tagforge.backends.names import interface
 from tagforge.backends.project import Project
+from tagforge.checks.closure import close_timing, map_project
+from tagforge.compiler.cost import estimate
 from tagforge.ir import storage
-from tagforge.ir.cost import estimate
 from tagforge.target import Target
-from tagforge.tools.closure import close_timing, map_project
 from tagforge.tools.yosys import SYNTHESIS
 
 MOST_LUTS_TO_MAP_FREELY = 1200

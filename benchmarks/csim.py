@@ -14,9 +14,9 @@ import numpy as np
 from measuring import cpu_seconds, save_results
 
 from tagforge.backends.hls import hls_project
+from tagforge.circuits.logarithm import logarithm
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType, Rounding
-from tagforge.ir.logarithm import logarithm
 from tagforge.ir.model import Port
 from tagforge.target import Target
 from tagforge.tools import csim

@@ -18,12 +18,12 @@ import pyarrow.parquet as pq
 from measuring import HERE, TAGFORGE, WORK
 
 import tagforge
-from tagforge.flow.float_file import load_float_tagger
+from tagforge import training
 from tagforge.metrics import class_indices
+from tagforge.reports.float_file import load_float_tagger
 from tagforge.tables import read_table
-from tagforge.taggers import training
 from tagforge.taggers.recipes import load_recipe
-from tagforge.taggers.training.examples import probabilities
+from tagforge.training.examples import probabilities
 
 RESULTS, CORES = HERE / "results/paper_cores.json", WORK / "cores"
 FIRST, SECOND, DEFAULT = (

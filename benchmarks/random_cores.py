@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from tagforge.circuits.logarithm import logarithm, segment_logarithm
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType, Rounding
-from tagforge.ir.logarithm import logarithm, segment_logarithm
 from tagforge.ir.model import Port
 from tagforge.ir.ops import LEAF, Tree
 

@@ -24,7 +24,7 @@ from tagforge.dataset import JET_FEATURES
 from tagforge.metrics import roc
 from tagforge.tables import read_table
 from tagforge.taggers import recipes
-from tagforge.taggers.training import train
+from tagforge.training import train
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results/training.json"
@@ -46,7 +46,7 @@ def plain_xgboost(rows, validation):
 
 def plain_keras(rows, validation):
     """One of the paper's five attempts, at four times Keras's default batch."""
-    from tagforge.taggers.training.frameworks import keras
+    from tagforge.training.frameworks import keras
 
     keras.utils.set_random_seed(0)
     background = rows.values[rows.labels == 0]
@@ -92,7 +92,7 @@ def parts(tables):
 
 
 def power(tables):
-    import_module("tagforge.taggers.training.frameworks")  # before the clock starts
+    import_module("tagforge.training.frameworks")  # before the clock starts
     fits = {"plain XGBoost": plain_xgboost, "plain Keras": plain_keras}
     fits |= {name: built_in(name) for name in ("XGenT_paper", "xgent", "gent", "gent_best")}
     return compare(fits, "XGenT_paper", *parts(tables))

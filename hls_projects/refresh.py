@@ -10,8 +10,8 @@ import tagforge
 from tagforge.backends.hls import hls_project
 from tagforge.backends.project import Project
 from tagforge.flow.build import SAMPLE
-from tagforge.flow.summary import headlines
 from tagforge.ir import storage
+from tagforge.reports.summary import headlines
 from tagforge.target import Target
 
 EXAMPLES = ("forest", "mlp")

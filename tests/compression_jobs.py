@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from tagforge.compression.job import CompressionJob
 from tagforge.dataset import Dataset
 from tagforge.metrics import auc
-from tagforge.taggers.compression import CompressionJob
 from tagforge.taggers.ports import choose_ports
 
 

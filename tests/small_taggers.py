@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from tagforge.frontends import save_float_model
 from tagforge.taggers.floats import FloatLayer, FloatNetwork
-from tagforge.taggers.importers import save_float_model
 
 FEATURES = ("tau1_b1", "tau2_b1", "mass")
 

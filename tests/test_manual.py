@@ -15,9 +15,9 @@ import pytest
 from shared_data import ROOT, SHARED_DATA
 
 from tagforge.cli import command_parser
-from tagforge.flow.report_file import load_report
-from tagforge.flow.summary import terminal_summary
 from tagforge.ir import storage
+from tagforge.reports.report import load_report
+from tagforge.reports.summary import terminal_summary
 from tagforge.taggers.recipes import load_recipe
 
 MANUAL = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

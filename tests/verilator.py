@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from tagforge import process
 from tagforge.backends.names import interface
 from tagforge.errors import CheckError
-from tagforge.files import scratch_folder
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
+from tagforge.system import process
+from tagforge.system.files import scratch_folder
 
 _TIMEOUT_S = 1800.0
 

@@ -7,12 +7,12 @@ import numpy as np
 import xgboost as xgb
 
 from tagforge.dataset import JET_FEATURES
+from tagforge.frontends import load_tagger
 from tagforge.ir import storage
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.model import Model, Port
 from tagforge.tables import read_table
 from tagforge.taggers.as_is import convert
-from tagforge.taggers.importers import load_tagger
 from tagforge.taggers.ports import DEFAULT_TYPES
 
 HERE = Path(__file__).resolve().parent

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from tagforge.circuits.logarithm import segment_log_code, segment_logarithm
 from tagforge.ir.builder import Builder
-from tagforge.ir.logarithm import segment_log_code, segment_logarithm
 from tagforge.ir.model import Model, Output, Port
 
 _OCTAVES = 2

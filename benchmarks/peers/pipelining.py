@@ -9,7 +9,7 @@ import re
 from alkaid.trace.passes.order import canon_sort_map
 from alkaid.types import CombLogic, Op
 
-from tagforge.ir import delays
+from tagforge.compiler import delays
 
 # Per operation: its stage, counted from 1, and the picoseconds into that stage at which it ends.
 Plan = tuple[tuple[int, int], ...]

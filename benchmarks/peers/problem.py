@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from tagforge import metrics
+from tagforge.compression.job import CompressionJob
 from tagforge.dataset import Dataset
 from tagforge.ir.model import Port, words_on
-from tagforge.taggers.compression import CompressionJob
 from tagforge.taggers.floats import FloatLayer, FloatNetwork
 from tagforge.taggers.ports import choose_ports
 from tagforge.target import Target
@@ -67,7 +67,7 @@ class Problem:
 
     def _our_lesson(self) -> Lesson:
         """The rows and soft labels that our own students get, from our ensemble of networks."""
-        from tagforge.taggers.distil.lesson import prepare
+        from tagforge.compression.distil.lesson import prepare
 
         train = self.parts["train"]
         silent = FloatLayer(np.zeros((len(self.ports), self.n_scores)), np.zeros(self.n_scores), relu=False)

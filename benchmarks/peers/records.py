@@ -9,7 +9,7 @@ from pathlib import Path
 import problem
 from sweeps import SWEEPS, TARGETS, Sweep, groups
 
-from tagforge.ir import delays
+from tagforge.compiler import delays
 from tagforge.target import Target
 from tagforge.tools.yosys import SYNTHESIS
 

@@ -17,11 +17,11 @@ from problem import Problem
 
 from tagforge.backends.names import interface
 from tagforge.backends.project import Project
+from tagforge.checks.closure import ClosedTwin, close_timing, map_project
 from tagforge.ir.builder import Builder
 from tagforge.ir.fixed import Overflow
 from tagforge.ir.model import Model, Output
 from tagforge.target import Target
-from tagforge.tools.closure import ClosedTwin, close_timing, map_project
 from tagforge.tools.rtl_sim import simulate_rtl
 from tagforge.tools.yosys import Mapped
 

@@ -9,11 +9,11 @@ import problem
 import xgboost as xgb
 from sweeps import SWEEPS, QKerasSweep, XGBoostSweep
 
+from tagforge.frontends import append_qkeras, from_xgboost
 from tagforge.ir import storage
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.model import Model
 from tagforge.taggers import as_is
-from tagforge.taggers.importers import append_qkeras, from_xgboost
 
 _BATCH = 256
 _STEPS_PER_CALL = 100
@@ -23,7 +23,7 @@ _TREE_COUNTS = (1, 2, 3, 5, 7, 10, 14, 20, 28, 40, 56, 80, 112, 160)
 
 def networks(sweep: QKerasSweep, table: problem.Problem) -> Iterator[tuple[Model, int, dict]]:
     """Yields (model, a rough size, settings)."""
-    from tagforge.taggers.training.frameworks import keras, qkeras
+    from tagforge.training.frameworks import keras, qkeras
 
     shifts, centres = table.standardisation(0)
     lesson = table.lesson(teacher=False)

@@ -26,10 +26,6 @@ _EXPORTS = {
 }
 __all__ = list(_EXPORTS)
 
-# Python binds a subpackage to its name once, on loading it. Unbound, `tagforge.verify` is the function.
-import_module("tagforge.verify")
-del globals()["verify"]
-
 
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:

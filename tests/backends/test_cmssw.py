@@ -15,9 +15,9 @@ from tagforge.backends.cmssw.forest import conifer_forest
 from tagforge.backends.hls import hls_project
 from tagforge.backends.hls.headers import ap_types
 from tagforge.backends.project import Project
+from tagforge.circuits.logarithm import logarithm
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType, Rounding
-from tagforge.ir.logarithm import logarithm
 from tagforge.ir.model import Port
 from tagforge.target import Target
 

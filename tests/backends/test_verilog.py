@@ -12,9 +12,9 @@ from random_models import random_forest, random_graph, random_network, random_wo
 
 from tagforge.backends.names import interface
 from tagforge.backends.verilog import verilog_project
+from tagforge.compiler.cost import estimate
 from tagforge.errors import CheckError
 from tagforge.ir.builder import Builder, scores
-from tagforge.ir.cost import estimate
 from tagforge.ir.emulator import Emulator
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Output, Port

@@ -12,10 +12,10 @@ from small_taggers import FEATURES, small_booster, small_table
 
 import tagforge
 from tagforge.cli import main
-from tagforge.flow import assemble, size
-from tagforge.flow.report_file import load_report
-from tagforge.flow.report_saving import update_report
+from tagforge.flow.build import assemble, size
 from tagforge.ir import storage
+from tagforge.reports.report import load_report
+from tagforge.reports.saving import update_report
 from tagforge.results import Check, Result
 
 

@@ -6,10 +6,10 @@ from small_taggers import small_booster, small_table
 
 import tagforge
 from tagforge.backends.project import Project
-from tagforge.flow import assemble, core
-from tagforge.flow.report_file import load_report
-from tagforge.flow.twin import Twin
-from tagforge.ir.cost import estimate
+from tagforge.checks.twin import Twin
+from tagforge.compiler.cost import estimate
+from tagforge.flow.build import assemble, core
+from tagforge.reports.report import load_report
 from tagforge.results import Result
 
 
@@ -22,7 +22,7 @@ def estimated_twin(model, target):
 def build(tmp_path, monkeypatch):
     monkeypatch.setattr(assemble, "_write_and_check", lambda *arguments: None)
     monkeypatch.setattr(core, "fit_twin", estimated_twin)
-    monkeypatch.setattr("tagforge.flow.datasheet.data_sheet", lambda report: "")
+    monkeypatch.setattr("tagforge.reports.datasheet.data_sheet", lambda report: "")
     table = small_table(8000)
     booster = small_booster(table, rounds=10)
 

@@ -9,25 +9,26 @@ import pytest
 import xgboost
 
 import tagforge
+from tagforge.circuits.bins import bin_of
+from tagforge.compression.job import Candidate
 from tagforge.dataset import Dataset
+from tagforge.decisions import prongs
+from tagforge.decisions.flat_cut import FlatCut, fit_thresholds
 from tagforge.errors import InputError
-from tagforge.flow import compress
-from tagforge.flow.core import make_core
+from tagforge.flow.build import compress
+from tagforge.flow.build.core import make_core
+from tagforge.flow.build.problem import make_problem
 from tagforge.flow.options import Options
-from tagforge.flow.problem import make_problem
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
 from tagforge.metrics import jensen_shannon
-from tagforge.taggers import as_is, prongs
-from tagforge.taggers.bins import bin_of
-from tagforge.taggers.compression import Candidate
-from tagforge.taggers.flat_cut import FlatCut, fit_thresholds
+from tagforge.taggers import as_is
 from tagforge.taggers.floats import FloatLayer, FloatNetwork
 from tagforge.taggers.ports import choose_ports
 from tagforge.taggers.recipes.recipe import DecorrelationSettings
 from tagforge.taggers.selection import Selection
-from tagforge.taggers.training.pca import fit_decorrelation
+from tagforge.training.pca import fit_decorrelation
 
 TAUS = ("tau1_b1", "tau2_b1")
 SIMULATIONS = ("emulator", "hls_csim", "rtl_sim", "float_agreement")
@@ -94,7 +95,7 @@ def test_a_four_class_core_predicts_prongs_from_its_own_scores(tmp_path):
 
 
 def test_a_stored_p_min_gives_prongs_and_keeps_the_margins_of_a_model_built_as_it_is(monkeypatch):
-    monkeypatch.setattr("tagforge.flow.core.estimate", lambda *_: None)
+    monkeypatch.setattr("tagforge.flow.build.core.estimate", lambda *_: None)
     network = linear([[-8.1, 0, 4.3, 8], [16, 0.7, -8, -24.9]], [0, 0.5, 0.25, 0], p_min=0.4)
     options = Options(name="core", as_is=True, input_types=("ap_ufixed<24,0>",))
     problem = make_problem(network, jets(2000, labels=prongs.LABELS), None, options)

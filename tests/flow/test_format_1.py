@@ -13,13 +13,13 @@ import pytest
 import tagforge
 from tagforge.cli import main
 from tagforge.dataset import JET_FEATURES
-from tagforge.flow.float_file import load_float_tagger
+from tagforge.flow.build.problem import make_problem
 from tagforge.flow.options import Options
-from tagforge.flow.problem import make_problem
-from tagforge.flow.report_file import load_report, report_results
-from tagforge.flow.report_saving import save_report
-from tagforge.flow.slot_tables import read_slots
 from tagforge.ir import storage
+from tagforge.jets.slot_tables import read_slots
+from tagforge.reports.float_file import load_float_tagger
+from tagforge.reports.report import load_report, report_results
+from tagforge.reports.saving import save_report
 from tagforge.tables import read_table
 from tagforge.taggers.recipes import load_recipe
 

@@ -19,19 +19,19 @@ from small_taggers import FEATURES, small_booster, small_table
 import tagforge
 from tagforge.backends.hls import hls_project
 from tagforge.backends.names import interface
+from tagforge.checks.bench import Bench
 from tagforge.errors import InputError
-from tagforge.files import file_hashes, scratch_folder
-from tagforge.flow import datasheet
 from tagforge.flow import sweep as sweeping
-from tagforge.flow.checks import Bench
-from tagforge.flow.compress import uncompressed
+from tagforge.flow.build.compress import uncompressed
+from tagforge.flow.build.problem import make_problem
 from tagforge.flow.options import Options
 from tagforge.flow.predict import load_model
-from tagforge.flow.problem import make_problem
-from tagforge.flow.report_file import load_report
-from tagforge.flow.report_saving import update_report
+from tagforge.frontends import load_tagger
 from tagforge.ir.model import Port
-from tagforge.taggers.importers import load_tagger
+from tagforge.reports import datasheet
+from tagforge.reports.report import load_report
+from tagforge.reports.saving import update_report
+from tagforge.system.files import file_hashes, scratch_folder
 from tagforge.taggers.recipes import ForestSettings, Recipe
 from tagforge.target import Target
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from tagforge.backends.project import Project
+from tagforge.checks.twin import Twin
+from tagforge.compiler.cost import Cost
 from tagforge.dataset import Dataset
+from tagforge.decisions.trigger import Trigger, efficiencies
+from tagforge.flow.build.search import Point, choose, decide
 from tagforge.flow.options import Options
-from tagforge.flow.search import Point, choose, decide
-from tagforge.flow.twin import Twin
-from tagforge.ir.cost import Cost
 from tagforge.results import Result
-from tagforge.taggers.trigger import Trigger, efficiencies
 from tagforge.target import Target
 
 

@@ -7,7 +7,7 @@ import vendor_stand_ins
 
 import tagforge
 from tagforge.cli import main
-from tagforge.flow.report_file import load_report
+from tagforge.reports.report import load_report
 
 
 def table(folder):

@@ -128,8 +128,8 @@ def test_workers_give_the_same_table(jets, out, small_shards):
 
 
 def test_many_shards_need_no_extra_unless_workers_are_asked_for(jets, out, small_shards, monkeypatch):
-    monkeypatch.setattr("tagforge.extras.find_spec", lambda module: None)
-    monkeypatch.setattr("tagforge.process.usable_cores", lambda: 2)
+    monkeypatch.setattr("tagforge.system.extras.find_spec", lambda module: None)
+    monkeypatch.setattr("tagforge.system.process.usable_cores", lambda: 2)
     assert tagforge.features(jets, out).rows == COUNT
     with pytest.raises(tagforge.ToolError, match=r"-m pip install 'tagforge\[jets\]'"):
         tagforge.features(jets, out, workers=2)

@@ -16,23 +16,23 @@ from tagforge.cli import command_parser, main
 from tagforge.dataset import JET_FEATURES, TAU_FEATURES
 from tagforge.errors import CheckError, InputError
 from tagforge.flow.build import SAMPLE
-from tagforge.flow.core import make_core
-from tagforge.flow.float_file import load_float_tagger, save_float_tagger
+from tagforge.flow.build.core import make_core
+from tagforge.flow.build.problem import make_problem
 from tagforge.flow.options import Options
-from tagforge.flow.problem import make_problem
 from tagforge.flow.study.sample import Sample
 from tagforge.flow.study.scorers import Scoring
 from tagforge.flow.study.training import Training, shortened
+from tagforge.frontends import load_tagger
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
 from tagforge.jets.simulation.settings import choose_settings
 from tagforge.jets.table import Jets, describe
 from tagforge.metrics import auc
+from tagforge.reports.float_file import load_float_tagger, save_float_tagger
 from tagforge.studies.catalogue import STUDIES
 from tagforge.studies.samples import SAMPLES
 from tagforge.tables import read_table
-from tagforge.taggers.importers import load_tagger
 from tagforge.taggers.recipes import load_recipe
-from tagforge.taggers.training.examples import Examples
+from tagforge.training.examples import Examples
 
 
 def rows_of(document, table, **wanted):

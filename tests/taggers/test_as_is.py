@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tagforge.dataset import Dataset
+from tagforge.frontends import load_tagger, save_float_model
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType, Overflow
 from tagforge.ir.model import Port, values_on
@@ -12,7 +13,6 @@ from tagforge.taggers import as_is
 from tagforge.taggers.as_is.bounds import sum_bounds
 from tagforge.taggers.as_is.logarithm import accurate_log2
 from tagforge.taggers.floats import FloatForest, FloatLayer, FloatNetwork, FloatTree
-from tagforge.taggers.importers import load_tagger, save_float_model
 
 
 def ports_of(*spellings):

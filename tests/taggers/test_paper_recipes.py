@@ -9,14 +9,14 @@ import tagforge
 from tagforge.dataset import JET_FEATURES, TAU_FEATURES, Dataset
 from tagforge.errors import InputError
 from tagforge.flow.build import SAMPLE
+from tagforge.frontends import load_tagger, save_float_model
 from tagforge.jets.balance import BINS
 from tagforge.tables import read_table
 from tagforge.taggers.floats import FloatLayer, FloatNetwork
-from tagforge.taggers.importers import load_tagger, save_float_model
 from tagforge.taggers.recipes import BUILTIN_NAMES, ForestSettings, load_recipe
 from tagforge.taggers.recipes.recipe import DecorrelationSettings
 from tagforge.taggers.selection import Selection
-from tagforge.taggers.training.pca import fit_decorrelation
+from tagforge.training.pca import fit_decorrelation
 
 FROM_FEATURES = [name for name in BUILTIN_NAMES if not load_recipe(name).constituents]
 
@@ -80,7 +80,7 @@ def test_a_table_that_does_not_suit_is_told_what_it_lacks(jets, tmp_path):
 
 def test_members_are_averaged_into_one_network(jets):
     pytest.importorskip("qkeras", reason="needs the networks extra")
-    from tagforge.taggers.training.network import _averaged
+    from tagforge.training.network import _averaged
 
     rng, values = np.random.default_rng(0), jets.values[:50, :3]
     for shapes in ([(3, 2)], [(3, 5), (5, 4), (4, 2)]):

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 from random_cores import table_core
 
+from tagforge.checks.closure import close_timing, map_project
+from tagforge.compiler.cost import estimate
+from tagforge.compiler.schedule import Scheduler
 from tagforge.errors import ToolError
-from tagforge.ir.cost import estimate
-from tagforge.ir.schedule import Scheduler
 from tagforge.target import Target
-from tagforge.tools.closure import close_timing, map_project
 from tagforge.tools.timing import path_ends_ns
 from tagforge.tools.yosys import Mapped, map_verilog
 

@@ -95,8 +95,8 @@ def given_options(args: argparse.Namespace) -> dict[str, object]:
 
 def run(args: argparse.Namespace) -> int:
     from tagforge.flow.build import build
-    from tagforge.flow.report_file import exit_status
-    from tagforge.flow.summary import terminal_summary
+    from tagforge.reports.report import exit_status
+    from tagforge.reports.summary import terminal_summary
 
     report = build(
         args.tagger, args.data, args.output, test_data=args.test_data, check=False, **given_options(args)

@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tagforge.flow.report import report
     from tagforge.flow.report.table import comparison_table
-    from tagforge.flow.report_file import exit_status
+    from tagforge.reports.report import exit_status
 
     given = {name: value for name, value in vars(args).items() if "tolerance" in name and value is not None}
     document = report(*args.paths, budget_ns=args.budget_ns, baseline=args.baseline, **given)

@@ -44,8 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tagforge.flow.cells import aligned
     from tagforge.flow.sweep import sweep
+    from tagforge.reports.cells import aligned
 
     given = {name: getattr(args, name) for name in (*_AXES, "tool", "through", "jobs", "data", "test_data")}
     given |= given_options(args)

@@ -30,9 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tagforge.flow.report_file import exit_status
-    from tagforge.flow.summary import terminal_summary
     from tagforge.flow.synth import synth
+    from tagforge.reports.report import exit_status
+    from tagforge.reports.summary import terminal_summary
 
     report = synth(
         args.folder,

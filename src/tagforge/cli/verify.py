@@ -24,9 +24,9 @@ def run(args: argparse.Namespace) -> int:
         print(f"{args.captured}: {report['check_details']['board_capture']}")
         return 0
 
-    from tagforge.flow.report_file import exit_status
-    from tagforge.flow.summary import terminal_summary
     from tagforge.flow.verify import verify
+    from tagforge.reports.report import exit_status
+    from tagforge.reports.summary import terminal_summary
 
     report = verify(args.folder, check=False)
     print(terminal_summary(report, args.folder))

@@ -10,10 +10,16 @@ import numpy as np
 
 from tagforge.backends.board.links import Layout, Traffic, input_widths, output_widths, plan_links
 from tagforge.backends.board.project import EXPECTED_FILE, board_project, jets_in_patterns
+from tagforge.checks import capture
+from tagforge.checks.budget import best_figure
+from tagforge.checks.vectors import make_vectors
 from tagforge.errors import CheckError, InputError
-from tagforge.files import file_hash, folder_lock
-from tagforge.flow.folder import edited_files
-from tagforge.flow.report_file import (
+from tagforge.flow.verify import jet_words
+from tagforge.ir import storage
+from tagforge.ir.model import Model
+from tagforge.ir.ops import Words
+from tagforge.reports.folder import edited_files
+from tagforge.reports.report import (
     Report,
     forget_changed_designs,
     load_report,
@@ -22,17 +28,11 @@ from tagforge.flow.report_file import (
     report_target,
     source_hashes,
 )
-from tagforge.flow.report_saving import save_report
-from tagforge.flow.verify import jet_words
-from tagforge.ir import storage
-from tagforge.ir.model import Model
-from tagforge.ir.ops import Words
+from tagforge.reports.saving import save_report
 from tagforge.results import Check, State
+from tagforge.system.files import file_hash, folder_lock
 from tagforge.target import BUNCH_CROSSING_NS
 from tagforge.tools.emp import read_pattern
-from tagforge.verify import capture
-from tagforge.verify.budget import best_figure
-from tagforge.verify.vectors import make_vectors
 
 
 def board(folder: str | os.PathLike, **traffic: Any) -> Report:

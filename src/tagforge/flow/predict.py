@@ -15,12 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.errors import InputError
-from tagforge.files import atomic_output
-from tagforge.flow.port_values import port_values
 from tagforge.ir import storage
 from tagforge.ir.emulator import Emulator
 from tagforge.ir.model import Model
-from tagforge.progress import progress
+from tagforge.jets.port_values import port_values
+from tagforge.system.files import atomic_output
+from tagforge.system.progress import progress
 from tagforge.tables.csv_output import exact_rows
 from tagforge.tables.source import CHUNK_ROWS
 

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from tagforge import training
 from tagforge.errors import InputError, naming
-from tagforge.files import atomic_output
+from tagforge.flow.build.problem_rows import HELD_OUT, recipe_rows
 from tagforge.flow.options import Options
-from tagforge.flow.problem_rows import HELD_OUT, recipe_rows
+from tagforge.frontends.saved import is_saved_float_model, save_float_model
 from tagforge.metrics import auc
+from tagforge.system.files import atomic_output
 from tagforge.tables import read_table
 from tagforge.tables.reading import name_of
-from tagforge.taggers import training
 from tagforge.taggers.floats import FloatModel
-from tagforge.taggers.importers.saved import is_saved_float_model, save_float_model
 from tagforge.taggers.recipes import Recipe, load_recipe
 
 

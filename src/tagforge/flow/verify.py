@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
+from tagforge.checks.bench import JET_WORDS, Bench, estimated
+from tagforge.checks.twin import MOST_LUTS_TO_MAP, map_twin
+from tagforge.compiler.cost import estimate
 from tagforge.errors import CheckError, InputError
-from tagforge.flow.checks import JET_WORDS, Bench, estimated
-from tagforge.flow.folder import edited_files
-from tagforge.flow.report_file import Report, load_report, report_target, require_passed, source_hashes
-from tagforge.flow.report_saving import update_report
-from tagforge.flow.twin import MOST_LUTS_TO_MAP, map_twin
-from tagforge.flow.workers import wait_for, workers
 from tagforge.ir import storage
-from tagforge.ir.cost import estimate
 from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
+from tagforge.reports.folder import edited_files
+from tagforge.reports.report import Report, load_report, report_target, require_passed, source_hashes
+from tagforge.reports.saving import update_report
 from tagforge.results import Check, Result
+from tagforge.system.workers import wait_for, workers
 from tagforge.target import Target
 from tagforge.tools.yosys import TIMEOUT_S
 

@@ -6,12 +6,12 @@ from dataclasses import fields, is_dataclass
 from typing import Any, get_args
 
 from tagforge.errors import InputError
-from tagforge.files import read_limited
 from tagforge.ir import ops
 from tagforge.ir.fixed import FixedType, Overflow, Rounding
 from tagforge.ir.model import Model, Output, Port
 from tagforge.ir.schema import Invalid, check_document
 from tagforge.ir.validation import check_model
+from tagforge.system.files import read_limited
 
 FORMAT = 1
 MAX_FILE_BYTES = 64 << 20

@@ -15,7 +15,7 @@ from tagforge.jets.readers import Clustering, open_jets
 from tagforge.jets.readers.reading import DEFAULT_RADIUS
 from tagforge.jets.shards import write_sharded
 from tagforge.jets.substructure import Groomer, parse_groomer, parse_tau, tau_name
-from tagforge.process import usable_cores
+from tagforge.system.process import usable_cores
 
 _ANY = (0.0, math.inf)
 # The groomer and the bins of each paper.

@@ -13,10 +13,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tagforge.errors import InputError
-from tagforge.files import atomic_output, claim, write_errors
 from tagforge.jets.table import describe, parquet_writer, provenance_of
 from tagforge.jets.workers import run_all
-from tagforge.progress import progress
+from tagforge.system.files import atomic_output, claim, write_errors
+from tagforge.system.progress import progress
 
 Tables = Callable[[], Iterator[pa.Table]]
 _SETTINGS_FILE = "_settings.json"

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.ir.slots import ANGLE_STEP, PT_TYPE
+from tagforge.circuits.slots import ANGLE_STEP, PT_TYPE
 from tagforge.jets.events import Particles, azimuth, pseudorapidity, transverse_momentum
 
 

@@ -13,9 +13,9 @@ from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar
 
-from tagforge import process
 from tagforge.errors import InputError, ToolError
-from tagforge.extras import has_extra, require_extra
+from tagforge.system import process
+from tagforge.system.extras import has_extra, require_extra
 
 Result = TypeVar("Result")
 # A number, and further arguments for the work.

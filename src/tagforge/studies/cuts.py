@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.decisions.flat_cut import fit_thresholds
 from tagforge.errors import InputError
 from tagforge.studies.estimates import in_first_half, threshold_for
 from tagforge.studies.jets import Jets
 from tagforge.studies.lab import Scorer
-from tagforge.taggers.flat_cut import fit_thresholds
 
 _FEWEST_PASSING = 5
 

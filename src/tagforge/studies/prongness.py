@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.decisions.prongs import LABELS, UNDEFINED, decide
 from tagforge.errors import InputError
 from tagforge.studies.estimates import estimate, replicated
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
@@ -22,7 +23,6 @@ from tagforge.studies.second_paper import (
 from tagforge.studies.signals import (
     FEWEST_JETS,
 )
-from tagforge.taggers.prongs import LABELS, UNDEFINED, decide
 from tagforge.taggers.recipes import load_recipe
 
 _CLASSES = {0: "background", 2: "2P", 3: "3P", 4: "4P", UNDEFINED: "undefined"}

@@ -12,7 +12,7 @@ import h5py
 import numpy as np
 
 from tagforge.errors import InputError
-from tagforge.extras import require_extra
+from tagforge.system.extras import require_extra
 from tagforge.tables.arrays import Column, columns_of, source_of, text_of
 from tagforge.tables.definition import JET_DEFINITION_NAME, parse_definition
 from tagforge.tables.source import Source, count_matches, only_table

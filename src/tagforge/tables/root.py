@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.extras import require_extra
+from tagforge.system.extras import require_extra
 from tagforge.tables.definition import JET_DEFINITION_NAME, parse_definition
 from tagforge.tables.source import CHUNK_ROWS, Source, only_table
 

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from tagforge import process
 from tagforge.backends.hls.project import VECTORS, vector_file
 from tagforge.backends.hls.scripts import CSIM_FLAGS
 from tagforge.backends.names import interface
+from tagforge.circuits.slots import count_slots
+from tagforge.compiler.lowering import lower
 from tagforge.errors import CheckError
-from tagforge.files import scratch_folder
-from tagforge.ir.lowering import lower
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Dense, Forest, Words
-from tagforge.ir.slots import count_slots
+from tagforge.system import process
+from tagforge.system.files import scratch_folder
 
 TIME_LIMIT_S = 900.0
 # Compression shrinks a tagger, but not the feature stage of a core that takes constituents.

@@ -8,7 +8,7 @@ import numpy as np
 
 from tagforge.backends.board.emp import VALID, Pattern
 from tagforge.errors import InputError
-from tagforge.files import read_limited
+from tagforge.system.files import read_limited
 
 MAX_BYTES = 1 << 26
 

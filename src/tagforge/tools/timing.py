@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from tagforge.compiler import delays
 from tagforge.errors import ToolError
-from tagforge.ir import delays
 
 Net = int | str  # Yosys numbers nets and spells constants.
 Cell = Mapping[str, Any]

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tagforge import process
 from tagforge.errors import CheckError, ToolError
+from tagforge.system import process
 from tagforge.tools.reports import read_log
 
 HLS_TOOLS = ("vitis_hls", "vitis-run", "vivado_hls")

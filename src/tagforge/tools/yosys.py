@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
-from tagforge import process
 from tagforge.errors import CheckError, InputError, ToolError
-from tagforge.files import scratch_folder
+from tagforge.system import process
+from tagforge.system.files import scratch_folder
 from tagforge.tools.timing import cell_kind, path_ends_ns
 
 # Without the last two options a table could hide in a memory that is not counted.

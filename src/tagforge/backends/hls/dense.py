@@ -8,9 +8,9 @@ import numpy as np
 
 from tagforge.backends.hls.headers import licence_of, with_includes
 from tagforge.backends.hls.spelling import integer_type, union
-from tagforge.files import scratch_folder
 from tagforge.ir.fixed import Range
 from tagforge.ir.ops import Dense
+from tagforge.system.files import scratch_folder
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tagforge.backends.hls.spelling import integer_type, union
-from tagforge.files import scratch_folder
 from tagforge.ir.fixed import Range
 from tagforge.ir.ops import LEAF, Forest, Tree, Wire
+from tagforge.system.files import scratch_folder
 
 _CONIFER_LEAF = -2
 _NO_CHILD = -1

@@ -10,8 +10,8 @@ from tagforge.backends.hls.rendering import render
 from tagforge.backends.hls.scripts import vendor_scripts
 from tagforge.backends.hls.top import Top
 from tagforge.backends.project import Project
+from tagforge.compiler.lowering import lower
 from tagforge.errors import InputError
-from tagforge.ir.lowering import lower
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
 from tagforge.target import Target

@@ -2,8 +2,8 @@
 
 from tagforge.backends.project import Project
 from tagforge.backends.verilog.printer import Printer
+from tagforge.compiler.schedule import Scheduler
 from tagforge.ir.model import Model
-from tagforge.ir.schedule import Scheduler
 from tagforge.target import Target
 
 

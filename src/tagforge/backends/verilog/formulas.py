@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from tagforge.ir.logic import truth
+from tagforge.compiler.logic import truth
 
 
 def formula(table: int, names: list[str]) -> str:

@@ -8,11 +8,20 @@ from itertools import count
 from tagforge.backends.names import identifier, interface
 from tagforge.backends.project import Project
 from tagforge.backends.verilog.formulas import formula
+from tagforge.compiler.logic import truth
+from tagforge.compiler.logic.netlist import (
+    LUT_INPUTS,
+    TRUE,
+    Adder,
+    Gate,
+    Literal,
+    PortBit,
+    Signal,
+    simplified,
+)
+from tagforge.compiler.schedule import Pipeline
 from tagforge.ir.fixed import FixedType
-from tagforge.ir.logic import truth
-from tagforge.ir.logic.netlist import LUT_INPUTS, TRUE, Adder, Gate, Literal, PortBit, Signal, simplified
 from tagforge.ir.model import Model
-from tagforge.ir.schedule import Pipeline
 from tagforge.target import Target
 
 _HEADER = """\

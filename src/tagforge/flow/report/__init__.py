@@ -10,7 +10,7 @@ from typing import Any
 from tagforge.errors import CheckError, InputError
 from tagforge.flow.report.baseline import Tolerances, against_baseline
 from tagforge.flow.report.subjects import Subject, read_subjects
-from tagforge.flow.report_file import FORMAT
+from tagforge.reports.report import FORMAT
 from tagforge.results import State
 
 _WORST_FIRST = (State.FAILED, State.NOT_RUN, State.PASSED)

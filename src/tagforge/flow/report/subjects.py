@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from tagforge.checks.latency import latency_check
 from tagforge.errors import InputError
-from tagforge.flow import report_file
+from tagforge.reports import report as report_file
 from tagforge.results import Check, Result, State, require_figures
 from tagforge.target import BUNCH_CROSSING_NS
 from tagforge.tools.reports import Design, Findings, read_designs
 from tagforge.tools.reports.reading import read_text
-from tagforge.verify.latency import latency_check
 
 _VENDOR_DETAILS = (
     "top",

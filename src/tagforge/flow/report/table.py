@@ -6,7 +6,7 @@ from collections import defaultdict
 from itertools import takewhile
 from typing import Any
 
-from tagforge.flow.cells import aligned
+from tagforge.reports.cells import aligned
 from tagforge.results import State
 
 _HEADINGS = ("Design", "Origin", "Cycles", "ns", "BX", "II", "Clock ns", "Path ns", "WNS ns")

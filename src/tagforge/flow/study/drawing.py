@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from tagforge.flow.figures import GREY, SERIES, canvas, log_scale
+from tagforge.reports.figures import GREY, SERIES, canvas, log_scale
 from tagforge.studies.findings import Curve, Panel, Plot
 
 _PANEL_INCHES, _SINGLE_INCHES = (3.9, 3.2), (7.0, 4.2)

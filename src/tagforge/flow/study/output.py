@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from tagforge.errors import InputError
-from tagforge.files import file_hashes, folder_lock
-from tagforge.flow.cells import write_csv
-from tagforge.flow.folder import finish_moving, staging, swap_in
+from tagforge.reports.cells import write_csv
+from tagforge.reports.folder import finish_moving, staging, swap_in
 from tagforge.studies.estimates import Estimate
 from tagforge.studies.findings import Cell, Findings, Table
+from tagforge.system.files import file_hashes, folder_lock
 
 INDEX = "study.json"
 _FORMAT_KEY = "tagforge_study"

@@ -12,16 +12,16 @@ from numpy.typing import NDArray
 
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
-from tagforge.flow.port_values import port_values
 from tagforge.ir.model import Model
 from tagforge.jets.balance import BINS, balancing_weights
 from tagforge.jets.feature_set import FeatureSet
+from tagforge.jets.port_values import port_values
 from tagforge.jets.readers import open_jets, read_jets
 from tagforge.jets.readers.reading import DEFAULT_RADIUS
 from tagforge.jets.simulation.processes import ALIASES
 from tagforge.jets.substructure import groom, mass_and_pt, parse_groomer
-from tagforge.progress import progress
 from tagforge.studies.jets import GLUON, Jets
+from tagforge.system.progress import progress
 from tagforge.tables import feature_columns, memory, read_table, require_same_jets
 from tagforge.tables.arrays import text_of
 from tagforge.tables.arrow import to_numpy

@@ -7,18 +7,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.circuits.slots import count_slots
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
-from tagforge.flow.float_file import load_float_tagger
 from tagforge.flow.predict import load_model, predict
-from tagforge.flow.report_file import load_report
 from tagforge.flow.study.sample import Sample
+from tagforge.frontends import Tagger
 from tagforge.ir.model import Model
-from tagforge.ir.slots import count_slots
+from tagforge.reports.float_file import load_float_tagger
+from tagforge.reports.report import load_report
 from tagforge.studies.jets import Jets
 from tagforge.studies.lab import Outputs, Scorer, outputs_of
 from tagforge.taggers.constituents import StagedTagger
-from tagforge.taggers.importers import Tagger
 
 _ROWS_AT_ONCE = 1 << 15
 

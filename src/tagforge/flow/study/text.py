@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from tagforge.flow.cells import aligned
+from tagforge.reports.cells import aligned
 
 
 def study_text(document: dict[str, Any]) -> str:

@@ -10,18 +10,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge import training
 from tagforge.dataset import Dataset
-from tagforge.extras import has_extra
-from tagforge.flow.cache import remember
+from tagforge.flow.build.problem import Problem
 from tagforge.flow.options import Options
-from tagforge.flow.problem import Problem
+from tagforge.frontends import Tagger, float_model_text, read_tagger
 from tagforge.ir.model import Model
-from tagforge.taggers import training
+from tagforge.system.cache import remember
+from tagforge.system.extras import has_extra
 from tagforge.taggers.floats import FloatNetwork
-from tagforge.taggers.importers import Tagger, float_model_text, read_tagger
 from tagforge.taggers.ports import choose_ports
 from tagforge.taggers.recipes import ForestSettings, Recipe
-from tagforge.taggers.training.examples import Margins
+from tagforge.training.examples import Margins
 
 QUICK_ROWS = 5000
 _QUICK_ROUNDS, _QUICK_EPOCHS = 20, 8
@@ -61,13 +61,13 @@ class Training:
             return "XGBoost", self._in_xgboost()
         network = self.fitted()[0]
         assert isinstance(network, FloatNetwork)
-        from tagforge.taggers.training.network import in_keras
+        from tagforge.training.network import in_keras
 
         return "Keras", in_keras(network)
 
     def core_of(self, tagger: Tagger) -> Model:
         """The integer model that `build` would choose, without its firmware."""
-        from tagforge.flow.core import make_core
+        from tagforge.flow.build.core import make_core
 
         options = Options.of({**self.recipe.build_options, "name": "core", "seed": self.seed})
         rows, validation = self.rows, self.validation
@@ -98,6 +98,6 @@ def shortened(recipe: Recipe) -> Recipe:
 def _load_library(recipe: Recipe) -> None:
     """Its seconds of loading are no part of a fit."""
     if isinstance(recipe.model, ForestSettings):
-        import_module("tagforge.taggers.training.forest")
+        import_module("tagforge.training.forest")
     elif has_extra("networks"):
-        import_module("tagforge.taggers.training.network")
+        import_module("tagforge.training.network")

@@ -13,20 +13,20 @@ from numpy.typing import NDArray
 from tagforge.dataset import JET_FEATURES, Dataset
 from tagforge.errors import InputError, naming
 from tagforge.flow.build import DEFAULT_TAGGER
-from tagforge.flow.problem_rows import HELD_OUT
+from tagforge.flow.build.problem_rows import HELD_OUT
 from tagforge.flow.study.sample import Sample
 from tagforge.flow.study.scorers import Scoring
 from tagforge.flow.study.training import QUICK_ROWS, Training, shortened
-from tagforge.progress import progress
+from tagforge.frontends import load_tagger
 from tagforge.studies.estimates import uniform_by_event
 from tagforge.studies.jets import Jets
 from tagforge.studies.lab import Outputs, Scorer, TimedTraining, outputs_of
 from tagforge.studies.samples import how_to_make
 from tagforge.studies.settings import Settings
 from tagforge.studies.weights import balanced
+from tagforge.system.progress import progress
 from tagforge.tables import feature_columns, read_table, require_same_jets
 from tagforge.tables.reading import read_columns
-from tagforge.taggers.importers import load_tagger
 from tagforge.taggers.recipes import Recipe, is_recipe, load_recipe
 from tagforge.taggers.selection import with_columns
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from tagforge.errors import InputError
 from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
-from tagforge.process import usable_cores
+from tagforge.system.process import usable_cores
 
 if TYPE_CHECKING:
     from tagforge.ir.emulator.program import Program

@@ -13,7 +13,7 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
-from tagforge.jit import jit
+from tagforge.system.jit import jit
 
 (FILL, ADD, SUBTRACT, MULTIPLY, LESS, SELECT, JOIN, ROUND, FIELD, CLIP, ZERO_OUTSIDE, TABLE) = range(12)
 (ACCUMULATE, TWO_LEVELS, BRANCH, LEAF_IF_LESS, LEAF_UNLESS_LESS, WALK) = range(12, 18)

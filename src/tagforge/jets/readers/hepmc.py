@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from tagforge.errors import InputError
-from tagforge.extras import require_extra
 from tagforge.jets.events import NEUTRINOS, Particles, offsets_of
 from tagforge.jets.table import Jets
+from tagforge.system.extras import require_extra
 from tagforge.tables.opening import unpacked
 
 _CHUNK_EVENTS = 200

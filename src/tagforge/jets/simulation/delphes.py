@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pyhepmc
 
-from tagforge import process
 from tagforge.errors import ToolError
 from tagforge.jets.events import Particles, invariant_mass
 from tagforge.jets.readers.delphes import delphes_layout
 from tagforge.jets.readers.stores import open_store
+from tagforge.system import process
 
 _CARD = "delphes_card_CMS.tcl"
 _REMEDY = "Install Delphes (conda-forge has it)"

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tagforge.jets.events import Particles, azimuth, offsets_of, pseudorapidity, transverse_momentum
 from tagforge.jets.simulation.pythia import Record, showered_batches, start_pythia
-from tagforge.jit import jit
+from tagforge.system.jit import jit
 
 _MIN_LIBRARY, _LIBRARY_IN_CROSSINGS = 500, 5
 _CHARGED = (11, 13, 15, 211, 321, 2212, 3112, 3222, 3312, 3334)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tagforge.errors import InputError, ToolError
 from tagforge.jets.events import NEUTRINOS, Particles
 from tagforge.jets.simulation.decays import BOTTOM, GLUON
-from tagforge.jit import jit
+from tagforge.system.jit import jit
 
 BATCH_EVENTS = 100
 _QUIET = ("Print:quiet = on", "SLHA:verbose = 0")

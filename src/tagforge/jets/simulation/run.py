@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from tagforge.errors import InputError
-from tagforge.extras import require_extra
-from tagforge.files import atomic_output
 from tagforge.jets.shards import write_sharded
 from tagforge.jets.simulation import les_houches
 from tagforge.jets.simulation.event_file import EventFile
 from tagforge.jets.simulation.settings import Settings, choose_settings
-from tagforge.progress import progress
+from tagforge.system.extras import require_extra
+from tagforge.system.files import atomic_output
+from tagforge.system.progress import progress
 
 _JET_OPTIONS = ("mass", "pileup", "puppi", "min_particle_pt", "detector")
 

@@ -9,7 +9,6 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tagforge.errors import InputError
-from tagforge.files import scratch_folder
 from tagforge.jets.clustering import find_jets, reach
 from tagforge.jets.events import (
     Particles,
@@ -28,6 +27,7 @@ from tagforge.jets.simulation.pileup import Pileup, puppi
 from tagforge.jets.simulation.pythia import Record, event_weights, shower_file
 from tagforge.jets.simulation.settings import Settings
 from tagforge.jets.table import Jets
+from tagforge.system.files import scratch_folder
 
 # From the four-momenta of jets and the event of each in the shard, to the jets to keep and their columns.
 Choice = Callable[[NDArray[np.float64], NDArray[np.int64]], tuple[NDArray[np.int64], dict[str, Any]]]

@@ -20,7 +20,7 @@ from tagforge.jets.substructure.tree import (
     plant,
     separation_squared,
 )
-from tagforge.jit import jit
+from tagforge.system.jit import jit
 
 TAU_DEFINITION = "exclusive kT axes, E-scheme, divided by the jet's pT"
 MAX_AXES = 100

@@ -8,7 +8,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from tagforge.jets.substructure.lanes import LANES, look_around
-from tagforge.jit import jit
+from tagforge.system.jit import jit
 
 # FastJet's largest radius: nothing reaches the beam before all has merged.
 WHOLE_JET = 1000.0

@@ -6,10 +6,10 @@ from functools import cache
 
 import numpy as np
 
+from tagforge.circuits.logarithm import choose, log_code, logarithm
+from tagforge.circuits.slots import PT_TYPE
 from tagforge.ir.builder import Builder
-from tagforge.ir.logarithm import choose, log_code, logarithm
 from tagforge.ir.ops import Wire
-from tagforge.ir.slots import PT_TYPE
 
 Point = tuple[Wire, Wire]
 

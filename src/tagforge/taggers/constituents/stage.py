@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tagforge.circuits.logarithm import logarithm
+from tagforge.circuits.slots import ANGLE_STEP, ANGLE_TYPE, PT_TYPE, slot_ports
 from tagforge.ir.builder import Builder
-from tagforge.ir.logarithm import logarithm
 from tagforge.ir.model import Model, Output
 from tagforge.ir.ops import Wire
-from tagforge.ir.slots import ANGLE_STEP, ANGLE_TYPE, PT_TYPE, slot_ports
 from tagforge.taggers.constituents.arithmetic import Angularity, Arithmetic
 from tagforge.taggers.constituents.scales import FINE, REACH_BITS, Point, Scale
 from tagforge.taggers.recipes.recipe import ConstituentSettings

@@ -6,10 +6,10 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.circuits.bins import bin_of
 from tagforge.ir.builder import Builder
 from tagforge.ir.fixed import Range
 from tagforge.ir.ops import Wire, Words
-from tagforge.taggers.bins import bin_of
 from tagforge.taggers.pca.transform import BinnedMap
 
 Array = NDArray[np.float64]

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from tagforge.errors import InputError
-from tagforge.files import read_limited
+from tagforge.system.files import read_limited
 from tagforge.taggers.recipes.recipe import (
     MOST_CLASSES,
     MOST_FEATURES,

@@ -1,0 +1,1 @@
+"""Functions that build integer graphs."""

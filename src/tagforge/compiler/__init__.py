@@ -1,0 +1,1 @@
+"""From the integer model to a pipelined netlist of cells."""

@@ -1,0 +1,218 @@
+"""Tables and comparisons with constants as LUTs.
+
+A table of more than six bits is decomposed: some of its index bits are replaced by fewer bits that tell
+only as much about them as the table needs. Saturating an index is the commonest case of that.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, reduce
+from itertools import combinations, pairwise
+from operator import or_
+from typing import NamedTuple
+
+from tagforge.compiler.logic import truth
+from tagforge.compiler.logic.netlist import FALSE, LUT_INPUTS, TRUE, Literal, Netlist
+
+Values = tuple[int, ...]
+_WIDEST_INDEX = 11
+_WINDOW = 1 << LUT_INPUTS
+_LEVEL_PRICE = 0.6
+
+
+class _Step(NamedTuple):
+    """Index bits `first` to `last` become `codes[those bits]`, and `values` is the table after that."""
+
+    first: int
+    last: int
+    codes: Values
+    values: Values
+
+
+def at_least(netlist: Netlist, bits: Sequence[Literal], threshold: int) -> Literal:
+    """Whether the unsigned number reaches the threshold."""
+    if threshold <= 0 or threshold >> len(bits):
+        return TRUE if threshold <= 0 else FALSE
+    place, reached = (threshold & -threshold).bit_length() - 1, TRUE
+    # The top bits decide last, so they get the full LUTs and thresholds can share those of the low bits.
+    size = (len(bits) - place - 2) % (LUT_INPUTS - 1) + 2
+    while place < len(bits):
+        chunk = bits[place : place + size]
+        least = 2 * (threshold >> place & (1 << len(chunk)) - 1) + 1
+        reached = netlist.gate([reached, *chunk], truth.ones(len(chunk) + 1) >> least << least)
+        place, size = place + size, LUT_INPUTS - 1
+    return reached
+
+
+def look_up(
+    netlist: Netlist, bits: Sequence[Literal], start: int, values: Sequence[int]
+) -> Iterator[list[Literal]]:
+    """Ways to the bits of `values[index - start]`, none negative, holding the index within the table."""
+    width, last = max(values).bit_length(), len(values) - 1
+    kept = last.bit_length()
+    if len(bits) > LUT_INPUTS and last <= 2 * _WINDOW + 1:
+        yield _saturated_afterwards(netlist, bits, start, values)
+    if len(bits) <= max(_WIDEST_INDEX, kept + 2):
+        entries = [values[min(max(index - start, 0), last)] for index in range(1 << len(bits))]
+    else:
+        inside = [values[min((low - start) % (1 << kept), last)] for low in range(1 << kept)]
+        ends = [at_least(netlist, bits, start), at_least(netlist, bits, start + last + 1)]
+        bits = [*bits[:kept], *ends]
+        entries = [values[0]] * len(inside) + inside + [values[last]] * 2 * len(inside)
+    yield _build(netlist, list(bits), tuple(entries), width)
+
+
+def suits_lut(start: int, size: int) -> bool:
+    """Whether a table's inner entries lie in as few aligned blocks as one LUT per bit needs them to."""
+    inner = size - 2
+    for low_bits in range(LUT_INPUTS - 2, 0, -1):
+        room = _WINDOW - (2 << low_bits)
+        if inner <= room:
+            return (start + 1) % (1 << low_bits) + inner <= room
+    return (start + 1) % 8 + inner <= -(-inner // 32) * 32
+
+
+def _saturated_afterwards(
+    netlist: Netlist, bits: Sequence[Literal], start: int, values: Sequence[int]
+) -> list[Literal]:
+    """The low index bits read a window of the table or two, while the others tell which, or which end."""
+    last = len(values) - 1
+    size = min(_WINDOW, 1 << max(last - 2, 0).bit_length())
+    windows = 1 + (last - 1 > size)
+
+    def rounded(step: int) -> tuple[int, int]:
+        return (start + 1) // step * step, -(-(start + last) // step) * step
+
+    spans = (rounded(size >> k) for k in range(size.bit_length()))
+    low, high = next(span for span in spans if span[1] - span[0] <= windows * size)
+    edges = [low, *[low + size] * (windows - 1), high]
+    reached = [at_least(netlist, bits, edge) for edge in edges]
+    results = []
+    for place in range(max(values).bit_length()):
+        result = values[0] >> place & 1
+        for (first, end), is_reached in zip(pairwise(edges), reached, strict=False):
+            count = max(end - first - 1, 0).bit_length()
+            indices = (first + (row - first) % (1 << count) for row in range(1 << count))
+            entries = [values[min(max(index - start, 0), last)] for index in indices]
+            result = netlist.choose(
+                is_reached, netlist.gate(bits[:count], truth.of_bit(entries, place)), result
+            )
+        results.append(netlist.choose(reached[-1], values[last] >> place & 1, result))
+    return results
+
+
+def _build(netlist: Netlist, bits: list[Literal], values: Values, width: int) -> list[Literal]:
+    for step in _decompose(values)[1]:
+        bound = bits[step.first : step.last]
+        places = range(max(step.codes).bit_length())
+        bits[step.first : step.last] = [netlist.gate(bound, truth.of_bit(step.codes, k)) for k in places]
+        values = step.values
+    return [_expand(netlist, bits, truth.of_bit(values, place)) for place in range(width)]
+
+
+def _expand(netlist: Netlist, bits: Sequence[Literal], table: int) -> Literal:
+    """One function. Synthesis cannot be relied on for wide multiplexers, so a wide one is split here."""
+    table, kept = truth.shrink(table, len(bits))
+    bits = [bits[k] for k in kept]
+    if len(bits) <= LUT_INPUTS:
+        return netlist.gate(bits, table)
+    if len(bits) > LUT_INPUTS + 1:
+        size = len(bits) - 2
+        quarters = [_expand(netlist, bits[:size], table >> (k << size) & truth.ones(size)) for k in range(4)]
+        return netlist.gate([*quarters, *bits[size:]], _FOUR_WAY)
+    if pair := _two_luts(table):
+        inner, outer, hidden = pair
+        bits[hidden] = _expand(netlist, bits, inner)
+        return _expand(netlist, bits, outer)
+    low, high = (_expand(netlist, bits, half) for half in truth.cofactors(table, LUT_INPUTS, len(bits)))
+    return netlist.choose(bits[-1], high, low)
+
+
+_FOUR_WAY = truth.tabulate(lambda row: row >> (row >> 4) & 1, 6)
+
+
+@lru_cache(maxsize=1 << 14)
+def _two_luts(table: int) -> tuple[int, int, int] | None:
+    """A function of seven inputs as `outer`, whose input `hidden` is replaced by the function `inner`.
+
+    Two inputs go to `inner` alone and one to `outer` alone. Whatever the other four are, the two must
+    then choose between no more than two functions of the one.
+    """
+    count = LUT_INPUTS + 1
+    for hidden, other in combinations(range(count), 2):
+        cases = [
+            quarter
+            for half in truth.cofactors(table, hidden, count)
+            for quarter in truth.cofactors(half, other, count)
+        ]
+        for alone in sorted(set(range(count)) - {hidden, other}):
+            differs = [or_(*truth.cofactors(case ^ cases[0], alone, count)) for case in cases]
+            second = reduce(or_, (case & mask for case, mask in zip(cases, differs, strict=True)))
+            if not any((case ^ second) & mask for case, mask in zip(cases, differs, strict=True)):
+                x, y = truth.variable(hidden, count), truth.variable(other, count)
+                inner = differs[1] & ~x & y | differs[2] & x & ~y | differs[3] & x & y
+                return inner, cases[0] & ~x | second & x, hidden
+    return None
+
+
+def _luts(table: int, count: int) -> float:
+    """A gate with a spare input is likely to merge into an adder."""
+    inputs = len(truth.support(table, count))
+    if inputs <= LUT_INPUTS:
+        return 0 if inputs < 2 else 0.7 if inputs < LUT_INPUTS else 1
+    return (1 << inputs - LUT_INPUTS) * 1.25
+
+
+def _direct_luts(values: Values) -> float:
+    count = len(values).bit_length() - 1
+    return sum(_luts(truth.of_bit(values, place), count) for place in range(max(values).bit_length()))
+
+
+@lru_cache(maxsize=1 << 14)
+def _decompose(values: Values) -> tuple[float, tuple[_Step, ...]]:
+    """The cheapest steps found, with their price in LUTs."""
+    count = len(values).bit_length() - 1
+    best: tuple[float, tuple[_Step, ...]] = (_direct_luts(values), ())
+    if count < LUT_INPUTS:
+        return best
+    priced = [(_code_luts(step), step) for step in _steps(values, count)]
+    priced.sort(key=lambda entry: (entry[0] + 1.5 * len(entry[1].values).bit_length(), entry[1].first))
+    for luts, step in priced[: 3 if count <= _WIDEST_INDEX else 1]:
+        if luts < best[0]:
+            rest, steps = _decompose(step.values)
+            if luts + rest < best[0]:
+                best = (luts + rest, (step, *steps))
+    return best
+
+
+def _code_luts(step: _Step) -> float:
+    tables = (truth.of_bit(step.codes, place) for place in range(max(step.codes).bit_length()))
+    luts = sum(_luts(table, step.last - step.first) > 0 for table in tables)
+    return luts + _LEVEL_PRICE * (luts > 0)
+
+
+def _steps(values: Values, count: int) -> Iterator[_Step]:
+    """Ways to shorten the index at its top or its bottom."""
+    for size in range(1, min(count - 1, LUT_INPUTS) + 1):
+        rest = 1 << count - size
+        tops = [values[k * rest : (k + 1) * rest] for k in range(1 << size)]
+        for passed in dict.fromkeys((0, 1, 1 << size - 1, 1 | 1 << size - 1, 3 % (1 << size))):
+            if found := _encode(tops, passed):
+                yield _Step(count - size, count, found[0], tuple(v for part in found[1] for v in part))
+        if found := _encode([values[k :: 1 << size] for k in range(1 << size)], 0):
+            yield _Step(0, size, found[0], tuple(v for row in zip(*found[1], strict=True) for v in row))
+
+
+def _encode(parts: list[Values], passed: int) -> tuple[Values, list[Values]] | None:
+    """A shorter code for each part, which ends in the bits `passed` of its position; and each code's part."""
+    places = [k for k in range(passed.bit_length()) if passed >> k & 1]
+    seen: list[dict[Values, int]] = [{} for _ in range(1 << len(places))]
+    codes = []
+    for position, part in enumerate(parts):
+        group = sum((position >> place & 1) << k for k, place in enumerate(places))
+        codes.append(seen[group].setdefault(part, len(seen[group])) << len(places) | group)
+    size = 1 << max(codes).bit_length()
+    if size >= len(parts):
+        return None
+    groups = [list(group) for group in seen]
+    decoded = [(groups[code % len(groups)], code // len(groups)) for code in range(size)]
+    return tuple(codes), [group[min(rank, len(group) - 1)] for group, rank in decoded]

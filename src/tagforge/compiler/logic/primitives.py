@@ -1,0 +1,291 @@
+"""Each primitive of the integer model as bits."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import cast
+
+from tagforge.compiler.folding import Earlier
+from tagforge.compiler.logic import truth
+from tagforge.compiler.logic.clock import Clock, Moment
+from tagforge.compiler.logic.heap import add_up
+from tagforge.compiler.logic.heap_plan import Plan
+from tagforge.compiler.logic.lookup import at_least, look_up, suits_lut
+from tagforge.compiler.logic.netlist import LUT_INPUTS, TRUE, Gate, Literal, Netlist, Signal
+from tagforge.compiler.logic.packing import settle
+from tagforge.compiler.logic.products import product, square
+from tagforge.compiler.logic.words import EXACT, Sum, Word
+from tagforge.ir import ops
+from tagforge.ir.fixed import Overflow, Range, Rounding, drop_bits, rounds_up, word_range
+from tagforge.ir.model import Model
+from tagforge.ir.ops import Wire
+
+Value = Word | Sum
+
+
+class Translation:
+    """Sums stay open while a single further sum reads them, so that a whole row becomes one heap."""
+
+    def __init__(self, model: Model, clock: Clock, deadline: Callable[[Wire], float]) -> None:
+        """Each wire's sum or table is built in the smallest way that meets its `deadline`."""
+        self.netlist = Netlist(clock)
+        self.chosen_bits: dict[Wire, list[Literal]] = {}
+        self.ready: dict[Wire, Moment] = {}
+        self.luts_for_speed = 0.0
+        self._model, self._ranges, self._deadline = model, model.ranges, deadline
+        self._fusible: set[Signal] = set()
+        self._parts = ["ports"] * len(model.inputs) + list(model.parts)
+        self._readers, self._alignments = _demands(model)
+        self._suits = _table_offsets(model, self._readers)
+        self._words: dict[tuple[Wire, int], Word] = {}
+        self._values: list[Value] = [
+            Word.of_twos(self.netlist.port(k, port.type.bits), port.type.signed)
+            for k, port in enumerate(model.inputs)
+        ]
+        for node, (wire,) in model.steps():
+            self.netlist.part = self._parts[wire]
+            self._define(wire, self._translate(node, wire))
+
+    def twos(self, wire: Wire, count: int) -> list[Literal]:
+        return self._word(wire, count).twos(count)
+
+    def _define(self, wire: Wire, value: Value) -> None:
+        self._values.append(value.within(self._ranges[wire]) if isinstance(value, Word) else value)
+        if isinstance(value, Sum) and self._readers[wire] > 1:
+            self._values[wire] = self._word(wire, self._alignments[wire])
+
+    def _choose(self, wire: Wire, ways: list[tuple[float, Moment]]) -> int:
+        """The number of the smallest way that meets the wire's deadline, or else of the fastest."""
+        due = max(self._deadline(wire), min(ready for _, ready in ways))
+        luts, self.ready[wire] = way = min(way for way in ways if way[1] <= due)
+        self.luts_for_speed += luts - min(ways)[0]
+        return ways.index(way)
+
+    def _add_up(self, wire: Wire, value: Value, bounds: Range, alignment: int) -> Word:
+        def choose(plans: Sequence[Plan], edge: Moment) -> Plan:
+            return plans[self._choose(wire, [(plan.luts, edge + plan.ready) for plan in plans])]
+
+        if isinstance(value, Sum) or not value.is_aligned(alignment):
+            value = add_up(
+                self.netlist,
+                Sum().add(value),
+                bounds,
+                alignment,
+                self._fusible,
+                choose,
+                self._suits.get(wire),
+            )
+            self.chosen_bits.setdefault(wire, []).extend(value.bits)
+        return value.within(bounds)
+
+    def _word(self, wire: Wire, alignment: int) -> Word:
+        if (wire, alignment) not in self._words:
+            reader_part, self.netlist.part = self.netlist.part, self._parts[wire]
+            self._words[wire, alignment] = self._add_up(
+                wire, self._values[wire], self._ranges[wire], alignment
+            )
+            self.netlist.part = reader_part
+        return self._words[wire, alignment]
+
+    def _known(self, wire: Wire) -> int | None:
+        low, high = self._ranges[wire]
+        return low if low == high else None
+
+    def _translate(self, node: ops.Node | Earlier, wire: Wire) -> Value:
+        match node:
+            case ops.Constant(_, value):
+                return Word((), value)
+            case ops.Add((a, b)):
+                return _sum(self._values[a], self._values[b], 1)
+            case ops.Subtract((a, b)):
+                return _sum(self._values[a], self._values[b], -1)
+            case ops.Multiply((a, b)):
+                return self._product(a, b)
+            case ops.Shift((a,), amount):
+                return self._shifted(a, amount, wire)
+            case ops.Requantize():
+                return self._requantized(node, wire)
+            case ops.Compare((a, b)):
+                return Word((self._less(a, b, wire),))
+            case ops.Select():
+                return self._selected(node, wire)
+            case ops.Concatenate(fields, widths):
+                pairs = reversed(list(zip(fields, widths, strict=True)))
+                return Word(tuple(bit for field, width in pairs for bit in self.twos(field, width)))
+            case ops.Table():
+                return self._looked_up(node, wire)
+            case Earlier((a,), cycles):
+                word = self._word(a, self._alignments[wire])
+                settle(self.netlist, (bit >> 1 for bit in word.bits), ())
+                return Word(tuple(self.netlist.delayed(bit, cycles) for bit in word.bits), word.offset)
+        raise TypeError(f"{type(node).__name__} is not a primitive.")
+
+    def _offer(self, bits: Sequence[Literal], first: Signal) -> None:
+        """Note the bits, made since signal `first`, that an adder's LUT could compute as well."""
+        for signal in (bit >> 1 for bit in bits if bit >> 1 >= first):
+            gate = self.netlist.drivers[signal]
+            if isinstance(gate, Gate) and len(gate.inputs) < LUT_INPUTS:
+                self._fusible.add(signal)
+
+    def _product(self, a: Wire, b: Wire) -> Sum:
+        for wire, factor in ((a, self._known(b)), (b, self._known(a))):
+            if factor is not None:
+                return Sum().add(self._values[wire], factor)
+        x, y = ((self.twos(wire, self._ranges[wire].bits), self._ranges[wire].signed) for wire in (a, b))
+        first = self.netlist.next_signal
+        total = square(self.netlist, x) if a == b else product(self.netlist, x, y)
+        self._offer([2 * signal for signal in total.weights], first)
+        return total
+
+    def _shifted(self, a: Wire, amount: int, wire: Wire) -> Value:
+        value = self._values[a]
+        if amount < 0:
+            return self._dropped(self._word(a, min(self._alignments[wire] - amount, EXACT)), -amount)
+        if isinstance(value, Sum):
+            return Sum().add(value, 1 << amount)
+        return Word((0,) * amount + value.bits, value.offset << amount)
+
+    @staticmethod
+    def _dropped(word: Word, count: int) -> Word:
+        """The word, which is aligned that far, without its low bits."""
+        if count < len(word.bits) or not word.bits:
+            return Word(word.bits[count:], word.offset >> count)
+        low, high = word.offset >> count, word.offset + (1 << len(word.bits) - 1) >> count
+        return Word(word.bits[-1:] if high > low else (), low)
+
+    def _rounded(self, node: ops.Requantize, bounds: Range, alignment: int) -> Word:
+        (a,), drop = node.operands, node.drop
+        low, high = self._ranges[a]
+        if drop == 0 or node.rounding is Rounding.TRN:
+            return self._dropped(self._word(a, min(alignment + drop, EXACT)), drop)
+        if node.rounding in (Rounding.RND, Rounding.RND_MIN_INF):
+            half = (1 << drop - 1) - (node.rounding is Rounding.RND_MIN_INF)
+            raised = _sum(self._values[a], Word((), half), 1)
+            return self._dropped(
+                self._add_up(a, raised, Range(low + half, high + half), alignment + drop), drop
+            )
+        word = self._word(a, EXACT)
+        bits = word.twos(max(drop, self._ranges[a].bits) + 2)
+        evidence = [self.netlist.any_of(bits[: drop - 1]), bits[drop - 1], bits[drop], bits[-1]]
+        rule = truth.tabulate(lambda k: rounds_up(node.rounding, (k >> 2 & 1) - 2 * (k >> 3), k & 3, 2), 4)
+        total = Sum().add(self._dropped(word, drop))
+        total.add_bit(self.netlist.gate(evidence, rule), 1)
+        return self._add_up(a, total, bounds, alignment)
+
+    def _requantized(self, node: ops.Requantize, wire: Wire) -> Word:
+        bounds = Range(
+            *(int(drop_bits(end, node.drop, node.rounding)) for end in self._ranges[node.operands[0]])
+        )
+        limits, result = word_range(node.signed, node.bits, node.overflow), self._ranges[wire]
+        if limits.covers(bounds):
+            return self._rounded(node, bounds, self._alignments[wire])
+        word = self._rounded(node, bounds, EXACT).within(bounds)
+        bits = word.twos(result.bits)
+        if node.overflow is not Overflow.WRAP:
+            too_high = at_least(self.netlist, word.bits, limits.high + 1 - word.offset)
+            too_low = at_least(self.netlist, word.bits, limits.low - word.offset) ^ TRUE
+            for outside, limit in ((too_high, limits.high), (too_low, limits.low)):
+                held = 0 if node.overflow is Overflow.SAT_ZERO else limit
+                bits = [self.netlist.choose(outside, held >> k & 1, bit) for k, bit in enumerate(bits)]
+        return Word.of_twos(bits, result.signed)
+
+    def _less(self, a: Wire, b: Wire, wire: Wire) -> Literal:
+        for operand, constant, reversed_ in ((a, self._known(b), 0), (b, self._known(a), 1)):
+            if constant is not None:
+                word = self._word(operand, 0)
+                return at_least(self.netlist, word.bits, constant + reversed_ - word.offset) ^ (not reversed_)
+        (bounds,) = ops.Subtract((a, b)).ranges(self._ranges[a], self._ranges[b])
+        difference = self._add_up(wire, _sum(self._values[a], self._values[b], -1), bounds, EXACT)
+        return difference.twos(bounds.bits + 1)[-1]
+
+    def _selected(self, node: ops.Select, wire: Wire) -> Word:
+        condition, a, b = node.operands
+        is_set = self.netlist.any_of(self.twos(condition, self._ranges[condition].bits))
+        bounds, first = self._ranges[wire], self.netlist.next_signal
+        arms = zip(self.twos(a, bounds.bits), self.twos(b, bounds.bits), strict=True)
+        bits = [self.netlist.choose(is_set, if_set, if_clear) for if_set, if_clear in arms]
+        if self._readers[wire] == 1:
+            self._offer(bits, first)
+        return Word.of_twos(bits, bounds.signed)
+
+    def _looked_up(self, node: ops.Table, wire: Wire) -> Word:
+        (index,), bounds = node.operands, self._ranges[wire]
+        word = self._word(index, 0)
+        first, last = _span(node, self._ranges[index])
+        alignment = min(self._alignments[wire], bounds.bits - bounds.signed)
+        offset = bounds.low >> alignment << alignment
+        values = [value - offset for value in node.values[first : last + 1]]
+        first_signal = self.netlist.next_signal
+        ways = list(look_up(self.netlist, word.bits, node.start + first - word.offset, values))
+        priced = [self._priced(bits, word) for bits in ways] if len(ways) > 1 else []
+        bits = ways[self._choose(wire, priced) if priced else 0]
+        self.chosen_bits.setdefault(wire, []).extend(bits)
+        if self._readers[wire] == 1:
+            self._offer(bits, first_signal)
+        return Word(tuple(bits), offset)
+
+    def _priced(self, bits: list[Literal], index: Word) -> tuple[float, Moment]:
+        """A gate with a spare input is likely to merge into an adder."""
+        settle(self.netlist, (bit >> 1 for bit in index.bits), ())
+        signals = {bit >> 1 for bit in bits} - {0}
+        luts = settle(self.netlist, signals, ())
+        gates = (self.netlist.drivers[signal] for signal in signals)
+        narrow = sum(isinstance(gate, Gate) and len(gate.inputs) < LUT_INPUTS for gate in gates)
+        return luts - 0.3 * narrow, max(self.netlist.moments[signal] for signal in (0, *signals))
+
+
+def _span(table: ops.Table, indices: Range) -> tuple[int, int]:
+    """The first and last entry that matter: those out of reach, and repeats at the ends, say nothing."""
+    first, last = (min(max(end - table.start, 0), len(table.values) - 1) for end in indices)
+    while table.values[first] == table.values[first + 1]:
+        first += 1
+    while table.values[last] == table.values[last - 1]:
+        last -= 1
+    return first, last
+
+
+def _table_offsets(model: Model, readers: list[int]) -> dict[Wire, Callable[[int], bool]]:
+    """For each wire that only indexes a table, perhaps without its low bits: which offsets suit the table."""
+    nodes = {wires[0]: node for node, wires in model.steps()}
+    suits: dict[Wire, Callable[[int], bool]] = {}
+    for table in nodes.values():
+        if isinstance(table, ops.Table) and readers[wire := table.operands[0]] == 1:
+            first, last = _span(table, model.ranges[wire])
+            source, drop = nodes.get(wire), 0
+            if model.ranges[wire].high - model.ranges[wire].low < 1 << LUT_INPUTS:
+                continue
+            if isinstance(source, ops.Shift) and source.amount < 0:
+                wire, drop = source.operands[0], -source.amount
+            suits[wire] = partial(_suits, table.start + first, last + 1 - first, drop)
+    return suits
+
+
+def _suits(start: int, size: int, drop: int, offset: int) -> bool:
+    return suits_lut(start - (offset >> drop), size)
+
+
+def _sum(a: Value, b: Value, sign: int) -> Value:
+    """A word plus or minus a constant is still a word."""
+    if isinstance(a, Word) and isinstance(b, Word) and not (a.bits and b.bits):
+        if sign > 0 or not b.bits:
+            return Word(a.bits or b.bits, a.offset + sign * b.offset)
+        inverted = tuple(bit ^ TRUE for bit in b.bits)
+        return Word(inverted, a.offset - b.offset - (1 << len(b.bits)) + 1)
+    return Sum().add(a).add(b, sign)
+
+
+def _demands(model: Model) -> tuple[list[int], list[int]]:
+    """For each wire: how many readers it has, and how many of its low bits they need in two's complement."""
+    readers, alignments = [0] * len(model.ranges), [0] * len(model.ranges)
+    for output in model.outputs:
+        readers[output.wire] += 1
+        alignments[output.wire] = EXACT
+    for node, (wire,) in reversed(list(model.steps())):
+        needed = 0 if isinstance(node, ops.Add | ops.Subtract | ops.Compare | ops.Table) else EXACT
+        if isinstance(node, ops.Shift):
+            needed = min(max(alignments[wire] - node.amount, 0), EXACT)
+        elif isinstance(cast(object, node), Earlier):
+            needed = alignments[wire]
+        for operand in node.operands:
+            readers[operand] += 1
+            alignments[operand] = max(alignments[operand], needed)
+    return readers, alignments

@@ -1,0 +1,1 @@
+"""Fits small integer models to a float tagger."""

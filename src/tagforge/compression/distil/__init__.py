@@ -1,0 +1,5 @@
+"""Distillation into the smallest cores: logarithms, sparse sums of shifts, and trained tables."""
+
+from tagforge.compression.distil.search import candidates
+
+__all__ = ["candidates"]

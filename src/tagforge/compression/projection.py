@@ -1,0 +1,162 @@
+"""Splits a decorrelated network into a stage on the chip and a plain network that any method compresses.
+
+A whole matrix takes a multiplier for each of its entries. The network reads its inputs mostly along a few
+directions, so the stage computes only those, each as precisely as it matters.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagforge.compiler.cost import estimate
+from tagforge.compression.job import Candidate, CompressionJob
+from tagforge.dataset import Dataset
+from tagforge.ir.builder import Builder
+from tagforge.ir.model import Model, Output, Port
+from tagforge.metrics import auc
+from tagforge.taggers.constituents import features_of
+from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.pca.circuit import Array, append_map
+from tagforge.training.examples import probabilities
+
+_MOST_ROWS = 32_768
+_GRADIENT_ROWS = 4096
+# Shares of the allowed loss of AUC: for the directions left out, and for the rounding of the others.
+_TRUNCATION_SHARE, _ROUNDING_SHARE = 0.4, 0.2
+# One direction may do for the table's signals, but the core is to follow the network on others too.
+_KEPT_GAIN = 0.9
+# Noise of this variance in the margins costs about 1 of AUC, in proportion.
+_VARIANCE_PER_AUC = 25
+_WHOLE_BITS = 5
+_UNSATURATED = 0.999
+_FEWEST_LUTS, _MOST_LUTS = 150, 1000
+_FEWEST_CYCLES = 5
+_SHORTLIST = 3
+
+
+def split(job: CompressionJob) -> tuple[Model, CompressionJob]:
+    """The stage, and the job of compressing what follows it."""
+    teacher = job.teacher
+    assert isinstance(teacher, FloatNetwork) and teacher.decorrelation
+    rows = job.train.rows(slice(_MOST_ROWS))
+    inputs = teacher.first_layer_inputs(rows.values)
+    plain = replace(teacher, features=teacher.features[:-2], decorrelation=None)
+    gains, directions = _principal_directions(plain, inputs[:_GRADIENT_ROWS])
+    fewest = int(np.searchsorted(np.cumsum(gains**2), _KEPT_GAIN * gains @ gains)) + 1
+    rank = _rank(job, teacher, plain, directions, inputs, fewest)
+    noise = math.sqrt(_VARIANCE_PER_AUC * _ROUNDING_SHARE * max(job.max_auc_loss, 1e-4))
+    while True:
+        fracs = np.round(np.log2(gains[:rank] * math.sqrt(rank) / noise)).clip(1, 12).astype(np.int64)
+        stage = _stage(job, teacher, directions[:, :rank], fracs, rows)
+        cost = estimate(stage, job.clock_ns)
+        room = (job.max_luts or math.inf) - cost.lut
+        if room >= _FEWEST_LUTS or rank == 1:
+            break
+        rank, noise = rank - max(rank // 4, 1), 1.3 * noise
+    return stage, replace(
+        job,
+        teacher=_along(plain, directions[:, :rank], inputs),
+        ports=tuple(Port(output.name, stage.output_type(output)) for output in stage.outputs),
+        train=_imitating(teacher, stage, rows),
+        validation=_imitating(teacher, stage, job.validation.rows(slice(_MOST_ROWS))),
+        max_luts=int(np.clip(room, _FEWEST_LUTS, _MOST_LUTS)) if job.max_luts else None,
+        max_auc_loss=job.max_auc_loss * _TRUNCATION_SHARE,
+        max_cycles=max(job.max_cycles - cost.latency_cycles + 1, _FEWEST_CYCLES),
+    )
+
+
+def shortlist(candidates: list[Candidate], job: CompressionJob) -> list[Candidate]:
+    """Of the second job's candidates, the few best that fit. Beside the stage, their sizes hardly differ."""
+    rows = job.validation
+
+    def rank(candidate: Candidate) -> tuple[float, ...]:
+        assert rows.labels is not None
+        model = candidate.model
+        cost = job.cost_of(model)
+        power = auc(model.predict(rows.values), rows.labels, rows.weights)
+        return (
+            max(cost.latency_cycles - job.max_cycles, 0),
+            max(cost.lut - (job.max_luts or math.inf), 0),
+            -power,
+        )
+
+    return sorted(candidates, key=rank)[:_SHORTLIST]
+
+
+def _principal_directions(network: FloatNetwork, inputs: Array) -> tuple[Array, Array]:
+    """How much the margins move along each direction, and the directions, the strongest first."""
+    nudge, margins = 0.25, network.margins(inputs)
+    slopes = [
+        (network.margins(inputs + nudge * axis) - margins).ravel() / nudge for axis in np.eye(inputs.shape[1])
+    ]
+    directions, sizes, _ = np.linalg.svd(np.array(slopes), full_matrices=False)
+    return np.maximum(sizes / math.sqrt(margins.size), 1e-9), directions
+
+
+def _along(network: FloatNetwork, directions: Array, inputs: Array) -> FloatNetwork:
+    """The network on the projections alone, from which it guesses the rest of its inputs."""
+    guess = np.linalg.lstsq(np.column_stack([inputs @ directions, np.ones(len(inputs))]), inputs)[0]
+    first, *others = network.layers
+    first = replace(
+        first, weights=guess[:-1] @ first.weights, biases=first.biases + guess[-1] @ first.weights
+    )
+    names = tuple(f"projection_{k}" for k in range(directions.shape[1]))
+    return replace(network, features=names, layers=(first, *others))
+
+
+def _rank(
+    job: CompressionJob,
+    teacher: FloatNetwork,
+    plain: FloatNetwork,
+    directions: Array,
+    inputs: Array,
+    fewest: int,
+) -> int:
+    rows = job.validation.rows(slice(_MOST_ROWS))
+    assert rows.labels is not None
+    held_out = teacher.first_layer_inputs(rows.values)
+    least = auc(plain.margins(held_out), rows.labels, rows.weights) - _TRUNCATION_SHARE * job.max_auc_loss
+    for rank in range(fewest, len(directions)):
+        kept = directions[:, :rank]
+        if auc(_along(plain, kept, inputs).margins(held_out @ kept), rows.labels, rows.weights) >= least:
+            return rank
+    return len(directions)
+
+
+def _stage(
+    job: CompressionJob, teacher: FloatNetwork, directions: Array, fracs: NDArray[np.int64], rows: Dataset
+) -> Model:
+    binned, builder = teacher.decorrelation, Builder(job.ports)
+    assert binned is not None
+    words = np.abs([port.type.to_words(rows.values[:, k]) for k, port in enumerate(job.ports[:-2])]).T
+    bins = binned.bins(rows.values)
+    # A bin that these rows leave empty still holds four times its mean.
+    largest = np.abs([port.type.to_words(4 * binned.means[:, k]) for k, port in enumerate(job.ports[:-2])]).T
+    for number in np.unique(bins):
+        largest[number] = np.quantile(words[bins == number], _UNSATURATED, axis=0, method="higher")
+    wires = append_map(builder, binned, directions, fracs, largest)
+    with builder.part("decorrelation"):
+        outputs = [
+            Output(f"projection_{k}", builder.requantize(wire, 0, True, _WHOLE_BITS + frac), frac)
+            for k, (wire, frac) in enumerate(zip(wires, fracs.tolist(), strict=True))
+        ]
+    return builder.finish(job.name, outputs, teacher.jet_definition)
+
+
+def _imitating(teacher: FloatNetwork, stage: Model, rows: Dataset) -> Dataset:
+    """Each row once for each class, weighted by the teacher's probability.
+
+    True labels would teach the student the signals' masses, which the teacher was kept from learning.
+    """
+    shares = probabilities(teacher.margins(rows.values))
+    if teacher.n_scores == 1:
+        shares = np.hstack([1 - shares, shares])
+    projected = features_of(stage, rows)
+    return replace(
+        projected,
+        values=np.repeat(projected.values, shares.shape[1], axis=0),
+        labels=np.tile(np.arange(shares.shape[1]), len(rows)),
+        weights=shares.ravel(),
+    )

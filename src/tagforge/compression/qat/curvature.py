@@ -1,0 +1,69 @@
+"""How the loss bends around a student's weights and signals (the Gauss-Newton approximation)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagforge.compression.qat.student import Array, Student
+from tagforge.training.examples import Floats, probabilities
+
+_MARGIN_SPREAD = 2.0
+
+
+@dataclass(frozen=True)
+class Bend:
+    """One layer on sampled rows: its `inputs` with a last column of ones, and the curvature at its sums.
+
+    `input_gains` is the curvature at each input, over the rows where rounding disturbs it.
+    """
+
+    inputs: Floats
+    gains: Floats
+    spreads: Array
+    input_gains: Array
+
+    def hessians(self, free: NDArray[np.bool_], damping: float) -> list[tuple[NDArray[np.intp], Array]]:
+        """Per neuron, the rows of its free weights and the loss's second derivatives in them.
+
+        `damping` is the least curvature per squared spread of a sum. Without it, a neuron that hardly
+        matters on the sampled rows could be moved anywhere.
+        """
+        found = []
+        for k, is_free in enumerate(free.T):
+            rows = np.flatnonzero(is_free)
+            scaled = self.inputs[rows] * np.sqrt(self.gains[k] + damping / self.spreads[k] ** 2)
+            hessian = scaled @ scaled.T / self.inputs.shape[1]
+            # An input is only known to within its rounding, which also keeps equal inputs apart.
+            ridge = (self.gains[k].mean() + damping / self.spreads[k] ** 2) / 100
+            found.append((rows, hessian + ridge * np.diag(np.where(rows < len(is_free) - 1, 1, 1e-6))))
+        return found
+
+
+def bends(student: Student, inputs: Floats, weights: Floats, rng: np.random.Generator) -> list[Bend]:
+    """Their arrays have one row per signal and one column per sampled row."""
+    signals, sums = [], []
+    for layer in student.layers:
+        signals.append(np.column_stack([inputs, np.ones(len(inputs), np.float32)]))
+        sums.append(signals[-1] @ layer.weights.astype(np.float32))
+        inputs = layer.activate(sums[-1])
+
+    slopes = _probe(probabilities(inputs), rng) * np.sqrt(weights)[:, None]
+    found = []
+    for depth, layer in reversed(list(enumerate(student.layers))):
+        gains = np.square(slopes.T, order="C")
+        slopes = slopes @ layer.weights[:-1].T.astype(np.float32)
+        if depth:
+            slopes *= (sums[depth - 1] > 0) & (sums[depth - 1] < 2 ** student.input_bits(depth) - 1)
+        widest = _MARGIN_SPREAD if layer.bits is None else 2.0 ** (layer.bits - 1)
+        spreads = np.clip(sums[depth].std(axis=0, dtype=np.float64), 1, widest)
+        found.append(Bend(np.ascontiguousarray(signals[depth].T), gains, spreads, (slopes**2).mean(axis=0)))
+    return found[::-1]
+
+
+def _probe(chances: Floats, rng: np.random.Generator) -> Floats:
+    """Per row, a direction whose expected square is the loss's curvature in the margins."""
+    if chances.shape[1] == 1:
+        return np.sqrt(chances * (1 - chances))
+    signed = np.sqrt(chances) * rng.choice(np.array([-1, 1], np.float32), chances.shape)
+    return signed - chances * signed.sum(axis=1, keepdims=True)

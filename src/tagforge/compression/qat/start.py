@@ -1,0 +1,81 @@
+"""The first student: the teacher on coded inputs, narrowed to its most useful neurons."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagforge.compression.qat.codes import Code
+from tagforge.compression.qat.student import Array, Layer, Student
+from tagforge.ir.model import Port, values_on
+from tagforge.ir.ops import Words
+from tagforge.taggers.floats import FloatLayer, FloatNetwork
+
+_FIRST_BITS = 8
+_MOST_INPUTS = 128
+_MOST_COMPARED = 512
+_UNSATURATED = 0.999
+
+
+def first_student(teacher: FloatNetwork, ports: tuple[Port, ...], words: Words, width: int) -> Student:
+    codes = [
+        Code.finest(port, words[:, k], teacher.log_floors.get(port.name)) for k, port in enumerate(ports)
+    ]
+    layers = _with_relus_only(teacher.layers)
+    exact = [teacher.first_layer_inputs(values_on(ports, words))]
+    for layer in layers[:-1]:
+        exact.append(layer.apply(exact[-1]))
+
+    # From the last layer back: keep some of each layer's inputs, and let them stand in for the others.
+    kept, gains = np.arange(teacher.n_scores), np.ones(teacher.n_scores)
+    narrowed: list[Layer] = []
+    steps = np.ones(teacher.n_scores)
+    for depth, (layer, signals) in reversed(list(enumerate(zip(layers, exact, strict=True)))):
+        weights, biases = layer.weights[:, kept], layer.biases[kept]
+        kept, fitted = _narrow(signals, weights, gains, width if depth else _MOST_INPUTS)
+        mean = signals.mean(axis=0)
+        biases = biases + mean @ weights - mean[kept] @ fitted
+        gains = fitted**2 @ gains
+        if depth:
+            tops = np.quantile(signals[:, kept], _UNSATURATED, axis=0)
+            input_steps = np.where(tops > 0, tops, np.maximum(signals[:, kept].max(axis=0), 1e-9))
+            input_steps /= 2**_FIRST_BITS - 1
+        else:
+            input_steps = np.array([codes[k].step for k in kept])
+            offsets = [np.median(signals[:, k] - codes[k].of(words[:, k]) * codes[k].step) for k in kept]
+            biases = biases + np.array(offsets) @ fitted
+        matrix = np.vstack([fitted * input_steps[:, None], biases]) / steps
+        free = np.vstack([fitted != 0, np.ones(len(biases), bool)])
+        narrowed.append(Layer(matrix, free, np.full(len(biases), _FIRST_BITS) if narrowed else None))
+        steps = input_steps
+    return Student(kept.tolist(), [codes[k] for k in kept], narrowed[::-1])
+
+
+def _with_relus_only(layers: tuple[FloatLayer, ...]) -> list[FloatLayer]:
+    """Each hidden layer that has no ReLU is folded into the next."""
+    folded = [layers[0]]
+    for layer in layers[1:]:
+        if not folded[-1].relu:
+            last = folded.pop()
+            biases = last.biases @ layer.weights + layer.biases
+            layer = replace(layer, weights=last.weights @ layer.weights, biases=biases)
+        folded.append(layer)
+    return folded
+
+
+def _narrow(signals: Array, weights: Array, gains: Array, count: int) -> tuple[NDArray[np.intp], Array]:
+    """At most `count` of the signals, and the weights on them that best give the same sums."""
+    spreads = signals.std(axis=0) * (np.ptp(signals, axis=0) > 0)
+    uses = spreads**2 * (weights**2 @ gains)
+    kept = np.sort(np.argsort(-uses, kind="stable")[: np.clip(np.count_nonzero(uses), 1, _MOST_COMPARED)])
+    if len(kept) <= count:
+        return kept, weights[kept] * (spreads[kept, None] > 0)
+    standard = (signals[:, kept] - signals[:, kept].mean(axis=0)) / spreads[kept]
+    inverse = np.linalg.inv(standard.T @ standard / len(standard) + 1e-5 * np.eye(len(kept)))
+    weights = weights[kept] * spreads[kept, None]
+    while len(kept) > count:
+        k = np.argmin(weights**2 @ gains / inverse.diagonal())
+        column, rest = inverse[:, k] / inverse[k, k], np.arange(len(kept)) != k
+        weights = (weights - np.outer(column, weights[k]))[rest]
+        inverse, kept = (inverse - np.outer(column, inverse[k]))[np.ix_(rest, rest)], kept[rest]
+    return kept, weights / spreads[kept, None]

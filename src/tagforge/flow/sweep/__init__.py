@@ -1,0 +1,181 @@
+"""Builds every combination of taggers, clocks, parts and budgets, and tabulates their latencies."""
+
+import hashlib
+import math
+import os
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from tagforge.errors import InputError
+from tagforge.flow.build import DEFAULT_TAGGER
+from tagforge.flow.options import Options
+from tagforge.flow.sweep.plots import write_plots
+from tagforge.flow.synth.plan import plan_steps
+from tagforge.reports.cells import write_csv
+from tagforge.reports.report import load_report, report_checks, report_results
+from tagforge.results import State
+from tagforge.system import process
+from tagforge.system.files import atomic_output
+from tagforge.system.workers import wait_for, workers
+from tagforge.target import BUNCH_CROSSING_NS, Target
+
+CLOCKS_MHZ = (200.0, 240.0, 320.0, 360.0, 480.0)
+MOST_POINTS = 10_000
+COLUMNS = (
+    *("tagger", "part", "clock_mhz", "budget_ns", "max_luts", "design", "origin", "verdict"),
+    *(
+        "latency_cycles",
+        "latency_ns",
+        "bunch_crossings",
+        "ii",
+        "slowest_path_ns",
+        "lut",
+        "ff",
+        "dsp",
+        "bram18",
+    ),
+    *("auc", "status", "folder", "message"),
+)
+_AXES = ("part", "clock_mhz", "budget_ns", "max_luts")
+_TIME_LIMIT_S = 7 * 24 * 3600.0
+_FLAGS = {"input_types": "input-type", "methods": "method"}
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Point:
+    tagger: str
+    target: Target
+
+    @property
+    def folder(self) -> Path:
+        """The same for the same point in any sweep, which is what lets a sweep resume and grow."""
+        target = self.target
+        words = [
+            Path(self.tagger).stem[:40],
+            target.part[:40],
+            f"{target.clock_mhz:g}MHz",
+            f"{target.budget_ns:g}ns",
+        ]
+        words += [f"{target.max_luts}LUT"] * bool(target.max_luts)
+        unique = hashlib.sha256(repr((self.tagger, target)).encode()).hexdigest()[:6]
+        return Path("points", re.sub(r"[^\w.-]+", "_", "-".join([*words, unique])))
+
+
+def sweep(
+    taggers: Sequence[str | os.PathLike] = (),
+    output: str | os.PathLike = "build/sweep",
+    *,
+    clocks_mhz: Sequence[float] = CLOCKS_MHZ,
+    parts: Sequence[str] = (Target.part,),
+    budgets_ns: Sequence[float] = (Target.budget_ns,),
+    lut_limits: Sequence[int | None] = (None,),
+    tool: str = "yosys",
+    through: str | None = None,
+    jobs: int | None = None,
+    data: str | os.PathLike | None = None,
+    test_data: str | os.PathLike | None = None,
+    **options: Any,
+) -> list[Row]:
+    """Write sweep.csv and its plots, and return its rows: one per point, design and origin.
+
+    Each point is a run of `tagforge build` with `options`, then of `tagforge synth` for a vendor `tool`.
+    A point that fails does not stop the others: its `status` is that command's exit status.
+    """
+    folder = Path(output)
+    Options.of(options)
+    if axes_given := options.keys() & _AXES:
+        raise InputError(
+            f"sweep takes no {min(axes_given)}. Give the lists clocks_mhz, parts, budgets_ns and lut_limits."
+        )
+    axes: list[list[Any]] = [
+        [axis] if isinstance(axis, str) or not isinstance(axis, Iterable) else list(dict.fromkeys(axis))
+        for axis in (taggers or DEFAULT_TAGGER, parts, clocks_mhz, budgets_ns, lut_limits)
+    ]
+    if not all(isinstance(given, str | os.PathLike | None) for given in (*axes[0], data, test_data)):
+        raise InputError("sweep builds in other processes, so it takes files. Save the model and the table.")
+    if not 0 < math.prod(map(len, axes)) <= MOST_POINTS:
+        raise InputError(f"The sweep has {math.prod(map(len, axes)):,} points. Give 1 to {MOST_POINTS:,}.")
+    if jobs is not None and jobs < 1:
+        raise InputError(f"--jobs is {jobs}. Give a positive number.")
+    if through and tool == "yosys":
+        raise InputError("--through names a step of the vendor flow. Choose a vendor tool with --tool.")
+    if tool != "yosys":
+        plan_steps(tool, through, None)  # a missing tool shows before the builds, not after each
+    points = [
+        Point(
+            os.fspath(tagger),
+            Options.of(dict(part=part, clock_mhz=clock, budget_ns=budget, max_luts=luts)).target,
+        )
+        for tagger, part, clock, budget, luts in product(*axes)
+    ]
+    building = _flags({**options, "data": data, "test_data": test_data})
+    synthesis = None if tool == "yosys" else _flags({"tool": tool, "through": through})
+    with atomic_output(folder / "sweep.csv", _is_sweep_table) as table:
+        with workers(jobs or max(1, process.usable_cores() // 2)) as pool:
+            running = [pool.submit(_measure, point, folder, building, synthesis) for point in points]
+            wait_for("Sweeping", running)
+        rows = [row for job in running for row in job.result()]
+        write_csv(table, [COLUMNS, *([row[column] for column in COLUMNS] for row in rows)])
+    write_plots(folder, rows)
+    return rows
+
+
+def _flags(options: dict[str, Any]) -> list[str]:
+    flags = []
+    for name, value in options.items():
+        flag = "--" + _FLAGS.get(name, name.replace("_", "-"))
+        if value is True:
+            flags.append(flag)
+        elif value is not None and value is not False:
+            flags += [f"{flag}={item}" for item in (value if isinstance(value, list | tuple) else [value])]
+    return flags
+
+
+def _measure(point: Point, sweep_folder: Path, building: list[str], synthesis: list[str] | None) -> list[Row]:
+    """Each command resumes by itself, and its own process keeps a crash from the other points."""
+
+    def run(*arguments: str) -> process.Finished:
+        # -P keeps the working directory off the import path.
+        command = [sys.executable, "-P", "-m", "tagforge", *arguments]
+        return process.run(command, cwd=Path.cwd(), timeout_s=_TIME_LIMIT_S)
+
+    folder = sweep_folder / point.folder
+    limits = {name: getattr(point.target, name) for name in _AXES}
+    common = {"tagger": point.tagger, **limits, "folder": point.folder.as_posix()}
+    finished = run("build", *building, *_flags({**limits, "output": folder}), "--", point.tagger)
+    # Only a build that has written its folder names the report. An older one may be there otherwise.
+    if finished.status not in (0, 1) or not finished.output.rstrip().endswith("report.html"):
+        return [dict.fromkeys(COLUMNS) | common | {"status": 2, "message": _last_message(finished)}]
+    if synthesis is not None and load_report(folder)["sources"]["hls"]:
+        finished = run("synth", *synthesis, "--", str(folder))
+    report = load_report(folder)
+    failed = [
+        f"{check.name}: {check.detail}" for check in report_checks(report) if check.state is State.FAILED
+    ]
+    status = finished.status if finished.status in (0, 1) else 2
+    message = "; ".join(failed) if status == 1 and failed else _last_message(finished) if status else ""
+    common |= {"auc": report["accuracy"]["auc"], "status": status, "message": message.replace("\n", " ")}
+    rows = []
+    for result in report_results(report):
+        figures = {name: value for name, value in result.to_json().items() if name in COLUMNS}
+        crossings = result.latency_ns and round(result.latency_ns / BUNCH_CROSSING_NS, 3)
+        verdict = report["checks"][f"{result.design}_budget"]
+        rows.append(common | figures | {"bunch_crossings": crossings, "verdict": verdict})
+    return [dict.fromkeys(COLUMNS) | row for row in rows or [common]]
+
+
+def _last_message(finished: process.Finished) -> str:
+    lines = finished.output.strip().splitlines() or [f"ended with status {finished.status}"]
+    errors = [line.removeprefix("tagforge: ") for line in lines if line.startswith("tagforge: ")]
+    return (errors or lines)[-1]
+
+
+def _is_sweep_table(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.readline(1000).strip() == ",".join(COLUMNS).encode()

@@ -1,0 +1,192 @@
+"""Takes a build through Yosys or the vendor's tools, and adds what they measure to its report."""
+
+import contextlib
+import math
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tagforge.checks.vendor import ORIGIN_OF_STAGE, check_name, judge_step
+from tagforge.errors import CheckError, InputError, ToolError
+from tagforge.flow.synth.plan import plan_steps
+from tagforge.flow.synth.record import StepRecord
+from tagforge.reports.folder import edited_files
+from tagforge.reports.report import (
+    Report,
+    forget_changed_designs,
+    load_report,
+    record,
+    report_target,
+    require_passed,
+    source_hashes,
+)
+from tagforge.reports.saving import save_report
+from tagforge.results import Check, Result, State
+from tagforge.system.files import claim, folder_lock, write_errors
+from tagforge.tools.vendor import STEPS, VIVADO, WORK, NoLicence, Step, Tool, run_step
+
+IP_VERSION = "1.0.0"
+TIME_LIMIT_MIN = 240.0
+_MILESTONE = re.compile(
+    r"ERROR:|CRITICAL WARNING:|(PASSED|FAILED): |Command: |Starting .* Task|Phase \d+ [^|]*$"
+    r"|INFO: \[(HLS 200-111\] Finished (?!Scheduling|Binding|Creating RTL)"
+    r"|HLS 200-1510\] Running: \w+_design|COSIM 212-(302|15|316|1000)\])"
+)
+
+
+def synth(
+    folder: str | os.PathLike,
+    *,
+    tool: str | None = None,
+    through: str | None = None,
+    design: str | None = None,
+    ip_version: str | None = None,
+    time_limit_min: float | None = None,
+    fresh: bool = False,
+    verbose: bool = False,
+    on_progress: Callable[[str], None] | None = None,
+    check: bool = True,
+) -> Report:
+    """Run the steps that are not up to date, and return the updated report. The options are the command's.
+
+    `on_progress` receives lines of progress. With `check`, a failed check raises CheckError. A tool that
+    crashes, runs out of time or has no licence raises ToolError. Either way the report is written first.
+    """
+    folder = Path(folder)
+    report = load_report(folder)
+    if report["sources"].get("hls") is None:
+        raise InputError(f"{folder}: holds no firmware, as the model was too large. Build a smaller core.")
+    if report["sources"].get("rtl") is None:
+        if tool in ("yosys", VIVADO) or design in ("rtl", "both"):
+            raise InputError(
+                f"{folder}: has no Verilog twin, as the model was too large. "
+                "Take the HLS core through an HLS tool, or build a smaller core."
+            )
+        design = design or "hls"
+    if time_limit_min is not None and not 0 < time_limit_min < math.inf:
+        raise InputError(f"--time-limit-min is {time_limit_min}. Give a positive number.")
+    if ip_version is not None and not re.fullmatch(r"\d{1,4}\.\d{1,4}\.\d{1,9}", ip_version, re.ASCII):
+        raise InputError(f"--ip-version is {ip_version!r}. Give three numbers, such as {IP_VERSION}.")
+    timeout_s = 60 * min(time_limit_min or TIME_LIMIT_MIN, 1e6)
+    if tool == "yosys":
+        if through or ip_version or design not in (None, "rtl"):
+            raise InputError(
+                "Yosys only maps the Verilog twin. --through, --design and --ip-version need a vendor tool."
+            )
+        # Imported late: the vendor flow needs none of the simulators.
+        from tagforge.flow.verify import measure_twin
+
+        report = measure_twin(folder, timeout_s)
+    else:
+        plan = plan_steps(tool, through, design)
+        _require_usable(folder, report, plan)
+        say = on_progress or (lambda line: None)
+        report = _Run(folder, report, ip_version or IP_VERSION, timeout_s, fresh, verbose, say).through(plan)
+    return require_passed(report, folder) if check else report
+
+
+def _require_usable(folder: Path, report: Report, plan: dict[Step, Tool | None]) -> None:
+    designs = {step.design for step in plan}
+    for name in report["files"]:
+        if name.partition("/")[0] in ("tcl", *designs) and not (folder / name).is_file():
+            raise InputError(f"{folder / name}: is missing. Build again.")
+    if "hls" in designs and " " in str(folder.resolve()):
+        raise InputError(f"{folder.resolve()}: the HLS tools refuse a path with a space. Move the folder.")
+
+
+@dataclass
+class _Run:
+    folder: Path
+    report: Report
+    ip_version: str
+    timeout_s: float
+    fresh: bool
+    verbose: bool
+    say: Callable[[str], None]
+    outcomes: dict[Step, tuple[Check, Result | None]] = field(default_factory=dict)
+
+    def through(self, plan: dict[Step, Tool | None]) -> Report:
+        with _work_folder(self.folder):
+            sources = source_hashes(self.folder, self.report)
+            try:
+                failed_designs = set()
+                for step, tool in plan.items():
+                    if tool and step.design not in failed_designs and not self._passes(step, tool):
+                        failed_designs.add(step.design)
+            finally:
+                report = self._save(plan, sources)
+        return report
+
+    def _passes(self, step: Step, tool: Tool) -> bool:
+        started = time.monotonic()
+        top = self.report["top"]
+        kept = StepRecord.of(self.folder, top, step, tool, self.ip_version)
+        is_current = not self.fresh and kept.is_current()
+        try:
+            if not is_current:
+                kept.path.unlink(missing_ok=True)
+                self._run(step, tool)
+            self.outcomes[step] = judge_step(
+                self.folder, top, step, report_target(self.report), self.ip_version
+            )
+            kept.save()
+        except CheckError as error:
+            self._mark(step, State.FAILED, str(error))
+        except ToolError as error:
+            self._mark(step, State.NOT_RUN if isinstance(error, NoLicence) else State.FAILED, str(error))
+            raise ToolError(f"{self.folder}: {error}") from error
+        check = self.outcomes[step][0]
+        took = "from an earlier run" if is_current else f"{time.monotonic() - started:.0f} s"
+        self.say(f"{step.name}: {check.state} ({took}): {check.detail.splitlines()[0]}")
+        return check.state is State.PASSED
+
+    def _run(self, step: Step, tool: Tool) -> None:
+        def show(line: str) -> None:
+            if self.verbose or _MILESTONE.match(line):
+                self.say(f"  {line if self.verbose else line.partition(': CPU user time')[0][:200]}")
+
+        for later in STEPS:
+            if later.name in step.voids and check_name(later) in self.report["checks"]:
+                self._mark(later, State.NOT_RUN, f"has not run since the last {step.name}")
+        self._mark(step, State.NOT_RUN, "was interrupted: run tagforge synth again to resume")
+        self.say(f"{step.name}: running {tool.name}, log in {self.folder / step.log}")
+        run_step(self.folder, self.report["top"], step, tool, self.ip_version, self.timeout_s, show)
+
+    def _mark(self, step: Step, state: State, detail: str) -> None:
+        self.outcomes[step] = Check(check_name(step), state, detail), None
+
+    def _save(self, plan: dict[Step, Tool | None], sources: dict[str, str | None]) -> Report:
+        """A step that has run again loses its earlier figures, even if it gave no new ones."""
+        with folder_lock(self.folder):
+            report = load_report(self.folder)
+            if source_hashes(self.folder, report) != sources or report["target"] != self.report["target"]:
+                raise InputError(f"{self.folder}: its files changed while the tools ran. Run synth again.")
+            forget_changed_designs(report, sources)
+            report["edited_files"] = edited_files(self.folder, report)
+            replaced = {(step.design, ORIGIN_OF_STAGE.get(step.stage)) for step in self.outcomes}
+            report["results"] = [
+                entry for entry in report["results"] if (entry["design"], entry["origin"]) not in replaced
+            ]
+            skipped = [
+                Check(check_name(step), State.NOT_RUN, "was not reached" if tool else "vivado was not found")
+                for step, tool in plan.items()
+                if report["checks"].get(check_name(step), State.NOT_RUN) == State.NOT_RUN
+            ]
+            checks = [check for check, _ in self.outcomes.values()]
+            record(report, [result for _, result in self.outcomes.values() if result], [*skipped, *checks])
+            save_report(self.folder, report)
+        return report
+
+
+@contextlib.contextmanager
+def _work_folder(folder: Path) -> Iterator[None]:
+    work = folder / WORK
+    with write_errors(work):
+        work.mkdir(exist_ok=True)
+        with (work / ".lock").open("a") as lock:
+            if not claim(lock):
+                raise InputError(f"{folder}: another synth is running on it. Wait, or use a copy.")
+            yield

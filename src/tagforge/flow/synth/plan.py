@@ -1,0 +1,33 @@
+"""From the options of `synth` to its steps and their tools, before anything runs."""
+
+from tagforge.errors import InputError
+from tagforge.system import process
+from tagforge.tools.vendor import HLS_TOOLS, STEPS, VIVADO, Step, Tool, first_hls_tool, require_tool
+
+TOOLS = ("yosys", *HLS_TOOLS, VIVADO)
+STAGES = ("csynth", "cosim", "export", "route")
+DESIGN_CHOICES = ("hls", "rtl", "both")
+
+
+def plan_steps(tool: str | None, through: str | None, design: str | None) -> dict[Step, Tool | None]:
+    """A step has no tool if it belongs to a twin that nobody asked for, and Vivado is missing."""
+    for option, value, choices in (
+        ("tool", tool, TOOLS),
+        ("through", through, STAGES),
+        ("design", design, DESIGN_CHOICES),
+    ):
+        if value is not None and value not in choices:
+            raise InputError(f"--{option} is {value!r}. Choose from: {', '.join(choices)}.")
+    if tool == VIVADO:
+        if design in ("hls", "both"):
+            raise InputError(f"Vivado alone cannot build the HLS core. Choose {' or '.join(HLS_TOOLS)}.")
+        design = "rtl"
+    stages = STAGES[: STAGES.index(through or ("route" if design == "rtl" else "export")) + 1]
+    steps = [step for step in STEPS if step.stage in stages and design in (None, "both", step.design)]
+    if not steps:
+        raise InputError(f"The Verilog twin has no step {through}. Give --through export or route.")
+    hls = None if design == "rtl" else require_tool(tool) if tool else first_hls_tool()
+    wants_vivado = any(step.needs_vivado for step in steps)
+    can_do_without = design is None and "route" not in stages and not process.find_program(VIVADO)
+    vivado = require_tool(VIVADO) if wants_vivado and not can_do_without else None
+    return {step: vivado if step.needs_vivado else hls for step in steps}

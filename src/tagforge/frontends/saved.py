@@ -1,0 +1,146 @@
+"""tagforge's own file for a trained float tagger: JSON, with every number exact."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tagforge.errors import InputError
+from tagforge.frontends import checks
+from tagforge.system.files import atomic_output
+from tagforge.taggers.floats import FloatForest, FloatLayer, FloatModel, FloatNetwork, FloatTree
+from tagforge.taggers.pca.transform import BinnedMap
+from tagforge.taggers.selection import BALANCES, KINEMATICS, Selection
+
+FORMAT_KEY = "tagforge_float_model"
+FORMAT = 1
+_TREE_LISTS = ("feature", "threshold", "left", "right", "value")
+
+
+def save_float_model(model: FloatModel, path: Path) -> None:
+    with atomic_output(Path(path), is_saved_float_model) as scratch:
+        scratch.write_text(float_model_text(model), encoding="utf-8")
+
+
+def float_model_text(model: FloatModel) -> str:
+    document: dict[str, Any] = {
+        FORMAT_KEY: FORMAT,
+        "features": model.features,
+        "named": model.named,
+        "is_classifier": model.is_classifier,
+        "jet_definition": dict(model.jet_definition),
+    }
+    if model.selection != Selection():
+        ends = {name: getattr(model.selection, name) for name in KINEMATICS}
+        document["selection"] = asdict(model.selection) | {
+            name: [low, None if high == np.inf else high] for name, (low, high) in ends.items()
+        }
+    if model.p_min is not None:
+        document["p_min"] = model.p_min
+    if isinstance(model, FloatForest):
+        document["base"] = model.base.tolist()
+        document["trees"] = [
+            {"output": int(tree.output)} | {key: getattr(tree, key).tolist() for key in _TREE_LISTS}
+            for tree in model.trees
+        ]
+    else:
+        document["log_floors"] = {name: float(floor) for name, floor in model.log_floors.items()}
+        if model.decorrelation:
+            document["decorrelation"] = asdict(model.decorrelation) | {
+                key: getattr(model.decorrelation, key).tolist() for key in ("means", "matrices")
+            }
+        document["layers"] = [
+            {
+                "weights": layer.weights.tolist(),
+                "biases": layer.biases.tolist(),
+                "relu": bool(layer.relu),
+                "ceiling": None if layer.ceiling == np.inf else float(layer.ceiling),
+            }
+            for layer in model.layers
+        ]
+    return json.dumps(document, separators=(",", ":")) + "\n"
+
+
+def is_saved_float_model(path: Path) -> bool:
+    with path.open("rb") as file:
+        return f'"{FORMAT_KEY}"'.encode() in file.read(64)
+
+
+def read_saved(document: dict[str, Any]) -> FloatModel:
+    if document[FORMAT_KEY] != FORMAT:
+        raise InputError(f"it has format {document[FORMAT_KEY]!r}, not {FORMAT}. Upgrade tagforge.")
+    features = checks.feature_names(document["features"], len(document["features"]))
+    common: dict[str, Any] = {
+        "is_classifier": bool(document["is_classifier"]),
+        "jet_definition": {key: str(value) for key, value in document["jet_definition"].items()},
+        "named": bool(document["named"]),
+        "selection": _selection(document["selection"]) if "selection" in document else Selection(),
+        "p_min": float(document["p_min"]) if "p_min" in document else None,
+    }
+    if "trees" in document:
+        base = checks.finite(document["base"], "the base scores").ravel()
+        checks.count(len(base), "outputs", checks.MAX_SCORES)
+        trees = tuple(_tree(tree, len(features), len(base)) for tree in document["trees"])
+        return _deciding(FloatForest(features, trees, base, **common))
+    floors = {name: float(floor) for name, floor in document["log_floors"].items()}
+    if not all(name in features and 0 < floor < np.inf for name, floor in floors.items()):
+        raise ValueError("a logarithm has no feature or no positive floor")
+    layers, width = [], len(features)
+    if "decorrelation" in document:
+        if floors or features[-2:] != KINEMATICS:
+            raise ValueError("a decorrelation takes no logarithms, and mass and pt as the last features")
+        width -= len(KINEMATICS)
+        common["decorrelation"] = _decorrelation(document["decorrelation"], width)
+    for layer in document["layers"]:
+        weights, biases = (checks.finite(layer[key], f"the {key}") for key in ("weights", "biases"))
+        ceiling = np.inf if layer["ceiling"] is None else float(layer["ceiling"])
+        if biases.ndim != 1 or not len(biases) or weights.shape != (width, len(biases)) or not ceiling >= 0:
+            raise ValueError("its layers do not fit each other")
+        layers.append(FloatLayer(weights, biases, bool(layer["relu"]), ceiling))
+        width = len(biases)
+    if not layers:
+        raise ValueError("it has no layers")
+    return _deciding(FloatNetwork(features, tuple(layers), floors, **common))
+
+
+def _deciding(model: FloatModel) -> FloatModel:
+    if model.p_min is not None and not (0 <= model.p_min < 1 and model.n_scores == 4):
+        raise ValueError("its p_min is no probability, or it has not four scores")
+    return model
+
+
+def _selection(saved: dict[str, Any]) -> Selection:
+    labels = saved["signal_labels"]
+    mass, pt = (
+        (float(low), np.inf if high is None else float(high)) for low, high in (saved["mass"], saved["pt"])
+    )
+    if saved["balance"] not in BALANCES or not (mass[0] < mass[1] and pt[0] < pt[1]):
+        raise ValueError("its selection has an unknown balance or an empty window")
+    return Selection(None if labels is None else tuple(map(int, labels)), mass, pt, saved["balance"])
+
+
+def _decorrelation(saved: dict[str, Any], width: int) -> BinnedMap:
+    pt_edges, *mass_edges = all_edges = [
+        tuple(checks.finite(edges, "the bin edges").ravel().tolist())
+        for edges in (saved["pt_edges"], *saved["mass_edges"])
+    ]
+    means, matrices = (checks.finite(saved[key], f"the {key}") for key in ("means", "matrices"))
+    shape = (sum(len(edges) + 1 for edges in mass_edges), width)
+    is_rising = all((np.diff(edges) > 0).all() for edges in all_edges)
+    if not is_rising or len(mass_edges) != len(pt_edges) + 1:
+        raise ValueError("its bins of mass and pT are out of order")
+    if means.shape != shape or matrices.shape != (*shape, width):
+        raise ValueError("its decorrelation does not fit its bins and features")
+    return BinnedMap(pt_edges, tuple(mass_edges), means, matrices)
+
+
+def _tree(saved: dict[str, Any], n_features: int, n_scores: int) -> FloatTree:
+    if saved["output"] not in range(n_scores):
+        raise ValueError("a tree belongs to a class that the model lacks")
+    left = np.where(checks.integers(saved["feature"]) < 0, -1, checks.integers(saved["left"]))
+    nodes = checks.reachable_nodes(left, checks.integers(saved["right"]))
+    return checks.ordered_tree(
+        int(saved["output"]), nodes, left, saved["feature"], saved["threshold"], saved["value"], n_features
+    )

@@ -1,0 +1,83 @@
+"""Tables for a core that takes constituents: files of jets, or tables with one column per port."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tagforge.circuits.slots import slot_ports
+from tagforge.dataset import Dataset
+from tagforge.errors import InputError
+from tagforge.jets.balance import balancing_weights
+from tagforge.jets.events import invariant_mass, transverse_momentum
+from tagforge.jets.readers import open_jets
+from tagforge.jets.slots import slot_values
+from tagforge.tables import feature_columns, memory, read_chunks, read_table
+from tagforge.tables.arrow import to_numpy
+from tagforge.tables.reading import name_of
+from tagforge.tables.source import count_matches, folded
+
+
+def slot_chunks(table: Any, count: int) -> Iterator[Dataset]:
+    """The ports' values alone, in bounded memory."""
+    names = _names(count)
+    if _has_port_columns(table):
+        yield from (_with_whole_angles(chunk, table) for chunk in read_chunks(table, names))
+        return
+    files = open_jets(table)
+    for jets in (jets for part in files.parts for jets in part.read()):
+        values = slot_values(jets.constituents, count)
+        yield Dataset(names, values, None, np.ones(len(values)), files.jet_definition)
+
+
+def read_slots(table: Any, count: int) -> Dataset:
+    """Labelled jets without weights are balanced in mass and pT, as `tagforge features` does."""
+    if _has_port_columns(table):
+        return _with_whole_angles(read_table(table, _names(count)), table)
+    files = open_jets(table)
+    blocks, chunks = [], []
+    for jets in (jets for part in files.parts for jets in part.read()):
+        blocks.append(slot_values(jets.constituents, count))
+        totals = jets.constituents.sums()
+        roles = [name for name in jets.columns if folded(name) in ("label", "weight")]
+        kinematics = {"mass": invariant_mass(totals), "pt": transverse_momentum(totals)}
+        chunks.append(kinematics | {name: to_numpy(jets.columns[name]) for name in roles})
+    if not chunks:
+        raise InputError(f"{name_of(table)}: has no rows. Give some jets.")
+    columns = {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+    try:
+        rows = read_table(columns, ("mass", "pt"))
+    except InputError as error:
+        raise InputError(str(error).replace(memory.NAME, name_of(table), 1)) from error
+    if rows.labels is not None and not count_matches(columns, ["weight"]):
+        weights = balancing_weights(rows.values[:, 0], rows.values[:, 1], rows.labels)
+        rows = replace(rows, weights=weights) if weights.any() else rows
+    values = np.concatenate(blocks)
+    return replace(rows, features=_names(count), values=values, jet_definition=files.jet_definition)
+
+
+def _names(count: int) -> tuple[str, ...]:
+    return tuple(port.name for port in slot_ports(count))
+
+
+def _has_port_columns(table: Any) -> bool:
+    if not isinstance(table, str | os.PathLike):
+        return True
+    try:
+        return count_matches(feature_columns(table), ["pt_0", "eta_0", "phi_0"]) > 0
+    except InputError:
+        # A file of jets need have no column of plain numbers, and its reader names any other fault.
+        return False
+
+
+def _with_whole_angles(rows: Dataset, table: Any) -> Dataset:
+    """Angles in radians would all reach the ports as 0 or -1, and give plausible nonsense."""
+    for column, name in enumerate(rows.features):
+        if name.startswith(("eta", "phi")) and (rows.values[:, column] % 1).any():
+            raise InputError(
+                f"{name_of(table)}: column {name!r} has fractions, and the port counts steps of π/720 from "
+                "the jet's axis. Give whole steps, or a jet table with the lists px, py, pz and E."
+            )
+    return rows

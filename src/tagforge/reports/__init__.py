@@ -1,0 +1,1 @@
+"""The report of a build, its views and its folder."""

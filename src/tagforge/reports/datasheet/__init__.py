@@ -1,0 +1,58 @@
+"""report.html: a build's data sheet, on one self-contained page."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader
+from matplotlib.axes import Axes
+
+from tagforge.reports.datasheet import plots
+from tagforge.reports.figures import data_url, plot
+from tagforge.reports.report import Report, exit_status, report_checks, report_results, report_target
+from tagforge.reports.summary import all_notes, headlines, subtitle
+from tagforge.results import DESIGNS
+from tagforge.target import BUNCH_CROSSING_NS
+
+
+def data_sheet(report: Report) -> str:
+    results = report_results(report)
+    data, has_frontier = report.get("plots", {}), report.get("search", {}).get("frontier")
+
+    def figure(caption: str, draw: Callable[[Axes, Report], None], wanted: Any, height: float = 2.6) -> list:
+        if not wanted:
+            return []
+        with plot(height=height) as axes:
+            draw(axes, report)
+            return [(caption, data_url(axes))]
+
+    timed, sized = (
+        sum(getattr(result, name) is not None for result in results) for name in ("latency_ns", "lut")
+    )
+    bars = max(1.8, 0.8 + 0.4 * max(timed, sized), 0.8 + 0.2 * min(7, len(report.get("lut_by_part", ()))))
+    figures = {
+        "cost": figure("Latency against the budget", plots.latency, timed, bars)
+        + figure("Size against the device", plots.resources, sized, bars)
+        + figure("Where the LUTs go", plots.lut_parts, report.get("lut_by_part"), bars),
+        "power": figure("ROC curve", plots.roc, "roc" in data)
+        + figure("Score agreement", plots.agreement, "scores" in data),
+        "search": figure("AUC against size", plots.frontier_of_size, has_frontier)
+        + figure("AUC against latency", plots.frontier_of_latency, has_frontier),
+    }
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    environment.filters["shown"] = lambda value, form=",": "–" if value is None else format(value, form)
+    return environment.get_template("page.html").render(
+        report=report,
+        subtitle=subtitle(report),
+        failed=exit_status(report),
+        headlines=headlines(report),
+        notes=all_notes(report),
+        checks=report_checks(report),
+        results=results,
+        target=report_target(report),
+        designs=DESIGNS,
+        crossing_ns=BUNCH_CROSSING_NS,
+        figures=figures,
+    )

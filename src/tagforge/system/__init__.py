@@ -1,0 +1,1 @@
+"""Processes, files, the cache, progress and workers."""

@@ -1,6 +1,0 @@
-"""A cut that passes the same share of the background at every mass and pT, so that it sculpts neither."""
-
-from tagforge.taggers.flat_cut.circuit import FlatCut
-from tagforge.taggers.flat_cut.thresholds import Thresholds, fit_thresholds
-
-__all__ = ["FlatCut", "Thresholds", "fit_thresholds"]

@@ -1,0 +1,136 @@
+from functools import cache
+from itertools import islice
+
+import numpy as np
+import pytest
+from compression_jobs import auc_loss, job_for, ratio_table
+
+pytest.importorskip("qkeras", reason="needs the networks extra")
+
+from tagforge.compiler.cost import estimate
+from tagforge.compression import qat
+from tagforge.compression.qat import course
+from tagforge.compression.qat.codes import Code
+from tagforge.compression.qat.start import first_student
+from tagforge.ir.fixed import FixedType
+from tagforge.ir.model import Port
+from tagforge.taggers import as_is
+from tagforge.taggers.floats import FloatLayer, FloatNetwork
+from tagforge.taggers.recipes import NetworkSettings, Recipe
+from tagforge.training import train
+from tagforge.training.frameworks import qkeras
+
+
+@pytest.fixture(autouse=True)
+def short_training(monkeypatch):
+    for name in ("_FIRST_RUNS", "_RUNS_PER_STAGE", "_RUNS_PER_FIXING"):
+        monkeypatch.setattr(course, name, 1)
+
+
+@cache
+def network_job(classes=2):
+    table = ratio_table(4000, classes)
+    settings = NetworkSettings((12, 6), ("wide", "narrow"), "whiten", learning_rate=0.01, epochs=30)
+    teacher = train(Recipe("small", settings, (), multiclass=classes > 2), *table.split(0.3, 0), 0)
+    return job_for(teacher, table)
+
+
+def any_words(job, rows=20_000):
+    """Real rows, then words anywhere on the ports, then their extremes."""
+    rng = np.random.default_rng(0)
+    low, high = np.array([port.type.range for port in job.ports]).T
+    real = np.stack([port.type.to_words(job.train.values[:, k]) for k, port in enumerate(job.ports)], axis=1)
+    shape = (rows, len(low))
+    return np.concatenate(
+        [real, rng.integers(low, high + 1, shape), np.where(rng.random(shape) < 0.5, low, high)]
+    )
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_the_integer_model_equals_the_qkeras_network_bit_for_bit(classes):
+    job = network_job(classes)
+    lessons, words = course.Course(job, 8), any_words(job)
+    network = lessons.network
+    assert all(isinstance(layer, qkeras.QDense) for layer in network.model.layers)
+    stages = list(lessons.stages())
+    for stage in (*stages[:: len(stages) // 4], stages[-1]):
+        student = lessons.finish(stage)
+        model = student.to_model(job)
+        network.load(student)
+        scores, inputs = model.to_values(model.evaluate(words)), student.inputs(words)
+        np.testing.assert_array_equal(network.model(inputs), scores)
+
+    student.layers[-1].weights[-1] += 2.0**-8
+    network.load(student)
+    assert not np.array_equal(network.model(inputs), scores)
+
+
+def test_a_far_smaller_network_keeps_the_teachers_power_without_useless_inputs():
+    job = network_job()
+    models = [candidate.model for candidate in qat.candidates(job)]
+    smallest = next(model for model in models if auc_loss(job, model) <= job.max_auc_loss)
+    whole = as_is.convert(job.teacher, job.ports, "whole", job.train)
+    assert estimate(smallest).lut < estimate(whole).lut / 8
+    read = {smallest.features[wire] for node in smallest.nodes for wire in node.operands if wire < 6}
+    assert {"wide", "narrow", "signed"} <= read <= {"wide", "narrow", "signed", "far"}
+
+
+def test_a_users_network_comes_just_below_the_lut_limit_and_again_for_its_seed():
+    """It has no logarithms, a linear layer, a ReLU with a ceiling and a dead neuron."""
+    table, rng = ratio_table(4000), np.random.default_rng(0)
+    mixing = rng.normal(size=(6, 9)) * np.array([4, 8, 0.7, 0.3, 0.1, 0.1])[:, None]
+    layers = (
+        FloatLayer(mixing, -table.values.mean(axis=0) @ mixing, False),
+        FloatLayer(rng.normal(size=(9, 7)) / 3, np.array([-99.0, *np.zeros(6)]), True, 1.5),
+        FloatLayer(rng.normal(size=(7, 1)), np.zeros(1), False),
+    )
+    job = job_for(FloatNetwork(table.features, layers), table, max_luts=200)
+    found = qat.candidates(job)
+    fitting = [candidate.model for candidate in found if estimate(candidate.model).lut <= 200]
+    model = max(fitting, key=lambda model: estimate(model).lut)
+    assert estimate(model).lut >= 160
+    scores = model.to_values(model.evaluate(model.to_words(table.values)))
+    assert np.corrcoef(scores[:, 0], job.teacher.margins(table.values)[:, 0])[0, 1] > 0.95
+    assert found == qat.candidates(job)
+
+
+def test_a_network_without_hidden_layers_is_compressed():
+    table = ratio_table(2000)
+    layer = FloatLayer(np.array([[4.3], [-4.3], [1], [0], [0], [0]]), np.array([-5.3]), False)
+    job = job_for(FloatNetwork(table.features, (layer,), {"wide": 2.0**-12, "narrow": 2.0**-12}), table)
+    lessons = course.Course(job, 32)
+    (stage,) = islice(lessons.stages(), 1)
+    assert auc_loss(job, lessons.finish(stage).to_model(job)) < 0.005
+
+
+@pytest.mark.parametrize(("width", "error"), [(12, 0.05), (8, 0.3)])
+def test_the_first_student_starts_from_the_teacher(width, error):
+    job = network_job()
+    words = any_words(job, 0)
+    student = first_student(job.teacher, job.ports, words, width)
+    margins = job.teacher.margins(job.train.values)
+    assert max(layer.weights.shape[1] for layer in student.layers) <= width
+    assert np.abs(student.margins(student.inputs(words)) - margins).mean() < error * margins.std()
+
+
+@pytest.mark.parametrize(
+    ("spelling", "low", "high", "floor"),
+    [
+        ("ap_ufixed<16,0>", 200, 30_000, 1e-9),
+        ("ap_uint<5>", 1, 31, 0.5),
+        ("ap_fixed<20,4>", 4000, 400_000, 1e-9),
+        ("ap_fixed<16,4>", -9000, 3000, None),
+        ("ap_fixed<20,4>", -90_000, -88_000, None),
+        ("ap_uint<1>", 0, 1, None),
+    ],
+)
+def test_a_code_follows_its_port_and_never_falls(spelling, low, high, floor):
+    port = Port("x", FixedType.parse(spelling))
+    words = np.arange(low, high + 1)
+    code = Code.finest(port, words, floor)
+    inside = words[(code.span.low <= words) & (words <= code.span.high)]
+    true = port.type.to_values(inside) if floor is None else np.log2(inside)
+    while code.precision >= min(2, port.type.bits):
+        assert np.ptp(code.of(inside) - true / code.step) < 3
+        assert (np.diff(code.of(np.arange(port.type.range.low, port.type.range.high + 1, 3))) >= 0).all()
+        code = code.coarser()

@@ -1,0 +1,254 @@
+import json
+import subprocess
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+from shared_data import SHARED_DATA, needs_shared_data
+
+from tagforge.dataset import Dataset
+from tagforge.errors import InputError
+from tagforge.frontends import append_qkeras, load_tagger
+from tagforge.ir.builder import Builder, scores
+from tagforge.ir.fixed import FixedType
+from tagforge.ir.model import Port
+from tagforge.taggers import as_is
+from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.ports import choose_ports
+
+keras = pytest.importorskip("keras", reason="the networks extra is not installed")
+qkeras = pytest.importorskip("qkeras", reason="the networks extra is not installed")
+layers, QDense, QActivation = keras.layers, qkeras.QDense, qkeras.QActivation
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
+X = np.round(np.random.default_rng(0).normal(size=(4000, 5)) * 2 * 256).astype(np.float32) / 256
+KERAS_2_MODEL = SHARED_DATA / "reports/nrp-vitis-hls-2022.2/keras_model.keras"
+
+
+def chain(*parts, functional=False):
+    if functional:
+        signal = inputs = keras.Input((5,))
+        for part in parts:
+            signal = part(signal)
+        model = keras.Model(inputs, signal)
+    else:
+        model = keras.Sequential([keras.Input((5,)), *parts])
+    rng = np.random.default_rng(1)
+    for weight in model.weights:
+        if "variance" in weight.name:
+            weight.assign(rng.uniform(0.3, 3, weight.shape))
+        elif "mask" in weight.name:
+            weight.assign(rng.random(weight.shape) < 0.6)
+        elif "float" in weight.dtype:
+            weight.assign(rng.normal(size=weight.shape) / 2)
+    return model
+
+
+def every_form(model, folder):
+    for name in ("model.keras", "model.h5"):
+        model.save(folder / name)
+    return [load_tagger(source) for source in (model, folder / "model.keras", folder / "model.h5")]
+
+
+def core_margins(tagger, input_types=()):
+    table = Dataset(tagger.features, X[:1000], None, np.ones(1000))
+    ports = choose_ports(tagger.features, table, input_types, tagger)
+    if isinstance(tagger, FloatNetwork):
+        model, notes = as_is.convert(tagger, ports, "core", table), ()
+    else:
+        model, notes = tagger.convert(ports, "core", table)
+    return model.to_values(model.evaluate(model.to_words(X))), " ".join(notes)
+
+
+def qdense(units, kernel="quantized_bits(6,0,alpha=1)", bias="quantized_bits(6,1)", **options):
+    return QDense(units, kernel_quantizer=kernel, bias_quantizer=bias, **options)
+
+
+@pytest.mark.parametrize("functional", [False, True])
+def test_every_float_layer_matches_keras(functional, tmp_path):
+    adapted = layers.Normalization()
+    adapted.adapt(X)
+    inner = keras.Sequential(
+        [keras.Input((9,)), layers.Dense(7), layers.BatchNormalization(), layers.Dense(6)]
+    )
+    model = chain(
+        layers.Rescaling([1, 2, 3, 0.1, 0.7], 0.5),
+        layers.Normalization(mean=[1, 2, 3, 4, 5], variance=[5, 4, 3, 2, 1]),
+        layers.Dense(12, activation="relu"),
+        layers.BatchNormalization(scale=False),
+        layers.Dropout(0.3),
+        layers.Dense(9, use_bias=False),
+        layers.BatchNormalization(center=False, trainable=False),
+        layers.ReLU(max_value=2.5),
+        inner,
+        layers.Activation("relu"),
+        layers.Dense(3),
+        functional=functional,
+    )
+    for source in (model, keras.Sequential([keras.Input((5,)), adapted, layers.Dense(2)])):
+        expected = source(X).numpy()
+        for tagger in every_form(source, tmp_path):
+            assert np.abs(tagger.margins(X) - expected).max() < 1e-4
+        assert np.abs(core_margins(tagger, ["ap_fixed<13,5>"])[0] - expected).max() <= 0.01
+
+
+def test_the_core_gives_the_logits_of_a_final_sigmoid():
+    model = chain(layers.Dense(1, activation="sigmoid"))
+    network = load_tagger(model)
+    assert np.allclose(1 / (1 + np.exp(-network.margins(X))), model(X), atol=1e-6)
+    assert "final sigmoid" in network.notes[0]
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        "quantized_bits(6,0,alpha=1)",
+        "quantized_bits(4,1,1,alpha=0.5)",
+        "quantized_bits(5,0)",
+        "quantized_bits(3,2,keep_negative=False,alpha='auto_po2')",
+        "quantized_linear(5,0,alpha=1)",
+        "quantized_linear(4)",
+        "quantized_po2(4,1)",
+        "ternary()",
+        "ternary(alpha=1)",
+    ],
+)
+def test_qkeras_is_kept_bit_for_bit(kernel, tmp_path):
+    model = chain(
+        QActivation("quantized_bits(9,2,1)"),
+        qdense(12, kernel),
+        QActivation(qkeras.quantized_relu(5, 2)),
+        qdense(8, kernel, activation=qkeras.quantized_bits(6, 1, alpha=1)),
+        qkeras.QDenseBatchnorm(6, kernel_quantizer=kernel, bias_quantizer="quantized_bits(8,2)"),
+        layers.ReLU(),
+        QActivation("quantized_linear(6,2)"),
+        qdense(2, kernel, use_bias=False),
+        functional="linear" in kernel,
+    )
+    expected = model(X).numpy()
+    assert len(np.unique(expected)) > 10
+    for tagger in every_form(model, tmp_path):
+        assert str(tagger.input_type) == "ap_fixed<9,3,AP_RND_CONV,AP_SAT_SYM>"
+        margins, notes = core_margins(tagger)
+        assert (margins == expected).all() and (tagger.margins(X) == expected).all() and not notes
+
+
+def test_the_float_view_keeps_the_limits_of_quantizers():
+    model = chain(
+        qdense(8, activation="quantized_bits(14,0)"), qdense(8, activation="quantized_relu(14,0)"), qdense(1)
+    )
+    assert np.abs(load_tagger(model).float_model.margins(X) - model(X).numpy()).max() < 1e-3
+
+
+def test_pruning_masks_apply(tmp_path):
+    model = chain(qdense(4, kernel_pruner=qkeras.MagnitudePruner(qkeras.ConstantSparsity(0.5))))
+    for tagger in every_form(model, tmp_path):
+        assert (core_margins(tagger, ["ap_fixed<13,5>"])[0] == model(X).numpy()).all()
+
+
+@pytest.mark.parametrize(
+    ("parts", "noted"),
+    [
+        (lambda: [qdense(16), layers.BatchNormalization()], "exact arithmetic"),
+        (lambda: [qdense(16), qkeras.QBatchNormalization()], "exact arithmetic"),
+        (lambda: [qdense(16, "quantized_bits(5,alpha='auto')")], "exact arithmetic"),
+        (lambda: [qdense(16, "binary(alpha='auto')", None)], "exact arithmetic"),
+        (lambda: [qdense(16, bias=None)], "exact arithmetic"),
+        (
+            lambda: [layers.BatchNormalization(), QActivation("quantized_bits(8,3)"), qdense(16)],
+            "exact arithmetic",
+        ),
+        (lambda: [layers.BatchNormalization(), qdense(16)], "cannot be kept bit for bit"),
+        (lambda: [layers.Dense(8, activation="relu"), layers.Dense(16)], "cannot be kept bit for bit"),
+    ],
+)
+def test_float_parts_before_a_quantizer_take_the_same_steps_and_are_noted(parts, noted, tmp_path):
+    model = chain(*parts(), QActivation("quantized_relu(5,2)"), qdense(1))
+    model.save(tmp_path / "model.keras")
+    tagger = load_tagger(tmp_path / "model.keras")
+    margins, notes = core_margins(tagger, ["ap_fixed<13,5>"])
+    assert noted in notes
+    assert (margins != model(X).numpy()).sum() <= 2
+    if noted == "exact arithmetic":
+        assert (margins == tagger.margins(X)).all()
+
+
+def test_a_float_last_layer_is_within_tolerance():
+    model = chain(qdense(16, activation="quantized_relu(6,2)"), layers.Dense(3))
+    margins, notes = core_margins(load_tagger(model), ["ap_fixed<13,5>"])
+    assert np.abs(margins - model(X).numpy()).max() <= 0.01 and "cannot be kept" in notes
+
+
+def test_a_model_can_be_appended_to_given_wires():
+    model = chain(qdense(8), layers.ReLU(max_value=3), qdense(2), layers.ReLU())
+    builder = Builder([Port(f"x{k}", FixedType.parse("ap_int<6>")) for k in range(5)])
+    fracs = [3, 4, 2, 0, 3]
+    built = append_qkeras(builder, model, builder.inputs[::-1], fracs)
+    core = builder.finish("core", scores(built.wires, built.frac))
+    words = np.random.default_rng(0).integers(-32, 32, (500, 5))
+    assert (
+        core.to_values(core.evaluate(words)) == model(words[:, ::-1] / 2.0 ** np.array(fracs)).numpy()
+    ).all()
+
+
+@pytest.mark.parametrize(
+    ("parts", "cause"),
+    [
+        (lambda: [layers.LayerNormalization(name="odd")], r"'odd' \(LayerNormalization\) is not supported"),
+        (lambda: [layers.Lambda(lambda x: x, name="odd")], r"'odd' \(Lambda\)"),
+        (lambda: [layers.Dense(2, activation="tanh", name="odd")], "'odd'.*tanh"),
+        (lambda: [layers.ReLU(negative_slope=0.1, name="odd")], "'odd'.*slope"),
+        (
+            lambda: [layers.Dense(2, activation="sigmoid"), layers.Dense(1, name="odd")],
+            "'odd'.*follows a sigmoid",
+        ),
+        (lambda: [QActivation("quantized_bits(4,alpha='auto')", name="odd")], "'odd'.*each batch"),
+        (lambda: [QActivation("quantized_relu(4,1,1)", name="odd")], "'odd'.*use_sigmoid"),
+        (lambda: [lambda x: layers.Add(name="odd")([x, layers.Dense(5)(x)])], r"'odd' \(Add\) joins"),
+        (lambda: [lambda x: layers.Dropout(0.5, name="odd")(x, training=True)], "'odd'.*training=True"),
+        (lambda: [layers.Dense(5, name="odd")] * 2, "'odd'.*used twice"),
+    ],
+)
+def test_an_unsupported_layer_is_named(parts, cause, tmp_path):
+    chain(*parts(), functional=True).save(tmp_path / "model.keras")
+    with pytest.raises(InputError, match=f"model.keras: .*{cause}"):
+        load_tagger(tmp_path / "model.keras")
+
+
+def test_incomplete_files_are_refused(tmp_path):
+    model = chain(layers.Dense(1))
+    every_form(model, tmp_path)
+    for path in tmp_path.iterdir():
+        path.write_bytes(path.read_bytes()[:3000])
+    model.save_weights(tmp_path / "only.weights.h5")
+    (tmp_path / "architecture.json").write_text(model.to_json())
+    for path in tmp_path.iterdir():
+        with pytest.raises(InputError, match=f"{path.name}: .*(damaged|model.save)"):
+            load_tagger(path)
+
+
+def test_a_quantizer_given_as_text_is_never_run(tmp_path):
+    chain(QActivation("quantized_relu(4)")).save(tmp_path / "model.keras")
+    with (
+        zipfile.ZipFile(tmp_path / "model.keras") as good,
+        zipfile.ZipFile(tmp_path / "odd.keras", "w") as odd,
+    ):
+        config = json.loads(good.read("config.json"))
+        config["config"]["layers"][1]["config"]["activation"] = f"quantized_relu(open('{tmp_path}/ran', 'w'))"
+        odd.writestr("config.json", json.dumps(config))
+        odd.writestr("model.weights.h5", good.read("model.weights.h5"))
+    with pytest.raises(InputError, match="not understood"):
+        load_tagger(tmp_path / "odd.keras")
+    assert not (tmp_path / "ran").exists()
+
+
+@needs_shared_data
+def test_a_real_keras_2_file_loads_without_a_learning_library():
+    script = (
+        "import sys; from tagforge.frontends import load_tagger;"
+        "print([layer.weights.shape for layer in load_tagger(sys.argv[1]).layers],"
+        "{'keras', 'tensorflow', 'xgboost'} & set(sys.modules))"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", script, KERAS_2_MODEL], text=True)
+    assert printed.strip() == "[(16, 64), (64, 32), (32, 32), (32, 5)] set()"

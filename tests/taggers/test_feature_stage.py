@@ -1,0 +1,167 @@
+"""The feature stage against the physics that it approximates, and on the jets that are easy to get wrong."""
+
+import numpy as np
+import pytest
+
+from tagforge.checks.corner_jets import corner_jets
+from tagforge.circuits.slots import ANGLE_STEP, PT_TYPE, count_slots, slot_ports
+from tagforge.compiler.cost import estimate
+from tagforge.ir.builder import Builder, scores
+from tagforge.ir.fixed import FixedType
+from tagforge.ir.model import Port
+from tagforge.jets.events import Particles, from_pt_eta_phi_mass, invariant_mass, offsets_of
+from tagforge.jets.slots import slot_values
+from tagforge.taggers.constituents import feature_stage
+from tagforge.taggers.constituents.scales import COARSE, FINE
+from tagforge.taggers.recipes.recipe import ConstituentSettings
+
+SLOTS = 8
+
+
+@pytest.fixture(scope="module", params=[FINE, COARSE], ids=["fine", "coarse"])
+def stage(request):
+    return feature_stage(ConstituentSettings(SLOTS, 3, 4), request.param)
+
+
+@pytest.fixture
+def features(stage):
+    return lambda words: features_by_name(stage, words)
+
+
+def features_by_name(stage, words):
+    values = stage.to_values(stage.evaluate(np.atleast_2d(words)))
+    return dict(zip((output.name for output in stage.outputs), values.T, strict=True))
+
+
+def jet(*constituents, soft=0):
+    """Of (pT in GeV, η, φ in steps)."""
+    slots = np.zeros((SLOTS, 3), np.int64)
+    slots[: len(constituents)] = np.reshape(constituents, (-1, 3)) * [4, 1, 1]
+    return np.append(slots, slots[:, 0].sum() + 4 * soft)
+
+
+def function(build, *types):
+    builder = Builder([Port(f"x{k}", kind) for k, kind in enumerate(types)])
+    model = builder.finish("f", scores([build(builder, *builder.inputs)], 0))
+    return lambda *words: model.evaluate(np.column_stack(words))[:, 0]
+
+
+def test_slots_hold_the_hardest_constituents_around_the_axis_even_across_the_seam():
+    pt, eta = np.array([10.1, 100.11, 0.2, 100.1, 50.1]), np.array([1.0, 1.0, 1.03, 1.0, -1.0])
+    phi = np.pi + ANGLE_STEP * np.array([0, 20, 0, -20, 99])
+    jets = Particles(offsets_of(np.array([4, 0, 1])), from_pt_eta_phi_mass(pt, eta, phi, 0.0))
+    assert slot_values(jets, 4).tolist() == [
+        [100, -1, 20, 100, -1, -20, 10, -1, 0, 0, 0, 0, 209.5],
+        [0] * 13,
+        [50, *[0] * 11, 50],
+    ]
+    assert slot_values(jets, 2)[0].tolist() == [100, -1, 20, 100, -1, -20, 209.5]
+
+
+def test_only_ports_of_the_same_names_and_types_are_slots():
+    ports = slot_ports(3)
+    assert count_slots(ports) == 3
+    assert count_slots(ports[:-1]) == count_slots(ports[-1:]) == 0
+    assert count_slots([Port(port.name, FixedType(True, 16, 8)) for port in ports]) == 0
+
+
+def meant(codes, scale, unit):
+    return unit * 2 ** (codes / scale.per_octave)
+
+
+@pytest.mark.parametrize(("scale", "worst"), [(FINE, 0.15), (COARSE, 0.25)])
+def test_the_code_of_every_pt_is_its_logarithm(scale, worst):
+    words = np.arange(1 << 14)
+    codes = function(scale.pt_code, PT_TYPE)(words)
+    assert codes[0] == 0 and (np.diff(codes) >= 0).all()
+    assert meant(codes, scale, scale.pt_unit)[8:] == pytest.approx((words[8:] + 0.5) / 4, rel=worst)
+
+
+@pytest.mark.parametrize(("scale", "worst", "scatter"), [(FINE, 0.25, 0.08), (COARSE, 0.45, 0.15)])
+def test_a_length_is_near_the_euclidean_one_in_every_direction(scale, worst, scatter):
+    size = 200 >> scale.angle_drop
+    eta, phi = np.mgrid[-size : size + 1, -size : size + 1].reshape(2, -1)
+    angle = FixedType(True, scale.angle_bits, 0)
+    length = function(lambda builder, *at: scale.length_code(builder, at), angle, angle)
+    codes, true = length(eta, phi), np.hypot(eta, phi) * 2**scale.angle_drop
+    ratios = meant(codes, scale, scale.length_unit)[true > 16] / true[true > 16]
+    assert np.abs(ratios - 1).max() < worst and np.log(ratios).std() < scatter
+    assert np.array_equal(codes, length(phi, eta)) and np.array_equal(codes, length(~eta, phi))
+
+
+def random_jets(count=500):
+    rng = np.random.default_rng(0)
+    pt = rng.exponential(np.repeat(rng.uniform(30, 250, count), SLOTS))
+    eta, phi = rng.uniform(-1, 1, (2, len(pt))) * np.repeat(rng.uniform(0.08, 0.5, count), SLOTS)
+    return Particles(offsets_of(np.full(count, SLOTS)), from_pt_eta_phi_mass(pt, eta, phi, 0.0))
+
+
+def test_the_fine_sums_follow_their_definitions():
+    stage, values = feature_stage(ConstituentSettings(SLOTS, 1, 4)), slot_values(random_jets(), SLOTS)
+    found = features_by_name(stage, stage.to_words(values))
+    pt, eta, phi = (values[:, field:-1:3] for field in range(3))
+    radius, distance = np.hypot(eta, phi), np.hypot(eta - eta[:, :1], phi - phi[:, :1])
+    found["reach"] = meant(found["reach"], FINE, 1)
+    exact = {"girth": (pt * radius)[:, :2].sum(1), "width": (radius**2).sum(1), "reach": radius.max(1)}
+    exact |= {"tau1": (pt * distance)[:, :4].sum(1), "root1": (np.sqrt(pt) * distance).sum(1)}
+    for name, sums in exact.items():
+        ratios = found[name] / sums
+        assert np.quantile(np.abs(ratios / np.median(ratios) - 1), 0.9) < 0.2, name
+
+
+def test_the_mass_follows_the_true_one(stage, features):
+    jets = random_jets()
+    ratios = features(stage.to_words(slot_values(jets, SLOTS)))["mass"] / invariant_mass(jets.sums())
+    assert np.median(ratios) == pytest.approx(1, abs=0.05) and ratios.std() < 0.12
+
+
+@pytest.mark.parametrize("prongs", [1, 2, 3, 4])
+def test_tau_vanishes_once_there_is_an_axis_for_each_prong(features, prongs):
+    found = features(jet(*[(400, 10, -6), (200, -40, 30), (100, 60, 50), (50, 0, -90)][:prongs], soft=7))
+    for name in ("tau", "split", "spread"):
+        assert [found[f"{name}{axes}"][0] > 0 for axes in (1, 2, 3)] == [axes < prongs for axes in (1, 2, 3)]
+    assert found["soft_pt"] == 7 and found["first_pt"] == 400 and found["last_pt"] == 0
+
+
+def test_the_next_axis_is_the_most_separated_and_not_the_hardest_and_the_first_wins_a_tie(features):
+    near, far = (300, 4, 0), (100, 0, 80)
+    assert features(jet((400, 0, 0), near, far))["split2"] == features(jet((400, 0, 0), near))["split1"]
+    left, right, beside_left = (100, 80, 0), (100, 0, 80), (1, 80, 0)
+    alone = features(jet((400, 0, 0), left, right))["spread2"]
+    assert features(jet((400, 0, 0), left, right, beside_left))["spread2"] == alone
+    assert features(jet((400, 0, 0), right, left, beside_left))["spread2"] > alone
+
+
+def test_the_angles_of_an_empty_slot_change_nothing(stage):
+    corners = corner_jets(SLOTS, np.random.default_rng(0))
+    words = np.concatenate([corners["empty slots"], corners["one constituent"]])
+    cleared = words.copy()
+    for angle in (1, 2):
+        cleared[:, angle:-1:3] *= words[:, 0:-1:3] > 0
+    assert (cleared != words).any(axis=1).all()
+    assert np.array_equal(stage.evaluate(words), stage.evaluate(cleared))
+    assert not stage.evaluate(jet()[None]).any()
+
+
+@pytest.mark.parametrize("outside", [(511, 40), (40, -512), (256, 0), (0, -257)])
+def test_a_constituent_beyond_the_angles_reach_counts_only_by_its_pt(features, outside):
+    inside = (400, 10, -6), (200, -40, 30)
+    with_it, without = (jet(*inside, (50, *outside)), jet(*inside, soft=50))
+    found, expected = features(with_it), features(without) | {"soft_pt": 0}
+    assert found == expected
+
+
+def test_saturated_momenta_saturate_and_do_not_wrap(features):
+    words = jet(*[(1, 200 * (-1) ** k, 20 * k) for k in range(SLOTS)])
+    rows = np.tile(words, (14, 1))
+    rows[:, ::3] = (2 << np.arange(14)[:, None]) - 1
+    found = features(rows)
+    assert all((np.diff(found[name]) >= 0).all() for name in ("mass", "tau1", "split1", "jet_pt"))
+    assert found["mass"][-1] == 1023.75 and not found["soft_pt"].any()
+
+
+def test_the_full_stage_leaves_room_for_a_tagger_and_shrinks_with_the_interval():
+    stage = feature_stage(ConstituentSettings())
+    whole, folded = (estimate(stage, ii=ii, budget_cycles=31) for ii in (1, 4))
+    assert whole.lut < 14_000 and folded.lut < 0.7 * whole.lut
+    assert whole.latency_cycles < folded.latency_cycles <= 31
