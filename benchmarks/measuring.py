@@ -1,4 +1,4 @@
-"""Time and memory of whole processes, runs that resume, and the files of results."""
+"""Time and memory of functions and of whole processes, and runs that resume."""
 
 import json
 import os
@@ -6,10 +6,7 @@ import resource
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-WORK = HERE / "work"
 TAGFORGE = (sys.executable, "-m", "tagforge")
 _BYTES_PER_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 # A child's peak memory starts from its parent's, so the parent is this bare interpreter.
@@ -46,17 +43,10 @@ def cpu_seconds():
     return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
-def load_average():
-    return round(os.getloadavg()[0], 1)
-
-
-def stored_results(name):
-    path = HERE / "results" / f"{name}.json"
-    return json.loads(path.read_text()) if path.exists() else {}
-
-
-def save_results(name, results):
-    (HERE / "results" / f"{name}.json").write_text(json.dumps(results, indent=1) + "\n")
+def timed(function, *arguments):
+    """What the function returns, and the CPU seconds that it and its child processes took."""
+    started = cpu_seconds()
+    return function(*arguments), cpu_seconds() - started
 
 
 class Journal:

@@ -1,0 +1,71 @@
+"""The jets that the benchmarks of the constituent cores share, split as `tagforge build` splits them."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+
+from benchmarks.folders import WORK
+from benchmarks.results import store
+from tagforge.compression.distil.ensemble import train_ensemble
+from tagforge.compression.distil.loss import Targets
+from tagforge.dataset import JET_FEATURES
+from tagforge.flow.build.problem_rows import HELD_OUT
+from tagforge.jets.feature_set import FeatureSet
+from tagforge.jets.readers import read_jets
+from tagforge.jets.slot_tables import read_slots
+from tagforge.metrics import roc
+
+FOLDER = WORK / "constituents"
+_RESAMPLINGS = 100
+
+
+def split(table):
+    """Training and validation rows."""
+    return table.split(HELD_OUT, 0)
+
+
+def exact_features(path):
+    """τ on exclusive kT axes, mass and pT, from all constituents, with the weights that a build gives."""
+    chunks = [FeatureSet().compute(jets.constituents) for jets in read_jets(path)]
+    values = np.column_stack([np.concatenate([chunk[name] for chunk in chunks]) for name in JET_FEATURES])
+    return replace(read_slots(path, 2), features=JET_FEATURES, values=values)
+
+
+def fit_networks(signals, train):
+    """The ensemble that distillation learns from, as a function of signals (rows × features)."""
+    mean, spread = signals.mean(axis=0), signals.std(axis=0) + 1e-9
+
+    def scaled(rows):
+        return np.ascontiguousarray(((rows - mean) / spread).T, np.float32)
+
+    weights = (train.weights / train.weights.sum()).astype(np.float32)
+    targets = Targets((train.labels > 0)[None].astype(np.float32), weights)
+    ensemble = train_ensemble(scaled(signals), targets, np.random.default_rng(0))
+    return lambda rows: ensemble.margins(scaled(rows))[0]
+
+
+def auc(scores, table, counts=1):
+    return roc(scores, table.labels > 0, table.weights * counts).auc
+
+
+def power(scores, table, reference=None):
+    """Errors come from resampling the jets, and that of a difference from resampling both alike."""
+    curve = roc(scores, table.labels > 0, table.weights)
+    draws = np.random.default_rng(0).poisson(1, (_RESAMPLINGS, len(table)))
+    aucs = np.array([auc(scores, table, counts) for counts in draws])
+    figures = {
+        "auc": curve.auc,
+        "auc_error": aucs.std(),
+        "rejection_at_50": 1 / curve.background_at(0.5),
+        "signal_at_1_percent": curve.signal_at(0.01),
+    }
+    if reference is not None:
+        figures["auc_over_xgent"] = curve.auc - auc(reference, table)
+        figures["auc_over_xgent_error"] = np.std(aucs - [auc(reference, table, counts) for counts in draws])
+    return {name: round(float(value), 4) for name, value in figures.items()}
+
+
+def record(section, content, origin="test jets"):
+    store("constituents/cores", section, content, origin)
+    print(section, json.dumps(content), flush=True)
