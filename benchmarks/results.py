@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
 import tagforge
@@ -24,7 +25,7 @@ def stored(name):
 def store(name, entry, figures, origin):
     """Replaces one entry. `origin` says which tool or clock gave the figures."""
     load_average = round(os.getloadavg()[0], 1)
-    measured = {"origin": origin, "tagforge": tagforge.__version__, "commit": _commit(), "load": load_average}
+    measured = {"origin": origin, "tagforge": version("tagforge"), "commit": _commit(), "load": load_average}
     save_json(_path(name), stored(name) | {entry: figures | {"measured": measured}})
 
 

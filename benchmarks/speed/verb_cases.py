@@ -26,9 +26,6 @@ RECIPE = "format: 1\nforest: {rounds: 50, max_depth: 4}\n"
 # XGBoost and Arrow would import these two if they are installed, which takes longer than a million rows.
 XGBOOST_PREDICT = """
 import sys
-from benchmarks.folders import BENCHMARKS, ROOT, TABLES, WORK
-from benchmarks.measuring import TAGFORGE, Journal, cpu_seconds, measure, timed
-from benchmarks.results import save_json, store, stored
 sys.modules['sklearn'] = sys.modules['pandas'] = None
 import numpy as np, pyarrow as pa, pyarrow.csv, pyarrow.parquet as pq, xgboost
 booster = xgboost.Booster(model_file='{forest}')
