@@ -181,7 +181,7 @@ def test_a_model_and_a_table_in_memory_get_a_trigger(tmp_path, without_firmware)
     assert 0 < report["trigger"]["validation"]["background_efficiency"] <= 0.05
 
 
-def test_options_may_be_numpy_numbers_but_not_text(small, tmp_path, without_firmware):
+def test_options_may_be_numpy_numbers(small, tmp_path, without_firmware):
     numbers = {
         "max_luts": np.int64(900),
         "seed": np.int32(3),
@@ -190,8 +190,8 @@ def test_options_may_be_numpy_numbers_but_not_text(small, tmp_path, without_firm
     }
     tagforge.build(small / "forest.json", output=tmp_path, **numbers)
     assert load_report(tmp_path)["options"].items() >= numbers.items()
-    for wrong in ("900", 900.5):
-        with pytest.raises(tagforge.InputError, match="whole number"):
+    for wrong in ("many", 900.5):
+        with pytest.raises(tagforge.InputError, match="valid integer"):
             tagforge.build(small / "forest.json", output=tmp_path, max_luts=wrong)
 
 

@@ -15,13 +15,13 @@ from tagforge.errors import CheckError, InputError
 from tagforge.flow.build import core
 from tagforge.flow.build.problem import make_problem
 from tagforge.flow.build.stage_budget import share_budget
-from tagforge.flow.options import Options
 from tagforge.ir import storage
 from tagforge.ir.builder import Builder, scores
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
 from tagforge.jets.slot_tables import read_slots
 from tagforge.jets.table import Jets, describe
 from tagforge.metrics import auc
+from tagforge.options import Options
 from tagforge.reports.report import load_report
 from tagforge.taggers.constituents import feature_stage
 from tagforge.taggers.recipes import load_recipe

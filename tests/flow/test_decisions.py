@@ -18,11 +18,11 @@ from tagforge.errors import InputError
 from tagforge.flow.build import compress
 from tagforge.flow.build.core import make_core
 from tagforge.flow.build.problem import make_problem
-from tagforge.flow.options import Options
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
 from tagforge.metrics import jensen_shannon
+from tagforge.options import Options
 from tagforge.taggers import as_is
 from tagforge.taggers.floats import FloatLayer, FloatNetwork
 from tagforge.taggers.ports import choose_ports

@@ -14,9 +14,9 @@ import tagforge
 from tagforge.cli import main
 from tagforge.dataset import JET_FEATURES
 from tagforge.flow.build.problem import make_problem
-from tagforge.flow.options import Options
 from tagforge.ir import storage
 from tagforge.jets.slot_tables import read_slots
+from tagforge.options import Options
 from tagforge.reports.float_file import load_float_tagger
 from tagforge.reports.report import load_report, report_results
 from tagforge.reports.saving import save_report

@@ -24,10 +24,10 @@ from tagforge.errors import InputError
 from tagforge.flow import sweep as sweeping
 from tagforge.flow.build.compress import uncompressed
 from tagforge.flow.build.problem import make_problem
-from tagforge.flow.options import Options
 from tagforge.flow.predict import load_model
 from tagforge.frontends import load_tagger
 from tagforge.ir.model import Port
+from tagforge.options import Options
 from tagforge.reports import datasheet
 from tagforge.reports.report import load_report
 from tagforge.reports.saving import update_report

@@ -9,7 +9,7 @@ from tagforge.compiler.cost import Cost
 from tagforge.dataset import Dataset
 from tagforge.decisions.trigger import Trigger, efficiencies
 from tagforge.flow.build.search import Point, choose, decide
-from tagforge.flow.options import Options
+from tagforge.options import Options
 from tagforge.results import Result
 from tagforge.target import Target
 

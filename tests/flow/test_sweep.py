@@ -70,7 +70,7 @@ def test_a_vendor_tool_adds_its_figures(cycles, status, verdict, swept, forest_b
     [
         ({"tool": "quartus"}, "quartus"),
         ({"through": "cosim"}, "vendor tool"),
-        ({"clocks_mhz": [0]}, "positive"),
+        ({"clocks_mhz": [0]}, "greater than 0"),
         ({"clock_mhz": 240}, "clocks_mhz"),
         ({}, "tagforge did not write it"),
     ],

@@ -18,7 +18,6 @@ from tagforge.errors import CheckError, InputError
 from tagforge.flow.build import SAMPLE
 from tagforge.flow.build.core import make_core
 from tagforge.flow.build.problem import make_problem
-from tagforge.flow.options import Options
 from tagforge.flow.study.sample import Sample
 from tagforge.flow.study.scorers import Scoring
 from tagforge.flow.study.training import Training, shortened
@@ -27,6 +26,7 @@ from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
 from tagforge.jets.simulation.settings import choose_settings
 from tagforge.jets.table import Jets, describe
 from tagforge.metrics import auc
+from tagforge.options import Options
 from tagforge.reports.float_file import load_float_tagger, save_float_tagger
 from tagforge.studies.catalogue import STUDIES
 from tagforge.studies.samples import SAMPLES

@@ -56,6 +56,11 @@ def test_a_recipe_means_the_same_however_it_is_typed(load, text):
     assert load(text) == Recipe("mine", settings, ("prune", "distil"), features=("a", "b"))
 
 
+def test_a_recipe_sets_any_option_of_build(load):
+    recipe = load(PLAIN + "build: {II: 4, Max-LUTs: 500, hls: Flat}\n")
+    assert recipe.build_options == {"ii": 4, "max_luts": 500, "hls": "flat"}
+
+
 def test_feature_names_stay_text(load):
     assert load(PLAIN.replace("a, b", "no, 010, 1e3, null")).features == ("no", "010", "1e3", "null")
 
@@ -69,17 +74,18 @@ def test_feature_names_stay_text(load):
         (PLAIN + "network:\n", "either a `forest:` or a `network:`"),
         (
             PLAIN.replace("max_depth", "max_dept"),
-            "forest.max_dept is not a known key. Did you mean max_depth",
+            "forest.max_dept is not a known option. Did you mean max_depth",
         ),
         (PLAIN.replace("0.01", "0,01"), "forest.learning_rate is '0,01'"),
         (PLAIN.replace("0.01", "nan"), "forest.learning_rate is 'nan'"),
-        (PLAIN.replace("3", "300"), "from 1 to 16"),
+        (PLAIN.replace("3", "300"), "less than or equal to 16"),
         (PLAIN.replace("a, b", "a, a"), "names a twice"),
         (PLAIN + "  max_depth: 4\n", "line 6: max_depth is given twice"),
         (PLAIN.replace("  ", "\t"), "Indent with spaces"),
         (PLAIN + "mass: [105, 65]\n", "mass is no window"),
-        (PLAIN + "pt: 500\n", "pt is no window"),
+        (PLAIN + "pt: 500\n", "pt lacks a value"),
         (PLAIN + "decorrelation:\n", "decorrelation needs a network"),
+        (PLAIN + "build: {ii: 0}\n", "build.ii is '0'. It should be greater than 0"),
         (PLAIN + "methods: qat\n", "does not compress a forest"),
         (PLAIN + "name: !!python/name:os.getcwd\n", "plain values"),
         (PLAIN + "name: &a x\ndescription: *a\n", "plain values"),

@@ -51,7 +51,7 @@ def _discard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def command_parser() -> argparse.ArgumentParser:
+def command_parser(verbs: Sequence[str] = VERBS) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="tagforge",
         description="From a generic anti-QCD jet tagger to verified Level-1 trigger firmware.",
@@ -59,7 +59,7 @@ def command_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for verb in VERBS:
+    for verb in verbs:
         module = import_module(f"tagforge.cli.{verb}")
         command = commands.add_parser(verb, help=module.HELP, description=module.HELP, epilog=_EXIT_STATUS)
         module.add_arguments(command)
@@ -73,7 +73,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Python's last search for garbage would take a quarter of a second once Numba is loaded.
     atexit.register(gc.freeze)
-    args = command_parser().parse_args(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # One verb need not wait for the modules that declare the others' options.
+    args = command_parser([verb for verb in arguments[:1] if verb in VERBS] or VERBS).parse_args(arguments)
     # Under nohup, SIGHUP is ignored and must stay so.
     endings = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN]
     previous_handlers = {ending: signal.signal(ending, _terminate) for ending in endings}

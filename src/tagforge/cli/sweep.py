@@ -3,7 +3,9 @@
 import argparse
 from pathlib import Path
 
-from tagforge.cli.build import add_model_arguments, given_options
+from tagforge.cli.arguments import add_options, given_options
+from tagforge.cli.build import add_tables
+from tagforge.options import Options
 
 HELP = "Build taggers for several clocks, parts and budgets, and tabulate and plot their latencies."
 _SHOWN = (
@@ -40,7 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     axes.add_argument(
         "--max-luts", dest="lut_limits", type=int, metavar="N", help="default: no limit", **several
     )
-    add_model_arguments(parser)
+    add_tables(parser)
+    add_options(parser, Options, without=("name", "clock_mhz", "part", "budget_ns", "max_luts"))
 
 
 def run(args: argparse.Namespace) -> int:
@@ -48,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
     from tagforge.reports.cells import aligned
 
     given = {name: getattr(args, name) for name in (*_AXES, "tool", "through", "jobs", "data", "test_data")}
-    given |= given_options(args)
+    given |= given_options(args, Options)
     rows = sweep(
         args.taggers, args.output, **{name: value for name, value in given.items() if value is not None}
     )

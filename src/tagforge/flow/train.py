@@ -7,9 +7,9 @@ from typing import Any
 from tagforge import training
 from tagforge.errors import InputError, naming
 from tagforge.flow.build.problem_rows import HELD_OUT, recipe_rows
-from tagforge.flow.options import Options
 from tagforge.frontends.saved import is_saved_float_model, save_float_model
 from tagforge.metrics import auc
+from tagforge.options import Options
 from tagforge.system.files import atomic_output
 from tagforge.tables import read_table
 from tagforge.tables.reading import name_of

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from tagforge.errors import InputError
-from tagforge.flow.options import Options
 from tagforge.ir import storage
 from tagforge.ir.model import Model
+from tagforge.options import Options
 from tagforge.reports.folder import edited_files, previous_report, publish, staging
 from tagforge.reports.report import SIMULATIONS, Report, carry_over, require_passed
 from tagforge.reports.saving import is_sealed, save_report
@@ -20,7 +20,6 @@ from tagforge.taggers.recipes import BUILTIN_NAMES, Recipe, is_recipe, load_reci
 
 DEFAULT_TAGGER = "xgent"
 SAMPLE = Path(__file__).parents[2] / "data" / "sample.parquet"
-_CUTS = {"trigger_efficiency", "flat_efficiency"}
 _INTEGER_MODEL = re.compile(rb'\s*\{\s*"format"\s*:')
 
 
@@ -114,11 +113,7 @@ def _lies_in(tagger: Any, folder: Path) -> bool:
 
 def _options(source: Any, given: dict[str, Any]) -> Options:
     """Those given, over the recipe's, over the defaults."""
-    given = {name: value for name, value in given.items() if value is not None}
-    defaults = dict(source.build_options) if isinstance(source, Recipe) else {}
-    if given.keys() & _CUTS:
-        defaults |= dict.fromkeys(_CUTS)
-    options = Options.of(defaults | given)
+    options = Options.of(given, source.build_options if isinstance(source, Recipe) else None)
     if isinstance(source, Recipe) and "max_luts" in source.build_options and not options.as_is:
         # Only a limit from outside the recipe opens the field to other methods.
         options = replace(options, methods=options.methods or source.methods)

@@ -18,10 +18,10 @@ from tagforge.flow.build.core import Core, make_core
 from tagforge.flow.build.describe import describe
 from tagforge.flow.build.problem import Problem
 from tagforge.flow.build.size import MOST_ADDED_BITS, MOST_TERMS, count_added_bits, count_terms
-from tagforge.flow.options import Options
 from tagforge.ir import storage
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
+from tagforge.options import Options
 from tagforge.reports.float_file import save_float_tagger
 from tagforge.reports.report import Report, record, report_results, source_hashes
 from tagforge.results import DESIGNS, Check, State

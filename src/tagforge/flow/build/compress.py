@@ -12,10 +12,10 @@ from tagforge.decisions import prongs
 from tagforge.errors import InputError
 from tagforge.flow.build.decisions import decision_luts
 from tagforge.flow.build.problem import Problem
-from tagforge.flow.options import Options
 from tagforge.frontends import QuantizedTagger, Tagger
 from tagforge.ir import storage
 from tagforge.ir.model import Model
+from tagforge.options import Options
 from tagforge.system.cache import remember
 from tagforge.system.extras import has_extra, require_extra
 from tagforge.taggers import as_is

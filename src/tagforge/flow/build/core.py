@@ -16,9 +16,9 @@ from tagforge.flow.build.problem import Problem
 from tagforge.flow.build.search import Point, acceptable, decide, why_uncompressed
 from tagforge.flow.build.size import is_far_too_large, suits_a_twin
 from tagforge.flow.build.stage_budget import SharedBudget
-from tagforge.flow.options import Options
 from tagforge.ir.model import Model
 from tagforge.metrics import Power
+from tagforge.options import Options
 from tagforge.system.progress import progress
 from tagforge.taggers.constituents import joined
 from tagforge.target import Target

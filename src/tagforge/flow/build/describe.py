@@ -13,11 +13,11 @@ from tagforge.flow.build.compress import KEPT
 from tagforge.flow.build.core import Core
 from tagforge.flow.build.decisions import core_margins, describe_decisions
 from tagforge.flow.build.problem import Problem
-from tagforge.flow.options import Options
 from tagforge.ir import ops
 from tagforge.ir.emulator import Emulator
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Model, values_on, word_limits
+from tagforge.options import Options
 from tagforge.reports.report import FORMAT, Report, record
 from tagforge.results import Check, State
 from tagforge.taggers.as_is import TOLERANCE

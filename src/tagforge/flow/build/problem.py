@@ -24,7 +24,6 @@ from tagforge.flow.build.problem_rows import (
     too_few_rows,
 )
 from tagforge.flow.build.stage_budget import SharedBudget, share_budget
-from tagforge.flow.options import Options
 from tagforge.frontends import (
     QuantizedTagger,
     Tagger,
@@ -35,6 +34,7 @@ from tagforge.frontends import (
 )
 from tagforge.ir.model import Model, Port
 from tagforge.jets.slot_tables import read_slots
+from tagforge.options import Options
 from tagforge.system.cache import remember
 from tagforge.tables import columns_for_unnamed, read_table
 from tagforge.tables.reading import name_of

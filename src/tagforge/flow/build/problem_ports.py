@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from tagforge.dataset import Dataset
-from tagforge.flow.options import Options
 from tagforge.frontends import Tagger
 from tagforge.ir.model import Port
+from tagforge.options import Options
 from tagforge.taggers.ports import choose_ports
 from tagforge.taggers.selection import KINEMATICS
 

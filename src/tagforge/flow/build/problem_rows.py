@@ -11,11 +11,11 @@ from tagforge.dataset import Dataset
 from tagforge.errors import InputError, naming
 from tagforge.flow.build.classes import require_one_background
 from tagforge.flow.build.problem_ports import with_cut_columns
-from tagforge.flow.options import Options
 from tagforge.frontends import Tagger
 from tagforge.ir.model import Model
 from tagforge.jets.slot_tables import read_slots
 from tagforge.metrics import class_indices
+from tagforge.options import Options
 from tagforge.tables import read_table, require_same_jets
 from tagforge.tables.reading import name_of
 from tagforge.taggers.floats import FloatModel

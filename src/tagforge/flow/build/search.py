@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from tagforge.checks.budget import budget_flags, nearest_budget
 from tagforge.checks.twin import MOST_LUTS_TO_MAP, Twin
 from tagforge.compiler.cost import Cost
-from tagforge.flow.options import Options
 from tagforge.ir.model import Model
 from tagforge.metrics import KEPT_TAIL_EFFICIENCY
+from tagforge.options import Options
 from tagforge.target import Target
 
 _MOST_TRIALS = 6

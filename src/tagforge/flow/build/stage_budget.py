@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from tagforge.compiler.cost import Cost, estimate
 from tagforge.errors import InputError
-from tagforge.flow.options import Options
 from tagforge.ir.model import Model
+from tagforge.options import Options
 from tagforge.taggers.constituents import Grade, feature_stage, grades
 from tagforge.taggers.recipes import Recipe
 

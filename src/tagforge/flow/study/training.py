@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from tagforge import training
 from tagforge.dataset import Dataset
 from tagforge.flow.build.problem import Problem
-from tagforge.flow.options import Options
 from tagforge.frontends import Tagger, float_model_text, read_tagger
 from tagforge.ir.model import Model
+from tagforge.options import Options
 from tagforge.system.cache import remember
 from tagforge.system.extras import has_extra
 from tagforge.taggers.floats import FloatNetwork

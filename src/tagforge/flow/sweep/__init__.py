@@ -13,14 +13,15 @@ from typing import Any
 
 from tagforge.errors import InputError
 from tagforge.flow.build import DEFAULT_TAGGER
-from tagforge.flow.options import Options
 from tagforge.flow.sweep.plots import write_plots
 from tagforge.flow.synth.plan import plan_steps
+from tagforge.options import Options
 from tagforge.reports.cells import write_csv
 from tagforge.reports.report import load_report, report_checks, report_results
 from tagforge.results import State
 from tagforge.system import process
 from tagforge.system.files import atomic_output
+from tagforge.system.options import flags as option_flags
 from tagforge.system.workers import wait_for, workers
 from tagforge.target import BUNCH_CROSSING_NS, Target
 
@@ -43,7 +44,6 @@ COLUMNS = (
 )
 _AXES = ("part", "clock_mhz", "budget_ns", "max_luts")
 _TIME_LIMIT_S = 7 * 24 * 3600.0
-_FLAGS = {"input_types": "input-type", "methods": "method"}
 Row = dict[str, Any]
 
 
@@ -129,7 +129,7 @@ def sweep(
 def _flags(options: dict[str, Any]) -> list[str]:
     flags = []
     for name, value in options.items():
-        flag = "--" + _FLAGS.get(name, name.replace("_", "-"))
+        flag = option_flags(Options).get(name, "--" + name.replace("_", "-"))
         if value is True:
             flags.append(flag)
         elif value is not None and value is not False:

@@ -1,36 +1,18 @@
 """Recipes from YAML files. Nothing is constructed but text, lists and mappings."""
 
 import re
+from collections import Counter
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from tagforge.errors import InputError
+from tagforge.options import Options
 from tagforge.system.files import read_limited
-from tagforge.taggers.recipes.recipe import (
-    MOST_CLASSES,
-    MOST_FEATURES,
-    ConstituentSettings,
-    DecorrelationSettings,
-    ForestSettings,
-    NetworkSettings,
-    Recipe,
-    settings_reader,
-)
-from tagforge.taggers.recipes.values import (
-    BadValueError,
-    choice,
-    flag,
-    number,
-    section,
-    several,
-    suggestion,
-    text,
-    whole,
-    window,
-)
-from tagforge.taggers.selection import BALANCES
+from tagforge.system.options import OptionError, by_key, suggestion, validated
+from tagforge.taggers.recipes.recipe import ForestSettings, NetworkSettings, Recipe
 
 FORMAT = 1
 MOST_BYTES = 128 * 1024
@@ -41,43 +23,12 @@ BUILTIN_NAMES = tuple(_BUILTINS)
 _SUFFIXES = (".yaml", ".yml")
 _METHODS = {"forest": ("prune", "distil"), "network": ("qat", "distil")}
 
-_read_recipe = section(
-    {
-        "format": text,
-        "name": text,
-        "description": text,
-        "features": several(text, MOST_FEATURES),
-        "signal_labels": several(whole(-(2**31), 2**31), MOST_CLASSES),
-        "multiclass": flag,
-        "balance_classes": flag,
-        "attempts": whole(1, 100),
-        "mass": window,
-        "pt": window,
-        "balance": choice(*BALANCES),
-        "sample": text,
-        "dedicated": flag,
-        "decorrelation": settings_reader(DecorrelationSettings),
-        "constituents": settings_reader(ConstituentSettings),
-        "forest": settings_reader(ForestSettings),
-        "network": settings_reader(NetworkSettings),
-        "methods": several(choice("prune", "qat", "distil"), 3),
-        "build": section(
-            {
-                "budget_ns": number(0, 1e6, low_allowed=False),
-                "clock_mhz": number(0, 1e4, low_allowed=False),
-                "part": text,
-                "max_luts": whole(1, 10**8),
-                "max_auc_loss": number(0, 0.5),
-                "input_types": several(text, MOST_FEATURES),
-                "as_is": flag,
-                "hls": choice("library", "flat"),
-                "trigger_efficiency": number(0, 1, low_allowed=False),
-                "flat_efficiency": number(0, 1, low_allowed=False),
-                "p_min": number(0, 0.999),
-                "seed": whole(0, 2**32 - 1),
-            }
-        ),
-    }
+_MODELS: dict[str, type[Any]] = {"forest": ForestSettings, "network": NetworkSettings}
+_KEYS = (
+    "format",
+    *_MODELS,
+    "build",
+    *(f.name for f in fields(Recipe) if f.name not in ("model", "build_options")),
 )
 
 
@@ -100,8 +51,10 @@ def load_recipe(name_or_path: str | Path) -> Recipe:
     document = _parse(path)
     try:
         return _recipe(document, path.stem)
-    except BadValueError as error:
-        raise InputError(f"{path}: {'.'.join(error.keys) or 'the recipe'} {error}") from None
+    except OptionError as error:
+        raise InputError(f"{path}: {'.'.join(error.keys) or 'the recipe'} {error.problem}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _parse(path: Path) -> Any:
@@ -153,24 +106,37 @@ def _recipe(document: Any, default_name: str) -> Recipe:
     # The version comes first: a newer recipe's unknown keys are not typing errors.
     stated = document.get("format") if isinstance(document, dict) else None
     if isinstance(stated, str) and re.fullmatch(r"\d{1,9}", stated) and int(stated) > FORMAT:
-        raise BadValueError(f"is {stated}, and this tagforge reads {FORMAT}. Upgrade tagforge.", "format")
-    entries = _read_recipe(document)
+        raise OptionError(f"is {stated}, and this tagforge reads {FORMAT}. Upgrade tagforge.", "format")
+    entries = by_key(document, _KEYS)
     if entries.pop("format", None) != str(FORMAT):
-        raise BadValueError(f"must state its version. Begin it with `format: {FORMAT}`.")
-    kinds = [kind for kind in _METHODS if kind in entries]
+        raise OptionError(f"must state its version. Begin it with `format: {FORMAT}`.")
+    kinds = [kind for kind in _MODELS if kind in entries]
     if len(kinds) != 1:
-        raise BadValueError("must describe one model. Give either a `forest:` or a `network:` section.")
-    kind = kinds[0]
-    if "decorrelation" in entries and (
-        kind != "network" or entries[kind].logarithms or "constituents" in entries
-    ):
-        raise BadValueError(
+        raise OptionError("must describe one model. Give either a `forest:` or a `network:` section.")
+    kind, build = kinds[0], by_key(entries.pop("build", ""), [each.name for each in fields(Options)], "build")
+    model, options = validated(_MODELS[kind], entries.pop(kind), kind), validated(Options, build, "build")
+    defaults = {"name": default_name, "methods": _METHODS[kind], "model": model}
+    recipe = validated(
+        Recipe, defaults | entries | {"build_options": {key: getattr(options, key) for key in build}}
+    )
+    _require_consistent(recipe, kind)
+    return recipe
+
+
+def _require_consistent(recipe: Recipe, kind: str) -> None:
+    for key in ("mass", "pt"):
+        low, high = getattr(recipe, key)
+        if low >= high:
+            raise OptionError("is no window. Give its ends in GeV, as [65, 105] or [500, inf].", key)
+    for key in ("features", "signal_labels"):
+        if twice := [name for name, count in Counter(getattr(recipe, key)).items() if count > 1]:
+            raise OptionError(f"names {twice[0]} twice. Remove one.", key)
+    if wrong := [method for method in recipe.methods if method not in _METHODS[kind]]:
+        fitting = ", ".join(_METHODS[kind])
+        raise OptionError(f"has {wrong[0]}, which does not compress a {kind}. Use {fitting}.", "methods")
+    is_plain_network = isinstance(recipe.model, NetworkSettings) and not recipe.model.logarithms
+    if recipe.decorrelation and (recipe.constituents or not is_plain_network):
+        raise OptionError(
             "needs a network on a table's features, without logarithms. Change the model, or leave it out.",
             "decorrelation",
         )
-    entries.setdefault("name", default_name)
-    for method in entries.setdefault("methods", _METHODS[kind]):
-        if method not in _METHODS[kind]:
-            fitting = ", ".join(_METHODS[kind])
-            raise BadValueError(f"has {method}, which does not compress a {kind}. Use {fitting}.", "methods")
-    return Recipe(model=entries.pop(kind), build_options=entries.pop("build", {}), **entries)

@@ -2,77 +2,70 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from annotated_types import Interval
 
 from tagforge.dataset import JET_FEATURES, Dataset
 from tagforge.errors import InputError
-from tagforge.taggers.recipes.values import Reader, choice, flag, number, section, several, text, whole
+from tagforge.options import Method
+from tagforge.system.options import option
 from tagforge.taggers.selection import ANY, KINEMATICS, Selection, with_columns
 
 MOST_FEATURES = 4096
 MOST_CLASSES = 64
 
-
-def _setting(default: Any, reader: Reader) -> Any:
-    return field(default=default, metadata={"reader": reader})
-
-
-def settings_reader(settings: type) -> Reader:
-    return section({entry.name: entry.metadata["reader"] for entry in fields(settings)}, settings)
+GeV = Annotated[float, Interval(ge=0)]
 
 
 @dataclass(frozen=True)
 class ForestSettings:
     """The defaults are XGBoost's. `patience` is in rounds, and 0 turns early stopping off."""
 
-    rounds: int = _setting(100, whole(1, 20_000))
-    max_depth: int = _setting(6, whole(1, 16))
-    learning_rate: float = _setting(0.3, number(0, 1, low_allowed=False))
-    subsample: float = _setting(1.0, number(0, 1, low_allowed=False))
-    min_child_weight: float = _setting(1.0, number(0, 1e6))
-    l2: float = _setting(1.0, number(0, 1e6))
-    patience: int = _setting(0, whole(0, 20_000))
-
-
-def _names_or_all(value: Any) -> bool | tuple[str, ...]:
-    return several(text, MOST_FEATURES, least=0)(value) if isinstance(value, list) else flag(value)
+    rounds: int = option(100, ge=1, le=20_000)
+    max_depth: int = option(6, ge=1, le=16)
+    learning_rate: float = option(0.3, gt=0, le=1)
+    subsample: float = option(1.0, gt=0, le=1)
+    min_child_weight: float = option(1.0, ge=0, le=1e6)
+    l2: float = option(1.0, ge=0, le=1e6)
+    patience: int = option(0, ge=0, le=20_000)
 
 
 @dataclass(frozen=True)
 class NetworkSettings:
     """`patience` and `plateau` are in epochs, and a `patience` of 0 turns early stopping off."""
 
-    hidden: tuple[int, ...] = _setting((64, 32), several(whole(1, 4096), 16, distinct=False, least=0))
-    logarithms: bool | tuple[str, ...] = _setting(False, _names_or_all)
-    scaling: str = _setting("standardise", choice("standardise", "background", "whiten", "none"))
-    optimizer: str = _setting("adam", choice("adam", "rmsprop"))
-    learning_rate: float = _setting(1e-3, number(0, 1, low_allowed=False))
-    schedule: str = _setting("cosine", choice("cosine", "plateau", "constant"))
-    plateau: int = _setting(3, whole(1, 10_000))
-    weight_decay: float = _setting(0.0, number(0, 10))
-    batch: int = _setting(256, whole(1, 1 << 20))
-    epochs: int = _setting(50, whole(1, 10_000))
-    patience: int = _setting(0, whole(0, 10_000))
-    members: int = _setting(1, whole(1, 32))
+    hidden: tuple[Annotated[int, Interval(ge=1, le=4096)], ...] = option((64, 32), max_length=16)
+    logarithms: bool | tuple[str, ...] = False
+    scaling: Literal["standardise", "background", "whiten", "none"] = "standardise"
+    optimizer: Literal["adam", "rmsprop"] = "adam"
+    learning_rate: float = option(1e-3, gt=0, le=1)
+    schedule: Literal["cosine", "plateau", "constant"] = "cosine"
+    plateau: int = option(3, ge=1, le=10_000)
+    weight_decay: float = option(0.0, ge=0, le=10)
+    batch: int = option(256, ge=1, le=1 << 20)
+    epochs: int = option(50, ge=1, le=10_000)
+    patience: int = option(0, ge=0, le=10_000)
+    members: int = option(1, ge=1, le=32)
 
 
 @dataclass(frozen=True)
 class DecorrelationSettings:
     """`pt` holds the lower edges of the bins in pT. Each is fitted on `fewest_jets` of background or more."""
 
-    pt: tuple[float, ...] = _setting((0.0,), several(number(0, 1e9), 16))
-    mass_bins: int = _setting(16, whole(1, 64))
-    fewest_jets: int = _setting(300, whole(20, 10**8))
+    pt: tuple[GeV, ...] = option((0.0,), min_length=1, max_length=16)
+    mass_bins: int = option(16, ge=1, le=64)
+    fewest_jets: int = option(300, ge=20, le=10**8)
 
 
 @dataclass(frozen=True)
 class ConstituentSettings:
     """Of the `count` slots, only the `leading` ones can be axes, or enter τ by their pT."""
 
-    count: int = _setting(32, whole(2, 64))
-    axes: int = _setting(3, whole(1, 6))
-    leading: int = _setting(16, whole(2, 64))
+    count: int = option(32, ge=2, le=64)
+    axes: int = option(3, ge=1, le=6)
+    leading: int = option(16, ge=2, le=64)
 
 
 @dataclass(frozen=True)
@@ -84,16 +77,17 @@ class Recipe:
 
     name: str
     model: ForestSettings | NetworkSettings
-    methods: tuple[str, ...]
+    methods: tuple[Method, ...]
     description: str = ""
-    features: tuple[str, ...] | None = None
-    signal_labels: tuple[int, ...] | None = None
+    features: tuple[str, ...] | None = option(None, min_length=1, max_length=MOST_FEATURES)
+    signal_labels: tuple[int, ...] | None = option(None, min_length=1, max_length=MOST_CLASSES)
     multiclass: bool = False
     balance_classes: bool = False
-    attempts: int = 1
-    mass: tuple[float, float] = ANY
-    pt: tuple[float, float] = ANY
-    balance: str = "none"
+    attempts: int = option(1, ge=1, le=100)
+    ensemble: int = option(0, ge=0, le=16)
+    mass: tuple[GeV, GeV] = ANY
+    pt: tuple[GeV, GeV] = ANY
+    balance: Literal["none", "labels", "fine", "2305.04957"] = "none"
     sample: str = ""
     dedicated: bool = False
     decorrelation: DecorrelationSettings | None = None

@@ -1,0 +1,42 @@
+"""Command-line arguments from declared options."""
+
+import argparse
+from collections.abc import Collection
+from dataclasses import Field, fields
+from typing import Any, Literal, get_args, get_origin
+
+from tagforge.system.options import flags, value_types
+
+
+def add_options(parser: argparse.ArgumentParser, declared: type, without: Collection[str] = ()) -> None:
+    """Values stay text, so that they are checked where those from Python are."""
+    for each in fields(declared):
+        if each.name not in without:
+            text = each.metadata["help"] + _default(each.default)
+            settings = {"dest": each.name, "default": None, "help": text.replace("%", "%%"), **_shape(each)}
+            parser.add_argument(flags(declared)[each.name], **settings)
+
+
+def given_options(args: argparse.Namespace, declared: type) -> dict[str, Any]:
+    values = {each.name: getattr(args, each.name, None) for each in fields(declared)}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _default(value: Any) -> str:
+    if value is None or value is False or value == ():
+        return ""
+    items = value if isinstance(value, tuple) else [value]
+    return f" (default: {' '.join(f'{item:g}' if isinstance(item, float) else str(item) for item in items)})"
+
+
+def _shape(declared: Field) -> dict[str, Any]:
+    kind = value_types(declared.type)[0]
+    if kind is bool:
+        return {"action": "store_true"}
+    shape: dict[str, Any] = {}
+    if get_origin(kind) is tuple:
+        items = get_args(kind)
+        kind, shape = items[0], {"action": "append"} if Ellipsis in items else {"nargs": len(items)}
+    choices = "{" + ",".join(get_args(kind)) + "}" if get_origin(kind) is Literal else None
+    metavar = declared.metadata["metavar"] or choices
+    return shape | {"metavar": tuple(metavar.split()) if "nargs" in shape and metavar else metavar}
