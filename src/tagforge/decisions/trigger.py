@@ -1,6 +1,6 @@
 """A cut on the score as one more output of the core."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,7 +38,7 @@ class Trigger:
 def with_trigger(builder: Builder, model: Model, wires: list[Wire], fires: Wire) -> Model:
     """The model's outputs, which are on `wires`, with `fires` in place of any earlier trigger."""
     pairs = zip(model.outputs, wires, strict=True)
-    outputs = [Output(output.name, wire, output.frac) for output, wire in pairs if output.name != "trigger"]
+    outputs = [replace(output, wire=wire) for output, wire in pairs if output.name != "trigger"]
     return builder.finish(model.name, [*outputs, Output("trigger", fires, 0)], model.jet_definition)
 
 

@@ -1,6 +1,7 @@
 """Fixed-point types with the rounding and overflow modes of `ap_fixed`."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -155,3 +156,31 @@ class FixedType:
 
     def to_values(self, words: ArrayLike) -> NDArray[np.float64]:
         return np.ldexp(np.asarray(words, dtype=np.float64), -self.frac)
+
+
+def parse_port_types(
+    flag: str, options: Sequence[str], ports: Sequence[str]
+) -> tuple[dict[str, FixedType], FixedType | None]:
+    """Read options of the form `[NAME=]TYPE` into the types by name, and the one for all other ports."""
+    types: dict[str | None, FixedType] = {}
+    for option in [options] if isinstance(options, str) else options:
+        name, equals, spelling = option.rpartition("=")
+        key = (name if name in ports else name.strip()) if equals else None
+        if key is not None and key not in ports:
+            if "=" in key:
+                raise InputError(f"{flag} {option}: give the option once for each port.")
+            raise InputError(
+                f"{flag} {option}: the model has no port {key!r}. Name one of {', '.join(ports)}."
+            )
+        parsed = FixedType.parse(spelling)
+        if types.setdefault(key, parsed) != parsed:
+            raise InputError(f"{flag} gives two types for {key or 'all ports'}. Keep one.")
+    return {name: chosen for name, chosen in types.items() if name is not None}, types.get(None)
+
+
+def common_type(grids: Sequence[tuple[Range, int]]) -> tuple[bool, int, int]:
+    """(signed, bits, frac) of the narrowest type that holds every (range of words, frac) exactly."""
+    frac = max(own for _, own in grids)
+    ends = [end << frac - own for bounds, own in grids for end in bounds]
+    bounds = Range(min(ends), max(ends))
+    return bounds.signed, bounds.bits, frac

@@ -36,9 +36,12 @@ def values_on(ports: Sequence[Port], words: Words) -> NDArray[np.float64]:
 
 @dataclass(frozen=True)
 class Output:
+    """A declared `type` has `frac` fractional bits and holds the wire's range. Else the narrowest is used."""
+
     name: str
     wire: Wire
     frac: int
+    type: FixedType | None = None
 
 
 def wire_count(node: Node) -> int:
@@ -102,7 +105,7 @@ class Model:
 
     def output_type(self, output: Output) -> FixedType:
         bounds = self.ranges[output.wire]
-        return FixedType(bounds.signed, bounds.bits, output.frac)
+        return output.type or FixedType(bounds.signed, bounds.bits, output.frac)
 
     def to_words(self, values: NDArray[np.floating]) -> Words:
         return words_on(self.inputs, values)

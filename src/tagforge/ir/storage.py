@@ -1,5 +1,6 @@
 """The model file: versioned JSON with named fields, one node or tree to a line."""
 
+import hashlib
 import json
 import os
 from dataclasses import fields, is_dataclass
@@ -30,9 +31,14 @@ def dumps(model: Model) -> str:
         "jet_definition": _json(dict(sorted(model.jet_definition.items()))),
         "inputs": _lines([_json({"name": port.name, **_fields(port.type)}) for port in model.inputs], " "),
         "nodes": _lines([_node_text(node) for node in nodes], " "),
-        "outputs": _lines([_json(output) for output in model.outputs], " "),
+        "outputs": _lines([_output_text(output) for output in model.outputs], " "),
     }
     return "{\n" + ",\n".join(f' "{key}":{text}' for key, text in sections.items()) + "\n}\n"
+
+
+def model_hash(model: Model) -> str:
+    """The SHA-256 of its model.json, which every generated source states."""
+    return hashlib.sha256(dumps(model).encode()).hexdigest()
 
 
 def load(path: str | os.PathLike) -> Model:
@@ -83,6 +89,11 @@ def _node_text(node: dict[str, Any]) -> str:
     return _json(node)
 
 
+def _output_text(output: Output) -> str:
+    declared = {"type": str(output.type)} if output.type else {}
+    return _json({"name": output.name, "wire": output.wire, "frac": output.frac, **declared})
+
+
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     entries = dict(pairs)
     if len(entries) < len(pairs):
@@ -96,9 +107,17 @@ def _model(document: dict[str, Any]) -> Model:
         tuple(Port(port["name"], _record(FixedType, port)) for port in document["inputs"]),
         tuple(_record(_KINDS[node["op"]], node) for node in document["nodes"]),
         tuple(node["part"] for node in document["nodes"]),
-        tuple(_record(Output, output) for output in document["outputs"]),
+        tuple(map(_output, document["outputs"])),
         document["jet_definition"],
     )
+
+
+def _output(entry: dict[str, Any]) -> Output:
+    try:
+        declared = FixedType.parse(entry["type"]) if "type" in entry else None
+    except InputError:
+        raise Invalid(f"output {entry['name']!r} has no valid type") from None
+    return Output(entry["name"], entry["wire"], entry["frac"], declared)
 
 
 def _record(kind: Any, entry: dict[str, Any]) -> Any:

@@ -34,6 +34,10 @@ def check_model(model: Model, first_wires: Sequence[int]) -> None:
     for output in model.outputs:
         if output.wire >= len(ranges):
             raise Invalid(f"output {output.name!r} reads wire {output.wire}, which does not exist")
+        if (kind := output.type) and not (
+            kind.frac == output.frac and kind.range.covers(ranges[output.wire])
+        ):
+            raise Invalid(f"the type of output {output.name!r} does not hold its wire")
     if [output.name for output in model.outputs[: model.n_scores]] != [
         f"score_{k}" for k in range(model.n_scores)
     ]:

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from tagforge.backends.hls.forest import conifer_tree
-from tagforge.backends.hls.spelling import common_type, fixed_type, union
+from tagforge.backends.hls.spelling import fixed_type, union
 from tagforge.ir.builder import Builder, scores
-from tagforge.ir.fixed import Overflow, Range, Rounding
+from tagforge.ir.fixed import Overflow, Range, Rounding, common_type
 from tagforge.ir.model import Model
 from tagforge.ir.ops import LEAF, Forest, Tree, Wire, Words
 
@@ -37,8 +37,8 @@ def conifer_forest(model: Model) -> dict[str, Any] | None:
     rounds = max(map(len, by_score))
     empty = Tree(0, (LEAF,), (0,), (0,), (0,), (0,))
     columns = [[_real(model, tree, frac) for tree in own + [empty] * (rounds - len(own))] for own in by_score]
-    compared = common_type(
-        [(Range(p.type.range.low - 1, p.type.range.high), p.type.frac) for p in model.inputs]
+    compared = fixed_type(
+        *common_type([(Range(p.type.range.low - 1, p.type.range.high), p.type.frac) for p in model.inputs])
     )
     return {
         "n_classes": max(2, len(base)),

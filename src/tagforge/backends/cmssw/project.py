@@ -1,21 +1,21 @@
 """Assembles the cmssw/ folder, which compiles the sources in hls/."""
 
-import hashlib
 import json
 from collections.abc import Sequence
 
 from tagforge.backends.cmssw.forest import conifer_forest
 from tagforge.backends.hls.rendering import render
-from tagforge.backends.hls.spelling import common_type
+from tagforge.backends.hls.spelling import fixed_type
 from tagforge.backends.hls.top import CppPort, Top
 from tagforge.backends.project import Project
 from tagforge.ir import storage
+from tagforge.ir.fixed import common_type
 from tagforge.ir.model import Model
 
 
 def cmssw_project(model: Model) -> Project:
     top = Top.of(model)
-    version = hashlib.sha256(storage.dumps(model).encode()).hexdigest()[:12]
+    version = storage.model_hash(model)[:12]
     values = {
         "top": top,
         "version": version,
@@ -33,4 +33,8 @@ def cmssw_project(model: Model) -> Project:
 
 def _holding(ports: Sequence[CppPort]) -> str:
     types = {port.type for port in ports}
-    return str(ports[0].type) if len(types) == 1 else common_type([(each.range, each.frac) for each in types])
+    return (
+        str(ports[0].type)
+        if len(types) == 1
+        else fixed_type(*common_type([(each.range, each.frac) for each in types]))
+    )

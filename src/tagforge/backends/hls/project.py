@@ -57,7 +57,7 @@ def _sources(model: Model, top: Top, target: Target) -> dict[str, str]:
         files |= _under("hls/conifer", {"forests.h": forests, "LICENSE": headers.licence_of("conifer")})
     for k, ensemble in enumerate(body.ensembles):
         files |= _under(f"hls/conifer/forest_{k}", write_ensemble(ensemble, model.ranges))
-    results = [body.value(output.wire) for output in model.outputs]
+    results = [body.value(out.wire, out.type.range if out.type else None) for out in model.outputs]
     return {
         f"hls/{top.name}.h": render("top.h", top=top),
         f"hls/{top.name}.cpp": render("top.cpp", top=top, body=body, results=results, ii=target.ii),

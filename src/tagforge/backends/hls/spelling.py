@@ -1,7 +1,5 @@
 """How C++ spells the types of the integer model."""
 
-from collections.abc import Sequence
-
 from tagforge.ir.fixed import Overflow, Range, Rounding
 
 
@@ -13,7 +11,9 @@ def integer_type(bounds: Range) -> str:
     return f"ap_{'' if bounds.signed else 'u'}int<{bounds.bits}>"
 
 
-def fixed_type(signed: bool, bits: int, frac: int, rounding: Rounding, overflow: Overflow) -> str:
+def fixed_type(
+    signed: bool, bits: int, frac: int, rounding: Rounding = Rounding.TRN, overflow: Overflow = Overflow.SAT
+) -> str:
     """Unlike a port's type, it may have any width."""
     return f"ap_{'' if signed else 'u'}fixed<{bits},{bits - frac},{rounding},{overflow}>"
 
@@ -22,10 +22,3 @@ def native_type(bounds: Range) -> str:
     """Arrays of built-in types compile at once, while each `ap_int` element costs a constructor call."""
     kinds = {"signed char": 8, "short": 16, "int": 32, "long long": 64}
     return next(kind for kind, bits in kinds.items() if Range.of_word(True, bits).covers(bounds))
-
-
-def common_type(grids: Sequence[tuple[Range, int]]) -> str:
-    """The narrowest type that holds every (range of words, fractional bits) exactly."""
-    frac = max(own for _, own in grids)
-    bounds = union(*(Range(low << frac - own, high << frac - own) for (low, high), own in grids))
-    return fixed_type(bounds.signed, bounds.bits, frac, Rounding.TRN, Overflow.SAT)

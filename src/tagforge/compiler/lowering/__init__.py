@@ -1,10 +1,12 @@
 """Turns `Forest` and `Dense` nodes into primitives."""
 
+from dataclasses import replace
+
 from tagforge.compiler.lowering.dense import lower_dense
 from tagforge.compiler.lowering.forest import lower_forest
 from tagforge.ir import ops
 from tagforge.ir.builder import Builder, with_operands
-from tagforge.ir.model import Model, Output
+from tagforge.ir.model import Model
 
 
 def lower(model: Model, share_from: int = 2) -> Model:
@@ -23,5 +25,5 @@ def lower(model: Model, share_from: int = 2) -> Model:
                 wires += lower_forest(builder, node, part)
             else:
                 wires += builder.emit(node)
-    outputs = [Output(output.name, wires[output.wire], output.frac) for output in model.outputs]
+    outputs = [replace(output, wire=wires[output.wire]) for output in model.outputs]
     return builder.finish(model.name, outputs, model.jet_definition)
