@@ -1,4 +1,4 @@
-"""Identifiers for a core and its ports that are legal and distinct in C++, Verilog and Tcl."""
+"""Identifiers for a core and its ports that are legal and distinct in C++, Verilog, VHDL and Tcl."""
 
 import re
 from dataclasses import dataclass
@@ -34,14 +34,26 @@ sync_accept_on sync_reject_on table tagged task throughout time timeprecision ti
 tri tri0 tri1 triand trior trireg type unique unique0 until until_with untyped use uwire var vectored wait
 wait_order wand weak weak0 weak1 wildcard wire with within wor xnor
 """
-_RESERVED = frozenset(f"{_CPP} {_VERILOG} clk in_valid out_valid".split())
+# Through VHDL-2019, with the libraries and types that a component's declaration names. VHDL ignores case.
+_VHDL = """
+abs access after alias all and architecture array assert assume assume_guarantee attribute begin block body
+buffer bus case component configuration constant context cover default disconnect downto else elsif end entity
+exit fairness file for force function generate generic group guarded if impure in inertial inherit inout is
+label library linkage literal loop map mod nand new next nor not null of on open or others out package
+parameter port postponed private procedure process property protected pure range record register reject
+release rem report restrict restrict_guarantee return rol ror select sequence severity shared signal sla sll
+sra srl strong subtype then to transport type unaffected units until use variable view vmode vpkg vprop vunit
+wait when while with xnor xor ieee std work std_logic std_logic_vector
+"""
+_RESERVED = frozenset(f"{_CPP} {_VERILOG}".split())
+_RESERVED_IN_ANY_CASE = frozenset(f"{_VHDL} clk in_valid out_valid latency_cycles model_hash".split())
 _LONGEST = 64
 # A port may have these names, but no global function or module: they are the C library's types, variables
 # and macros, the ap_fixed headers', the FPGA's cells and our wrappers.
 _TAKEN_GLOBALLY = re.compile(
     r"\w+_t|u_?(char|short|int|long)|FILE|va_list|fd_(set|mask)|timezone|daylight|tzname|signgam|environ"
     r"|alloca|offsetof|fpclassify|signbit|is(finite|inf|nan|(sub)?normal|x?digit|unordered|less\w*|greater\w*)"
-    r"|retval|valtype|(af|ssdm|AESL|PTHREAD|pthread|tagforge)_\w+"
+    r"|retval|valtype|evaluate|(af|ssdm|AESL|PTHREAD|pthread|tagforge)_\w+"
     r"|LUT\d\w*|FD[CPRS]E\w*|LD[CP]E|CARRY\d|MUX(F\d|CY)|XORCY|SRLC?\d+E?|INV|VCC|GND|[IO]?BUF[GHT]?"
     r"|DSP\d+\w*|U?RAM\w?\d+\w*|glbl"
 )
@@ -59,7 +71,8 @@ class Interface:
 def identifier(name: str) -> str:
     """The name itself wherever it is legal."""
     legal = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")[:_LONGEST].rstrip("_")
-    if not legal[:1].isalpha() or legal in _RESERVED or legal.lower().startswith("ap_"):
+    is_reserved = legal in _RESERVED or legal.lower() in _RESERVED_IN_ANY_CASE
+    if not legal[:1].isalpha() or is_reserved or legal.lower().startswith("ap_"):
         legal = f"x_{legal}".rstrip("_")
     # HLS gives each output a port NAME_ap_vld.
     return f"{legal}_x" if legal.lower().endswith("_ap_vld") else legal
