@@ -67,6 +67,18 @@ def class_log_odds(margins: NDArray, k: int) -> NDArray[np.float64]:
     return -np.logaddexp.reduce(others.astype(np.float64), axis=1)
 
 
+def effective_rows(weights: NDArray) -> float:
+    """The number of equal rows that would measure a share as precisely."""
+    return float(weights.sum() ** 2 / (weights @ weights)) if weights.any() else 0.0
+
+
+def efficiency(passes: NDArray[np.bool_], weights: NDArray) -> tuple[float, float]:
+    """The weighted share that passes and its standard error: one row's share, where none or all do."""
+    share = float(np.average(passes, weights=weights))
+    error = float(np.linalg.norm(weights * (passes - share)) / weights.sum())
+    return share, error or 1 / effective_rows(weights)
+
+
 def jensen_shannon(first: NDArray, second: NDArray) -> float:
     """The divergence of two histograms' shapes, in bits: 0 if they are equal, 1 if they do not overlap."""
     shapes = np.array([first / np.sum(first), second / np.sum(second)])
