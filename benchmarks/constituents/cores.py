@@ -16,7 +16,7 @@ from tagforge.checks.budget import best_figure
 from tagforge.flow.build.decisions import output_words
 from tagforge.ir import storage
 from tagforge.jets.slot_tables import read_slots
-from tagforge.reports.report import report_results
+from tagforge.reports.report import Report
 from tagforge.taggers.recipes import ForestSettings, load_recipe
 from tagforge.training import train
 
@@ -48,7 +48,7 @@ def built(name, paths):
     recipe, options = CORES[name]
     start = cpu_seconds()
     report = tagforge.build(recipe, paths[0], FOLDER / name, test_data=paths[1], **options)
-    results = report_results(report)
+    results = Report.model_validate(report).results
     names = ("lut", "ff", "dsp", "latency_cycles", "slowest_path_ns")
     figures = {figure: best_figure(results, "rtl", figure)[0] for figure in names}
     figures |= {"origin": best_figure(results, "rtl", "lut")[1], "build_cpu_s": round(cpu_seconds() - start)}

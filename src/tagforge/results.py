@@ -1,13 +1,16 @@
 """Figures with their origin, and checks with their state."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Annotated
+
+from annotated_types import Interval
 
 DESIGNS = {"hls": "HLS core", "rtl": "Verilog twin"}
 # From the least to the most trustworthy.
 ORIGINS = ("estimate", "yosys", "csynth", "cosim", "synth", "routed")
+Count = Annotated[int, Interval(ge=0, lt=1 << 62)]
+Time = Annotated[float, Interval(ge=0, lt=1e30)]
 
 
 class State(StrEnum):
@@ -33,15 +36,15 @@ class Result:
 
     design: str
     origin: str
-    latency_cycles: int | None = None
-    ii: int | None = None
-    clock_ns: float | None = None
-    latency_ns: float | None = None
-    lut: int | None = None
-    ff: int | None = None
-    dsp: int | None = None
-    bram18: int | None = None
-    slowest_path_ns: float | None = None
+    latency_cycles: Count | None = None
+    ii: Count | None = None
+    clock_ns: Time | None = None
+    latency_ns: Time | None = None
+    lut: Count | None = None
+    ff: Count | None = None
+    dsp: Count | None = None
+    bram18: Count | None = None
+    slowest_path_ns: Time | None = None
     tool: str | None = None
 
     def __post_init__(self) -> None:
@@ -49,22 +52,6 @@ class Result:
             raise ValueError(f"no result has design {self.design!r} and origin {self.origin!r}")
         if self.latency_ns is None and self.latency_cycles is not None and self.clock_ns is not None:
             object.__setattr__(self, "latency_ns", self.latency_cycles * self.clock_ns)
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            name: round(value, 3) if isinstance(value, float) else value
-            for name, value in asdict(self).items()
-        }
-
-    @staticmethod
-    def from_json(entry: Mapping[str, Any]) -> "Result":
-        given = {field.name: entry[field.name] for field in fields(Result) if field.name in entry}
-        require_figures(value for name, value in given.items() if name not in ("design", "origin", "tool"))
-        return Result(**given)
-
-
-def require_figures(values: Iterable[Any]) -> None:
-    """Raises ValueError unless each is unknown or a number that a report could hold."""
-    for value in values:
-        if value is not None and (type(value) not in (int, float) or not 0 <= value < 1e30):
-            raise ValueError(f"{value!r:.20} is not a figure")
+        for name in ("clock_ns", "latency_ns", "slowest_path_ns"):
+            if (ns := getattr(self, name)) is not None:
+                object.__setattr__(self, name, round(ns, 3))

@@ -64,7 +64,7 @@ def test_the_folder_keeps_the_contract(name, request):
 
 
 def test_the_reported_auc_is_that_of_the_stored_model_and_of_xgboost(forest_build, small):
-    table, accuracy = small_table(), load_report(forest_build)["accuracy"]
+    table, accuracy = small_table(), load_report(forest_build).to_json()["accuracy"]
     margins = xgboost.Booster(model_file=small / "forest.json").inplace_predict(table[list(FEATURES)])
     for scores, power in (
         (core_outputs(forest_build, table), accuracy),
@@ -80,7 +80,7 @@ def test_verify_shows_a_changed_weight_in_either_design_until_it_is_undone(fores
     edit(forest_copy / "hls/conifer/forest_0/parameters.h", leaves, lambda m: f"{m[1]}{int(m[2]) ^ 1}")
     edit(forest_copy / "rtl/forest.v", r"(mass\w* <= )(mass\[13:0\])", r"\1\2 + 14'd1")
     update_report(forest_copy)
-    assert load_report(forest_copy)["checks"]["rtl_sim"] == "not run"
+    assert load_report(forest_copy).to_json()["checks"]["rtl_sim"] == "not run"
 
     assert main(["verify", str(forest_copy)]) == 1
     assert capsys.readouterr().out.count("first differing vector") == 2
@@ -90,7 +90,7 @@ def test_verify_shows_a_changed_weight_in_either_design_until_it_is_undone(fores
 
     for design in ("hls", "rtl"):
         shutil.copytree(forest_build / design, forest_copy / design, dirs_exist_ok=True)
-    report, built = tagforge.verify(forest_copy), load_report(forest_build)
+    report, built = tagforge.verify(forest_copy), load_report(forest_build).to_json()
     assert (report["checks"], report["results"]) == (built["checks"], built["results"])
 
 
@@ -100,7 +100,7 @@ def test_verify_fails_on_a_changed_model_and_on_sources_that_do_not_compile(fore
     edit(forest_copy / "rtl/forest.v", "endmodule", "")
     with pytest.raises(tagforge.CheckError, match=r"(?s)emulator: model.json is not.*hls_csim.*rtl_sim"):
         tagforge.verify(forest_copy)
-    assert load_report(forest_copy)["checks"]["rtl_budget"] == "not run"
+    assert load_report(forest_copy).to_json()["checks"]["rtl_budget"] == "not run"
 
 
 def test_a_second_build_does_nothing(forest_copy, small, monkeypatch):
@@ -120,8 +120,8 @@ def test_a_rebuild_gives_the_same_core_and_keeps_edits_extras_and_measurements(
     (forest_copy / "hls/notes.txt").write_text("mine")
     edit(forest_copy / "rtl/forest.v", "endmodule", "// mine\nendmodule")
     assert rebuild(small, forest_copy) == 0
-    report = load_report(forest_copy)
-    assert report["files"] == load_report(forest_build)["files"]
+    report = load_report(forest_copy).to_json()
+    assert report["files"] == load_report(forest_build).to_json()["files"]
     assert (forest_copy / "hls/notes.txt").read_text() == "mine"
     assert "// mine" in (forest_copy / "rtl/forest.v.edited").read_text()
     assert "// mine" not in (forest_copy / "rtl/forest.v").read_text()
@@ -131,7 +131,7 @@ def test_a_rebuild_gives_the_same_core_and_keeps_edits_extras_and_measurements(
 def test_an_impossible_budget_names_the_nearest(forest_build, tmp_path, capsys):
     arguments = ["build", str(forest_build), "-o", str(tmp_path), "--hls", "flat"]
     assert main([*arguments, "--budget-ns", "3", "--max-luts", "10"]) == 1
-    report = load_report(tmp_path)
+    report = load_report(tmp_path).to_json()
     twin, nearest = report["results"][0], report["nearest_budget"]
     assert nearest == {
         "budget_ns": pytest.approx(twin["latency_ns"] + 0.05, abs=0.051),
@@ -148,7 +148,7 @@ def test_a_model_far_too_large_fails_but_can_predict(small, tmp_path, monkeypatc
     monkeypatch.setattr(assemble, "_ROWS_FOR_A_REFUSAL", 1)
     assert rebuild(small, tmp_path) == 1
     assert "leaves and weights" in capsys.readouterr().out
-    assert not (tmp_path / "hls").exists() and load_report(tmp_path)["accuracy"]["rows"] <= 3
+    assert not (tmp_path / "hls").exists() and load_report(tmp_path).to_json()["accuracy"]["rows"] <= 3
     assert main(["verify", str(tmp_path)]) == 1
     assert main(["predict", str(tmp_path), str(small / "jets.parquet"), "-o", str(tmp_path / "out.csv")]) == 0
     assert np.array_equal(pd.read_csv(tmp_path / "out.csv"), core_outputs(tmp_path, small_table()))
@@ -189,7 +189,7 @@ def test_options_may_be_numpy_numbers(small, tmp_path, without_firmware):
         "as_is": np.True_,
     }
     tagforge.build(small / "forest.json", output=tmp_path, **numbers)
-    assert load_report(tmp_path)["options"].items() >= numbers.items()
+    assert load_report(tmp_path).to_json()["options"].items() >= numbers.items()
     for wrong in ("many", 900.5):
         with pytest.raises(tagforge.InputError, match="valid integer"):
             tagforge.build(small / "forest.json", output=tmp_path, max_luts=wrong)
@@ -197,7 +197,7 @@ def test_options_may_be_numpy_numbers(small, tmp_path, without_firmware):
 
 def test_a_port_too_narrow_fails_the_build(small, tmp_path, without_firmware):
     assert rebuild(small, tmp_path, "--input-type", "tau2_b1=ap_ufixed<12,-4>") == 1
-    report = load_report(tmp_path)
+    report = load_report(tmp_path).to_json()
     assert report["checks"]["port_range"] == "failed" and "tau2_b1" in report["check_details"]["port_range"]
     assert report["inputs"][1]["saturated"] == (small_table()["tau2_b1"] >= 2**-4).sum()
 

@@ -28,7 +28,7 @@ def build(tmp_path, monkeypatch):
 
     def chosen(**options):
         tagforge.build(booster, table, tmp_path / "core", methods="prune", check=False, **options)
-        report = load_report(tmp_path / "core")
+        report = load_report(tmp_path / "core").to_json()
         (point,) = (point for point in report["search"]["frontier"] if point["chosen"])
         assert point["origin"] == "yosys"
         return report, point

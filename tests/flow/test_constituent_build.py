@@ -67,7 +67,7 @@ def built(made_once, inputs):
 
 
 def test_one_core_takes_constituents_tags_and_passes_every_check(built):
-    report = load_report(built)
+    report = load_report(built).to_json()
     assert [port["name"] for port in report["inputs"]][-4:] == ["pt_3", "eta_3", "phi_3", "jet_pt"]
     assert [port["name"] for port in report["outputs"]] == ["score_0", "trigger"]
     assert {report["checks"][name] for name in ("emulator", "hls_csim", "rtl_sim", "rtl_budget")} == {
@@ -83,7 +83,7 @@ def test_one_core_takes_constituents_tags_and_passes_every_check(built):
 def test_predict_takes_jets_or_port_columns_and_gives_the_reported_power(built, inputs):
     rows = read_slots(inputs[1], SLOTS)
     scores = tagforge.predict(built, inputs[1])["score_0"]
-    reported = load_report(built)["accuracy"]["auc"]
+    reported = load_report(built).to_json()["accuracy"]["auc"]
     assert auc(scores[:, None], rows.labels, rows.weights) == pytest.approx(reported, abs=1e-4)
     columns = dict(zip(rows.features, rows.values.T, strict=True))
     assert np.array_equal(tagforge.predict(built, columns)["score_0"], scores)

@@ -18,7 +18,7 @@ from tagforge.ir import storage
 from tagforge.jets.slot_tables import read_slots
 from tagforge.options import Options
 from tagforge.reports.float_file import load_float_tagger
-from tagforge.reports.report import load_report, report_results
+from tagforge.reports.report import load_report
 from tagforge.reports.saving import save_report
 from tagforge.tables import read_table
 from tagforge.taggers.recipes import load_recipe
@@ -47,7 +47,7 @@ def test_the_recipe_means_the_same():
 
 
 def test_the_report_opens_and_serves_as_a_baseline(tmp_path):
-    twin = report_results(load_report(STORED))[0]
+    twin = load_report(STORED).results[0]
     assert (twin.design, twin.origin, twin.latency_cycles, twin.lut) == ("rtl", "yosys", 5, 348)
     copy = shutil.copytree(STORED, tmp_path / "copy")
     save_report(copy, load_report(copy))
@@ -77,7 +77,7 @@ def test_the_constituent_core_and_its_float_tagger_give_the_same_scores(tmp_path
     assert (tmp_path / "scores.csv").read_text() == (CONSTITUENTS / "scores.csv").read_text()
     margins = load_float_tagger(tmp_path).margins(read_slots(JETS, 4).values)
     assert margins[:, 0] == pytest.approx(np.loadtxt(tmp_path / "scores.csv", skiprows=1), abs=0.01)
-    assert report_results(load_report(tmp_path))[0].lut == 523
+    assert load_report(tmp_path).results[0].lut == 523
 
 
 @pytest.mark.parametrize("features", [None, STAGE_FEATURES])

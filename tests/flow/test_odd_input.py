@@ -151,7 +151,7 @@ def test_a_model_with_any_value_changed_is_converted_or_refused(kind, small, tmp
 
 
 def test_a_report_with_any_value_changed_is_updated_or_refused(forest_build, tmp_path, monkeypatch):
-    report = load_report(forest_build) | {"files": {}, "plots": {}, "lut_by_part": {}}
+    report = load_report(forest_build).to_json() | {"files": {}, "plots": {}, "lut_by_part": {}}
     (tmp_path / "model.json").touch()
     monkeypatch.setattr(datasheet, "data_url", lambda axes: "")
     for name in ("latency", "resources"):

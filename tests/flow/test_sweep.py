@@ -39,7 +39,7 @@ def test_each_point_has_a_row_per_design_with_its_report_s_figures(swept):
         ns = 1000 * int(row["latency_cycles"]) / float(row["clock_mhz"])
         assert float(row["latency_ns"]) == pytest.approx(ns, abs=0.001)
         assert float(row["bunch_crossings"]) == pytest.approx(ns / 25, abs=0.001)
-        assert int(row["lut"]) == load_report(swept / row["folder"])["results"][0]["lut"]
+        assert int(row["lut"]) == load_report(swept / row["folder"]).to_json()["results"][0]["lut"]
     assert all("100 ns" in (swept / f"latency_by_{x}.svg").read_text() for x in ("clock", "size"))
 
 

@@ -34,7 +34,7 @@ PROBE = """<script>onload = () => document.body.textContent = JSON.stringify(Arr
 @pytest.fixture
 def report():
     report = load_report(Path(__file__).parents[1] / "flow" / "format_1")
-    report["name"] = report["inputs"][0]["column"] = report["check_details"]["rtl_sim"] = MARKUP
+    report.name = report.inputs[0].column = report.check_details["rtl_sim"] = MARKUP
     return report
 
 
@@ -53,8 +53,8 @@ def test_the_page_shows_everything_at_any_width_and_fetches_nothing(report, tmp_
     dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
     wide, narrow = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
 
-    figures = [f"{report['accuracy']['auc']:.4f}", f"{report['results'][0]['lut']:,} LUTs", "not run"]
-    wanted = [*figures, *report["sources"].values(), *(port["type"] for port in report["inputs"])]
+    figures = [f"{report.accuracy.auc:.4f}", f"{report.results[0].lut:,} LUTs", "not run"]
+    wanted = [*figures, *report.sources.values(), *(port.type for port in report.inputs)]
     for seen in (wide, narrow):
         assert seen["overflow"] <= 0 and seen["fetched"] == []
         assert seen["plots"] == [

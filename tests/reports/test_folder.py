@@ -30,7 +30,7 @@ def quick_build(small, monkeypatch):
         Project({f"rtl/{core.model.name}.v": core.model.name}).write(stage)
 
     monkeypatch.setattr(assemble, "_write_and_check", write)
-    monkeypatch.setattr("tagforge.reports.datasheet.data_sheet", lambda report: report["top"])
+    monkeypatch.setattr("tagforge.reports.datasheet.data_sheet", lambda report: report.top)
     return lambda folder, name: tagforge.build(small / "forest.json", output=folder, name=name)
 
 
@@ -101,7 +101,7 @@ def test_files_that_began_to_move_in_all_arrive(moved, ending, quick_build, tmp_
         folders.previous_report(tmp_path)
     assert [path.name for path in (tmp_path / "rtl").iterdir()] == ["second.v"]
     report = load_report(tmp_path)
-    assert report["top"] == "second" and not edited_files(tmp_path, report)
+    assert report.top == "second" and not edited_files(tmp_path, report)
 
 
 def test_builds_into_one_folder_leave_one_whole_build(quick_build, tmp_path):
@@ -109,7 +109,7 @@ def test_builds_into_one_folder_leave_one_whole_build(quick_build, tmp_path):
         list(pool.map(quick_build, [tmp_path / "core"] * 3, "abc"))
     report = load_report(tmp_path / "core")
     assert not edited_files(tmp_path / "core", report)
-    assert [path.stem for path in (tmp_path / "core/rtl").iterdir()] == [report["top"]]
+    assert [path.stem for path in (tmp_path / "core/rtl").iterdir()] == [report.top]
     assert [path.name for path in tmp_path.iterdir()] == ["core"]
 
 

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from tagforge.cli.arguments import add_options, given_options
+from tagforge.cli.verdict import conclude
 from tagforge.options import Options
 
 HELP = "Train or import a tagger, compress it, and write verified HLS C++ and Verilog."
@@ -32,8 +33,6 @@ def add_tables(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from tagforge.flow.build import build
-    from tagforge.reports.report import exit_status
-    from tagforge.reports.summary import terminal_summary
 
     report = build(
         args.tagger,
@@ -43,5 +42,4 @@ def run(args: argparse.Namespace) -> int:
         check=False,
         **given_options(args, Options),
     )
-    print(terminal_summary(report, Path(report["folder"])))
-    return exit_status(report)
+    return conclude(report, Path(report["folder"]))

@@ -35,9 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from tagforge.flow.report import report
     from tagforge.flow.report.table import comparison_table
-    from tagforge.reports.report import exit_status
 
     given = {name: value for name, value in vars(args).items() if "tolerance" in name and value is not None}
     document = report(*args.paths, budget_ns=args.budget_ns, baseline=args.baseline, **given)
     print(json.dumps(document, indent=1) if args.json else comparison_table(document))
-    return exit_status(document)
+    return int("failed" in document["checks"].values())

@@ -4,6 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from tagforge.cli.verdict import conclude
+
 HELP = (
     "Synthesise, co-simulate, export as IP and route a build with the vendor's tools, or map it with Yosys."
 )
@@ -31,8 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from tagforge.flow.synth import synth
-    from tagforge.reports.report import exit_status
-    from tagforge.reports.summary import terminal_summary
 
     report = synth(
         args.folder,
@@ -40,5 +40,4 @@ def run(args: argparse.Namespace) -> int:
         on_progress=lambda line: print(line, file=sys.stderr, flush=True),
         check=False,
     )
-    print(terminal_summary(report, args.folder))
-    return exit_status(report)
+    return conclude(report, args.folder)

@@ -3,6 +3,8 @@
 import argparse
 from pathlib import Path
 
+from tagforge.cli.verdict import conclude
+
 HELP = "Run the checks again on a build folder's files as they are now."
 
 
@@ -25,9 +27,6 @@ def run(args: argparse.Namespace) -> int:
         return 0
 
     from tagforge.flow.verify import verify
-    from tagforge.reports.report import exit_status
-    from tagforge.reports.summary import terminal_summary
 
     report = verify(args.folder, check=False)
-    print(terminal_summary(report, args.folder))
-    return exit_status(report)
+    return conclude(report, args.folder)

@@ -19,15 +19,8 @@ from tagforge.ir import storage
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
 from tagforge.reports.folder import edited_files
-from tagforge.reports.report import (
-    Report,
-    forget_changed_designs,
-    load_report,
-    record,
-    report_results,
-    report_target,
-    source_hashes,
-)
+from tagforge.reports.hardware import Board
+from tagforge.reports.report import Document, Report, load_report, source_hashes
 from tagforge.reports.saving import save_report
 from tagforge.results import Check, State
 from tagforge.system.files import file_hash, folder_lock
@@ -35,7 +28,7 @@ from tagforge.target import BUNCH_CROSSING_NS
 from tagforge.tools.emp import read_pattern
 
 
-def board(folder: str | os.PathLike, **traffic: Any) -> Report:
+def board(folder: str | os.PathLike, **traffic: Any) -> Document:
     """Write the folder's board/ for the Verilog core, and return the report with its `board` section.
 
     The options are the command's, as in `jets_per_crossing=12, tmux=6`.
@@ -43,32 +36,32 @@ def board(folder: str | os.PathLike, **traffic: Any) -> Report:
     folder, wanted = Path(folder), Traffic(**traffic)
     with folder_lock(folder):
         report = _current_report(folder)
-        latency = best_figure(report_results(report), "rtl", "latency_cycles")[0]
-        if report["checks"].get("rtl_sim") != State.PASSED or latency is None:
+        latency = best_figure(report.results, "rtl", "latency_cycles")[0]
+        if report.checks.get("rtl_sim") != State.PASSED or latency is None:
             raise InputError(
                 f"{folder}: has no Verilog core that passed its simulation. "
                 "Run `tagforge verify` on it, or build it again."
             )
-        model, target = storage.load(folder / "model.json"), report_target(report)
+        model, target = storage.load(folder / "model.json"), report.target
         layout = plan_links(model, int(latency), target, wanted)
         words = _pattern_jets(folder, model, jets_in_patterns(layout))
         files = board_project(model, layout, words, model.evaluate(words)).files
         hashes = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in files.items()}
         for name, digest in hashes.items():
-            ours = (report["files"].get(name, ""), digest)
+            ours = (report.files.get(name, ""), digest)
             if os.path.lexists(folder / name) and file_hash(folder / name) not in ours:
                 raise InputError(f"{folder / name}: is not as tagforge wrote it. Move or remove it.")
-        before = report["files"].get(EXPECTED_FILE)
-        report["files"] |= hashes
-        report["board"] = _section(model, layout, target.clock_ns, len(words))
-        if report["files"][EXPECTED_FILE] != before:
-            record(report, checks=[Check(capture.CHECK, State.NOT_RUN, "no capture has been compared")])
-            report.pop("capture_offset_frames", None)
+        before = report.files.get(EXPECTED_FILE)
+        report.files |= hashes
+        report.board = Board.model_validate(_section(model, layout, target.clock_ns, len(words)))
+        if report.files[EXPECTED_FILE] != before:
+            report.record(checks=[Check(capture.CHECK, State.NOT_RUN, "no capture has been compared")])
+            report.capture_offset_frames = None
         save_report(folder, report, files)
-    return report
+    return report.to_json()
 
 
-def verify_capture(folder: str | os.PathLike, captured: str | os.PathLike, *, check: bool = True) -> Report:
+def verify_capture(folder: str | os.PathLike, captured: str | os.PathLike, *, check: bool = True) -> Document:
     """Compare a board's output with board/expected.txt. The report gains `capture_offset_frames`.
 
     With `check`, a difference raises CheckError once the report is written.
@@ -76,7 +69,7 @@ def verify_capture(folder: str | os.PathLike, captured: str | os.PathLike, *, ch
     folder, captured = Path(folder), Path(captured)
     with folder_lock(folder):
         report = _current_report(folder)
-        if EXPECTED_FILE not in report["files"] or EXPECTED_FILE in edited_files(folder, report):
+        if EXPECTED_FILE not in report.files or EXPECTED_FILE in edited_files(folder, report):
             raise InputError(
                 f"{folder / EXPECTED_FILE}: is missing or edited. `tagforge board` writes it, "
                 "with the input pattern for the board."
@@ -90,19 +83,19 @@ def verify_capture(folder: str | os.PathLike, captured: str | os.PathLike, *, ch
                 "Capture that link, or run `tagforge board` with the board's --first-output-link."
             )
         comparison = capture.compare_capture(expected, seen)
-        report["capture_offset_frames"] = comparison.offset
-        record(report, checks=[comparison.check])
+        report.capture_offset_frames = comparison.offset
+        report.record(checks=[comparison.check])
         save_report(folder, report)
     if check and comparison.check.state is State.FAILED:
         raise CheckError(f"{captured}: {comparison.check.detail}")
-    return report
+    return report.to_json()
 
 
 def _current_report(folder: Path) -> Report:
     report = load_report(folder)
     if "model.json" in edited_files(folder, report):
         raise InputError(f"{folder / 'model.json'}: has changed since the build. Build again.")
-    forget_changed_designs(report, source_hashes(folder, report))
+    report.forget_changed_designs(source_hashes(folder, report))
     return report
 
 

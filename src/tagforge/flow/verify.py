@@ -15,7 +15,8 @@ from tagforge.ir import storage
 from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
 from tagforge.reports.folder import edited_files
-from tagforge.reports.report import Report, load_report, report_target, require_passed, source_hashes
+from tagforge.reports.hardware import VectorCounts
+from tagforge.reports.report import Document, Report, load_report, source_hashes
 from tagforge.reports.saving import update_report
 from tagforge.results import Check, Result
 from tagforge.system.workers import wait_for, workers
@@ -23,13 +24,15 @@ from tagforge.target import Target
 from tagforge.tools.yosys import TIMEOUT_S
 
 
-def verify(folder: str | os.PathLike, *, check: bool = True) -> Report:
+def verify(folder: str | os.PathLike, *, check: bool = True) -> Document:
     """Simulate both designs against the model, map the Verilog, and return the updated report.
 
     With `check`, a failed check raises CheckError once the report is written.
     """
     report = _recheck(Path(folder), twin_only=False)
-    return require_passed(report, Path(folder)) if check else report
+    if check:
+        report.require_passed(Path(folder))
+    return report.to_json()
 
 
 def measure_twin(folder: Path, timeout_s: float = TIMEOUT_S) -> Report:
@@ -39,11 +42,11 @@ def measure_twin(folder: Path, timeout_s: float = TIMEOUT_S) -> Report:
 
 def _recheck(folder: Path, twin_only: bool, timeout_s: float = TIMEOUT_S) -> Report:
     report = load_report(folder)
-    if report["sources"].get("hls") is None:
+    if report.sources.get("hls") is None:
         return report
-    target, sources = report_target(report), source_hashes(folder, report)
+    target, sources = report.target, source_hashes(folder, report)
     model = storage.load(folder / "model.json")
-    if report["sources"].get("rtl") is None:
+    if report.sources.get("rtl") is None:
         if twin_only:
             raise InputError(f"{folder}: has no Verilog twin to map. Choose an HLS tool with --tool.")
         bench = Bench.of(model, jet_words(folder, model))
@@ -63,17 +66,22 @@ def _recheck(folder: Path, twin_only: bool, timeout_s: float = TIMEOUT_S) -> Rep
     if isinstance(twin, CheckError):
         rtl_check, twin = Check.of("rtl_sim", False, str(twin)), Result("rtl", "yosys")
     checks += [rtl_check, *([compiling.result()] if compiling else [])]
-    timed = replace(twin, latency_cycles=cycles, latency_ns=None, ii=cycles and target.ii)
+    timed = replace(
+        twin, latency_cycles=cycles, clock_ns=target.clock_ns, latency_ns=None, ii=cycles and target.ii
+    )
     return update_report(folder, [timed], checks, _sections(folder, bench, report), sources)
 
 
-def _sections(folder: Path, bench: Bench, report: Report) -> Report:
-    return {"vectors": bench.to_json(), "edited_files": edited_files(folder, report)}
+def _sections(folder: Path, bench: Bench, report: Report) -> dict[str, object]:
+    return {
+        "vectors": VectorCounts.model_validate(bench.to_json()),
+        "edited_files": edited_files(folder, report),
+    }
 
 
 def _emulator_check(bench: Bench, report: Report) -> Check:
     # Of the model as loaded, so that a change of white space does not count.
-    if hashlib.sha256(storage.dumps(bench.model).encode()).hexdigest() == report["files"].get("model.json"):
+    if hashlib.sha256(storage.dumps(bench.model).encode()).hexdigest() == report.files.get("model.json"):
         return bench.emulator_check()
     return Check.of(
         "emulator", False, "model.json is not the model that was built and compared with the float one"

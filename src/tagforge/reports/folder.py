@@ -17,6 +17,7 @@ from tagforge.system.files import file_hash, file_hashes, write_errors
 _STAGE_PREFIX = ".tagforge-build-"
 _INCOMING, _PLAN = ".tagforge-incoming", ".plan.json"
 _GENERATED = ("model.json", "hls", "rtl", *REPORT_FILES)
+Hashes = dict[str, str | None]
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -35,7 +36,7 @@ def previous_report(folder: Path) -> Report | None:
 
 def edited_files(folder: Path, report: Report) -> list[str]:
     """The generated files that have been changed or removed."""
-    return [name for name, digest in report["files"].items() if file_hash(folder / name) != digest]
+    return [name for name, digest in report.files.items() if file_hash(folder / name) != digest]
 
 
 @contextlib.contextmanager
@@ -60,12 +61,13 @@ def staging(folder: Path) -> Iterator[Path]:
 
 def publish(stage: Path, folder: Path) -> None:
     """Call under the folder's lock. A generated file that has been edited is kept as NAME.edited."""
-    swap_in(stage, folder, previous_report(folder), REPORT_FILES)
+    previous = previous_report(folder)
+    swap_in(stage, folder, previous.files if previous else None, REPORT_FILES)
 
 
-def swap_in(stage: Path, folder: Path, previous: Report | None, index: Sequence[str]) -> None:
-    """`previous` has the hashes of the folder's `files`. The `index` files are tagforge's too."""
-    owned = {*previous["files"], *index} if previous else set()
+def swap_in(stage: Path, folder: Path, previous: Hashes | None, index: Sequence[str]) -> None:
+    """`previous` has the hashes of the folder's files. The `index` files are tagforge's too."""
+    owned = {*previous, *index} if previous is not None else set()
     fresh = file_hashes(stage)
     for name in fresh:
         blockers = [path for path in Path(name).parents[:-1] if (folder / path).is_file()]
@@ -73,8 +75,8 @@ def swap_in(stage: Path, folder: Path, previous: Report | None, index: Sequence[
             if blockers or file_hash(folder / name) != fresh[name]:
                 raise _in_the_way(folder / (blockers[0] if blockers else name))
             owned.add(name)
-    for name in edited_files(folder, previous) if previous else ():
-        if (folder / name).is_file():
+    for name, digest in (previous or {}).items():
+        if (folder / name).is_file() and file_hash(folder / name) != digest:
             _keep_edited(folder, stage, name)
     if not folder.exists():
         os.rename(stage, folder)

@@ -7,27 +7,21 @@ from pathlib import Path
 from typing import Any
 
 from tagforge.errors import InputError
-from tagforge.reports.report import (
-    DAMAGE,
-    VIEWS,
-    Report,
-    forget_changed_designs,
-    load_report,
-    record,
-    source_hashes,
-)
+from tagforge.reports.report import DAMAGE, VIEWS, Document, Report, load_report, source_hashes
 from tagforge.reports.summary import junit_xml, markdown_summary
 from tagforge.results import Check, Result
 from tagforge.system.files import file_hash, folder_lock, write_together
 
 
-def _seal(report: Report, views: Sequence[str | None]) -> str:
-    return hashlib.sha256(json.dumps([{**report, "seal": None}, views], sort_keys=True).encode()).hexdigest()
+def _seal(document: Document, views: Sequence[str | None]) -> str:
+    return hashlib.sha256(
+        json.dumps([{**document, "seal": None}, views], sort_keys=True).encode()
+    ).hexdigest()
 
 
 def is_sealed(folder: Path, report: Report) -> bool:
     """Whether the report and its views are as tagforge saved them. It shows edits, and is no signature."""
-    return report.get("seal") == _seal(report, [file_hash(folder / name) for name in VIEWS])
+    return report.seal == _seal(report.to_json(), [file_hash(folder / name) for name in VIEWS])
 
 
 def save_report(folder: Path, report: Report, others: Mapping[str, str] | None = None) -> None:
@@ -41,13 +35,13 @@ def save_report(folder: Path, report: Report, others: Mapping[str, str] | None =
         views = [render(report) for render in (data_sheet, junit_xml, markdown_summary)]
     except (*DAMAGE, UndefinedError) as error:
         raise InputError(f"{folder / 'report.json'}: is damaged ({error!r}). Build again.") from error
-    report["seal"] = _seal(
-        report, [hashlib.sha256(text.encode(errors="replace")).hexdigest() for text in views]
+    report.seal = _seal(
+        report.to_json(), [hashlib.sha256(text.encode(errors="replace")).hexdigest() for text in views]
     )
     # The plots' long lists of numbers stay on one line.
     entries = [
         f" {json.dumps(key)}: {json.dumps(value, indent=None if key == 'plots' else 1, allow_nan=False)}"
-        for key, value in sorted(report.items(), key=lambda entry: entry[0] == "plots")
+        for key, value in report.to_json().items()
     ]
     text = "{\n" + ",\n".join(entry.replace("\n", "\n ") for entry in entries) + "\n}\n"
     texts = {**(others or {}), **dict(zip(VIEWS, views, strict=True)), "report.json": text}
@@ -70,8 +64,9 @@ def update_report(
         sources = source_hashes(folder, report)
         if measured_sources is not None and sources != measured_sources:
             raise InputError(f"{folder}: its files changed while they were being checked. Run again.")
-        forget_changed_designs(report, sources)
-        report.update(sections or {})
-        record(report, results, checks)
+        report.forget_changed_designs(sources)
+        for name, section in (sections or {}).items():
+            setattr(report, name, section)
+        report.record(results, checks)
         save_report(folder, report)
     return report

@@ -11,7 +11,7 @@ from tagforge.ir import storage
 from tagforge.ir.model import Model
 from tagforge.options import Options
 from tagforge.reports.folder import edited_files, previous_report, publish, staging
-from tagforge.reports.report import SIMULATIONS, Report, carry_over, require_passed
+from tagforge.reports.report import SIMULATIONS, Document, Provenance, Report
 from tagforge.reports.saving import is_sealed, save_report
 from tagforge.results import State
 from tagforge.system.cache import digest
@@ -31,7 +31,7 @@ def build(
     test_data: Any = None,
     check: bool = True,
     **options: Any,
-) -> Report:
+) -> Document:
     """Write a verified build folder, and return its report, whose `folder` says where it is.
 
     `tagger` is a model file, a model in memory, a recipe, a built-in name or an earlier build. The tables
@@ -63,12 +63,12 @@ def build(
     given = {"tagger": tagger, "data": data, "test_data": test_data}
     made_from = {role: _provenance(given[role]) for role in given if given[role] is not None}
     loaded = source if isinstance(source, Recipe | Model) else None
-    is_hashed = all(made_from[role]["sha256"] or (loaded and role == "tagger") for role in made_from)
-    key = digest(made_from, loaded, chosen) if is_hashed else None
+    is_hashed = all(made_from[role].sha256 or (loaded and role == "tagger") for role in made_from)
+    key = digest(repr(made_from), loaded, chosen) if is_hashed else None
 
     with folder_lock(folder):
         report = previous_report(folder)
-        is_current = report and key and report.get("build_key") == key and _is_intact(folder, report)
+        is_current = report and key and report.build_key == key and _is_intact(folder, report)
     if not (report and is_current):
         # Imported late, so that a build with nothing to do is quick.
         from tagforge.flow.build.assemble import assemble
@@ -77,14 +77,15 @@ def build(
         with staging(folder) as stage:
             report = assemble(stage, make_problem(source, data, test_data, chosen), chosen)
             if data is SAMPLE and isinstance(source, Recipe) and source.sample:
-                report["notes"].append(f"The tagger learnt from the bundled sample. {source.remedy}")
-            report |= {"made_from": made_from, "build_key": key}
+                report.notes.append(f"The tagger learnt from the bundled sample. {source.remedy}")
+            report.made_from, report.build_key = made_from, key
             with folder_lock(folder):
                 _note_previous(folder, report)
                 save_report(stage, report)
                 publish(stage, folder)
-    report = {**report, "folder": str(shown)}
-    return require_passed(report, shown) if check else report
+    if check:
+        report.require_passed(shown)
+    return report.to_json() | {"folder": str(shown)}
 
 
 def _resolve(tagger: Any) -> Any:
@@ -124,17 +125,17 @@ def _options(source: Any, given: dict[str, Any]) -> Options:
     return replace(options, name=source.stem if isinstance(source, Path) else "tagger")
 
 
-def _provenance(given: Any) -> dict[str, str | None]:
+def _provenance(given: Any) -> Provenance:
     if not isinstance(given, str | os.PathLike):
-        return {"name": "in memory", "sha256": None}
+        return Provenance(name="in memory", sha256=None)
     name = "the bundled sample" if given is SAMPLE else Path(given).name
-    return {"name": name, "sha256": file_hash(Path(given)) if os.path.isfile(given) else None}
+    return Provenance(name=name, sha256=file_hash(Path(given)) if os.path.isfile(given) else None)
 
 
 def _is_intact(folder: Path, report: Report) -> bool:
     """Whether the files are those that were checked, and the build's own checks still stand."""
-    simulations = [name for name in SIMULATIONS if name != "rtl_sim" or report["sources"].get("rtl")]
-    stands = all(report["checks"].get(name) == State.PASSED for name in simulations)
+    simulations = [name for name in SIMULATIONS if name != "rtl_sim" or report.sources.get("rtl")]
+    stands = all(report.checks.get(name) == State.PASSED for name in simulations)
     return stands and is_sealed(folder, report) and not edited_files(folder, report)
 
 
@@ -142,8 +143,8 @@ def _note_previous(folder: Path, report: Report) -> None:
     previous = previous_report(folder)
     if previous is None:
         return
-    carry_over(previous, report)
-    if (folder / "synth/.tagforge").exists() and previous["sources"] != report["sources"]:
-        report["notes"].append("synth/ holds the vendor tools' output for an earlier core. Run synth again.")
+    report.carry_over(previous)
+    if (folder / "synth/.tagforge").exists() and previous.sources != report.sources:
+        report.notes.append("synth/ holds the vendor tools' output for an earlier core. Run synth again.")
     if edited := [name for name in edited_files(folder, previous) if (folder / name).is_file()]:
-        report["notes"].append(f"Written anew, with your edits kept as *.edited: {', '.join(edited)}.")
+        report.notes.append(f"Written anew, with your edits kept as *.edited: {', '.join(edited)}.")

@@ -23,7 +23,8 @@ from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
 from tagforge.options import Options
 from tagforge.reports.float_file import save_float_tagger
-from tagforge.reports.report import Report, record, report_results, source_hashes
+from tagforge.reports.hardware import VectorCounts
+from tagforge.reports.report import Report, source_hashes
 from tagforge.results import DESIGNS, Check, State
 from tagforge.system.files import file_hashes
 from tagforge.system.workers import wait_for, workers
@@ -45,15 +46,15 @@ def assemble(stage: Path, problem: Problem, options: Options) -> Report:
     if fault := _size_fault(core, options):
         remedy = "With a labelled table, --max-luts compresses it. `tagforge predict` works on this folder"
         results = [estimated(design, core.cost, options.target) for design in DESIGNS] if core.cost else []
-        record(report, results, [Check.of("size", False, f"{fault}, so no firmware was written. {remedy}.")])
+        report.record(results, [Check.of("size", False, f"{fault}, so no firmware was written. {remedy}.")])
     elif core.cost is None:
         _write_and_check_hls(stage, core.model, problem, options, report)
     else:
         _write_and_check(stage, core, problem, options, report)
-    if report["checks"]["rtl_budget"] == State.FAILED or (fault and core.cost):
+    if report.checks["rtl_budget"] == State.FAILED or (fault and core.cost):
         _name_nearest_budget(report, options.target)
-    report["files"] = file_hashes(stage)
-    report["sources"] = source_hashes(stage, report)
+    report.files = file_hashes(stage)
+    report.sources = source_hashes(stage, report)
     return report
 
 
@@ -108,12 +109,12 @@ def _write_and_check_hls(
     bench = Bench.of(model, _saved_jets(stage, model, problem))
     _write_cpp(stage, bench, options)
     no_twin = Check("rtl_sim", State.NOT_RUN, _too_large_for_twin(model))
-    report["vectors"] = bench.to_json()
-    report["notes"].append(
+    report.vectors = VectorCounts.model_validate(bench.to_json())
+    report.notes.append(
         f"There is no Verilog twin, as {no_twin.detail}. Latency and size are unknown until "
         "`tagforge synth` measures the HLS core. With a labelled table, --max-luts compresses the network."
     )
-    record(report, checks=[bench.emulator_check(), bench.hls_check(stage), no_twin])
+    report.record(checks=[bench.emulator_check(), bench.hls_check(stage), no_twin])
 
 
 def _write_and_check(stage: Path, core: Core, problem: Problem, options: Options, report: Report) -> None:
@@ -138,21 +139,23 @@ def _write_and_check(stage: Path, core: Core, problem: Problem, options: Options
         rtl_check, cycles = bench.rtl_check(stage, target.ii)
     result = twin.mapped if twin else estimated("rtl", core.cost, target)
     if twin is None:
-        report["notes"].append(
+        report.notes.append(
             "Yosys needs many minutes for a core this large. `tagforge synth --tool yosys` runs it."
         )
     cost = twin.cost if twin else core.cost
-    report["vectors"], report["lut_by_part"] = bench.to_json(), cost.lut_by_part
-    timed = replace(result, latency_cycles=cycles, latency_ns=None, ii=cycles and target.ii)
-    record(report, [timed, estimated("hls", cost, target)], [emulator_check, compiling.result(), rtl_check])
+    report.vectors, report.lut_by_part = VectorCounts.model_validate(bench.to_json()), cost.lut_by_part
+    timed = replace(
+        result, latency_cycles=cycles, clock_ns=target.clock_ns, latency_ns=None, ii=cycles and target.ii
+    )
+    report.record([timed, estimated("hls", cost, target)], [emulator_check, compiling.result(), rtl_check])
 
 
 def _name_nearest_budget(report: Report, target: Target) -> None:
     cycles, luts, path_ns = (
-        best_figure(report_results(report), "rtl", figure)[0]
+        best_figure(report.results, "rtl", figure)[0]
         for figure in ("latency_cycles", "lut", "slowest_path_ns")
     )
     if nearest := nearest_budget(cycles, luts, path_ns, target):
-        report["nearest_budget"] = nearest
-        origin = best_figure(report_results(report), "rtl", "lut")[1]
-        report["notes"].append(f"The nearest possible budget is {budget_flags(nearest)} ({origin}).")
+        report.nearest_budget = nearest
+        origin = best_figure(report.results, "rtl", "lut")[1]
+        report.notes.append(f"The nearest possible budget is {budget_flags(nearest)} ({origin}).")

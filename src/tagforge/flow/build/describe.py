@@ -1,94 +1,55 @@
 """The part of a report that follows from the integer model and the tables, before any tool has run."""
 
 from dataclasses import asdict
-from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 
-from tagforge.backends.names import interface
 from tagforge.checks.accuracy import Comparison, power_json
 from tagforge.dataset import Dataset
 from tagforge.flow.build.compress import KEPT
 from tagforge.flow.build.core import Core
 from tagforge.flow.build.decisions import core_margins, describe_decisions
 from tagforge.flow.build.problem import Problem
-from tagforge.ir import ops
+from tagforge.flow.firmware import new_report
 from tagforge.ir.emulator import Emulator
-from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Model, values_on, word_limits
 from tagforge.options import Options
-from tagforge.reports.report import FORMAT, Report, record
+from tagforge.reports.physics import Accuracy, Plots
+from tagforge.reports.report import Report
 from tagforge.results import Check, State
 from tagforge.taggers.as_is import TOLERANCE
 from tagforge.taggers.ports import count_misfits, misfit_rows
 
 _GENERATED_ROWS = 4000
-# What each check says until it has run.
-_CHECKS = {
-    "emulator": "",
-    "hls_csim": "",
-    "rtl_sim": "",
-    "float_agreement": "needs a float model",
-    "port_range": "needs a float model and a table",
-    "rtl_budget": "",
-    "hls_budget": "",
-    "cosim": "needs Vitis: tagforge synth --through cosim",
-}
 
 
 def describe(core: Core, problem: Problem, options: Options) -> Report:
-    model, names = core.model, interface(core.model)
-    report: Report = {
-        "format": FORMAT,
-        "top": names.top,
-        "inputs": [
-            _port(port.name, wire, port.type) for port, wire in zip(model.inputs, names.inputs, strict=True)
-        ],
-        "outputs": [
-            _port(output.name, wire, model.output_type(output))
-            for output, wire in zip(model.outputs, names.outputs, strict=True)
-        ],
-        "checks": {},
-        "results": [],
-        "check_details": {},
-        "notes": [*problem.notes, *core.notes],
-        "name": model.name,
-        "tagforge": version("tagforge"),
-        "target": asdict(options.target),
-        "options": asdict(options) | {"max_auc_loss": options.allowed_loss},
-        "method": core.method,
-        "hls_form": options.hls,
-        "hls_libraries": _libraries(model) if options.hls == "library" else [],
-        "jet_definition": dict(model.jet_definition),
-        "rows": {part: len(getattr(problem, part) or ()) for part in ("train", "validation", "test")},
-        "accuracy": {"rows": 0, "auc": None},
-        "lut_by_part": core.cost.lut_by_part if core.cost else {},
-        "search": core.search,
-    }
-    record(report, checks=[Check(name, State.NOT_RUN, detail) for name, detail in _CHECKS.items()])
+    model = core.model
+    report = new_report(
+        model,
+        options.target,
+        options.hls,
+        notes=[*problem.notes, *core.notes],
+        options=asdict(options) | {"max_auc_loss": options.allowed_loss},
+        method=core.method,
+        rows={part: len(getattr(problem, part) or ()) for part in ("train", "validation", "test")},
+        lut_by_part=core.cost.lut_by_part if core.cost else {},
+        search=core.search,
+        **describe_decisions(model, problem, options),
+    )
     if problem.test is not None:
-        for entry, misfit in zip(report["inputs"], count_misfits(problem.ports, problem.test), strict=True):
-            entry |= {"saturated": misfit.saturated, "underflowed": misfit.underflowed}
+        for entry, misfit in zip(report.inputs, count_misfits(problem.ports, problem.test), strict=True):
+            entry.saturated, entry.underflowed = misfit.saturated, misfit.underflowed
     if not isinstance(problem.tagger, Model):
         _compare_with_float(report, core, _comparison(model, problem), options)
         if problem.test is None:
-            report["notes"].append("Without a table, the float model is compared on random port words.")
+            report.notes.append("Without a table, the float model is compared on random port words.")
     elif problem.test is not None:
         margins = core_margins(model, problem.test)
-        report["accuracy"] = {"rows": len(problem.test), **power_json(margins, problem.test)}
-    return report | describe_decisions(model, problem, options)
-
-
-def _port(name: str, identifier: str, kind: FixedType) -> dict[str, Any]:
-    """`name` is the port's in C++ and Verilog, and `column` the table's."""
-    shape = {"signed": kind.signed, "bits": kind.bits, "frac": kind.frac}
-    return {"name": identifier, **shape, "column": name, "type": str(kind)}
-
-
-def _libraries(model: Model) -> list[str]:
-    writers = {"conifer": ops.Forest, "hls4ml": ops.Dense}
-    return [name for name, kind in writers.items() if any(isinstance(node, kind) for node in model.nodes)]
+        report.accuracy = Accuracy.model_validate(
+            {"rows": len(problem.test), **power_json(margins, problem.test)}
+        )
+    return report
 
 
 def _comparison(model: Model, problem: Problem) -> Comparison:
@@ -115,10 +76,11 @@ def _agreement(core: Core, comparison: Comparison, options: Options) -> Check:
 
 
 def _compare_with_float(report: Report, core: Core, comparison: Comparison, options: Options) -> None:
-    report["accuracy"], report["plots"] = comparison.to_json(), comparison.plot_data()
-    record(report, checks=[_agreement(core, comparison, options)])
-    if report["rows"]["test"]:
-        counts = {port["column"]: port["saturated"] + port["underflowed"] for port in report["inputs"]}
+    report.accuracy = Accuracy.model_validate(comparison.to_json())
+    report.plots = Plots.model_validate(comparison.plot_data())
+    report.record(checks=[_agreement(core, comparison, options)])
+    if report.rows["test"]:
+        counts = {port.column: (port.saturated or 0) + (port.underflowed or 0) for port in report.inputs}
         worst = [name for name in sorted(counts, key=lambda name: -counts[name])[:3] if counts[name]]
         rows = misfit_rows(core.model.inputs, comparison.table)
-        record(report, checks=[comparison.port_check(rows, worst, options.allowed_loss, TOLERANCE)])
+        report.record(checks=[comparison.port_check(rows, worst, options.allowed_loss, TOLERANCE)])

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
+
+from pydantic import TypeAdapter
 
 from tagforge.checks.latency import latency_check
 from tagforge.errors import InputError
 from tagforge.reports import report as report_file
-from tagforge.results import Check, Result, State, require_figures
+from tagforge.results import Check, Result, State, Time
 from tagforge.target import BUNCH_CROSSING_NS
 from tagforge.tools.reports import Design, Findings, read_designs
 from tagforge.tools.reports.reading import read_text
 
+_RESULT, _FIGURES = TypeAdapter(Result), TypeAdapter(list[Time | None])
 _VENDOR_DETAILS = (
     "top",
     "part",
@@ -62,14 +65,11 @@ def _is_build(folder: Path) -> bool:
 
 def _build(folder: Path, budget_ns: float | None) -> Subject:
     report = report_file.load_report(folder)
-    try:
-        report_file.forget_changed_designs(report, report_file.source_hashes(folder, report))
-        if budget_ns is not None:
-            report["target"]["budget_ns"] = budget_ns
-        report_file.record(report)
-        return _from_document(report, str(folder))
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
-        raise InputError(f"{folder / 'report.json'}: is damaged ({error}). Build again.") from error
+    report.forget_changed_designs(report_file.source_hashes(folder, report))
+    if budget_ns is not None:
+        report.target = replace(report.target, budget_ns=budget_ns)
+    report.record()
+    return _from_document(report.to_json(), str(folder))
 
 
 def _saved(path: Path, budget_ns: float | None) -> list[Subject]:
@@ -90,9 +90,9 @@ def _saved(path: Path, budget_ns: float | None) -> list[Subject]:
             subjects = [_from_document(document, str(path))]
         if not subjects:
             raise ValueError("it lists no design")
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+    except report_file.DAMAGE as error:
         raise InputError(
-            f"{path}: is not a tagforge report ({type(error).__name__}: {str(error)[:80]}). "
+            f"{path}: is not a tagforge report ({report_file.damage(error)}). "
             "Give a build's report.json, or the output of `tagforge report --json`."
         ) from error
     return [_with_budget(subject, budget_ns) for subject in subjects]
@@ -100,8 +100,8 @@ def _saved(path: Path, budget_ns: float | None) -> list[Subject]:
 
 def _from_document(document: dict[str, Any], path: str) -> Subject:
     auc, top = (document.get("accuracy") or {}).get("auc"), document.get("top")
-    require_figures([auc, *(entry.get("uram") for entry in document["results"])])
-    results = [entry | _entry(Result.from_json(entry)) for entry in document["results"]]
+    auc, *_ = _FIGURES.validate_python([auc, *(entry.get("uram") for entry in document["results"])])
+    results = [entry | _entry(_RESULT.validate_python(entry)) for entry in document["results"]]
     details = document.get("check_details", {})
     checks = [
         Check(name, State(state), str(details.get(name, ""))) for name, state in document["checks"].items()
@@ -130,7 +130,7 @@ def _vendor_entry(findings: Findings, design: str) -> dict[str, Any]:
 
 def _entry(result: Result) -> dict[str, Any]:
     crossings = None if result.latency_ns is None else round(result.latency_ns / BUNCH_CROSSING_NS, 2)
-    return result.to_json() | {"latency_bx": crossings}
+    return asdict(result) | {"latency_bx": crossings}
 
 
 def _with_budget(subject: Subject, budget_ns: float | None) -> Subject:
@@ -143,7 +143,7 @@ def _with_budget(subject: Subject, budget_ns: float | None) -> Subject:
         entries = [entry for entry in subject.results if entry["design"] == design]
         is_unbounded = any(e["origin"] == "csynth" and e["latency_cycles"] is None for e in entries)
         verdict = latency_check(
-            design, map(Result.from_json, entries), budget_ns, is_unbounded, misses_timing
+            design, map(_RESULT.validate_python, entries), budget_ns, is_unbounded, misses_timing
         )
         checks[verdict.name] = verdict
     return replace(subject, checks=tuple(checks.values()))

@@ -61,7 +61,7 @@ class Scoring:
     def of_build(self, name: str, folder: Path) -> list[Scorer]:
         report = load_report(folder)
         core = self.of_core(name, load_model(folder))
-        core = replace(core, trigger_efficiency=(report.get("trigger") or {}).get("asked_efficiency"))
+        core = replace(core, trigger_efficiency=report.trigger.asked_efficiency if report.trigger else None)
         tagger = load_float_tagger(folder)
         return [core] if tagger is None else [self.of_float(name, tagger), core]
 

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -17,8 +17,7 @@ from tagforge.flow.sweep.plots import write_plots
 from tagforge.flow.synth.plan import plan_steps
 from tagforge.options import Options
 from tagforge.reports.cells import write_csv
-from tagforge.reports.report import load_report, report_checks, report_results
-from tagforge.results import State
+from tagforge.reports.report import load_report
 from tagforge.system import process
 from tagforge.system.files import atomic_output
 from tagforge.system.options import flags as option_flags
@@ -152,20 +151,18 @@ def _measure(point: Point, sweep_folder: Path, building: list[str], synthesis: l
     # Only a build that has written its folder names the report. An older one may be there otherwise.
     if finished.status not in (0, 1) or not finished.output.rstrip().endswith("report.html"):
         return [dict.fromkeys(COLUMNS) | common | {"status": 2, "message": _last_message(finished)}]
-    if synthesis is not None and load_report(folder)["sources"]["hls"]:
+    if synthesis is not None and load_report(folder).sources["hls"]:
         finished = run("synth", *synthesis, "--", str(folder))
     report = load_report(folder)
-    failed = [
-        f"{check.name}: {check.detail}" for check in report_checks(report) if check.state is State.FAILED
-    ]
+    failed = [f"{check.name}: {check.detail}" for check in report.failures]
     status = finished.status if finished.status in (0, 1) else 2
     message = "; ".join(failed) if status == 1 and failed else _last_message(finished) if status else ""
-    common |= {"auc": report["accuracy"]["auc"], "status": status, "message": message.replace("\n", " ")}
+    common |= {"auc": report.accuracy.auc, "status": status, "message": message.replace("\n", " ")}
     rows = []
-    for result in report_results(report):
-        figures = {name: value for name, value in result.to_json().items() if name in COLUMNS}
+    for result in report.results:
+        figures = {name: value for name, value in asdict(result).items() if name in COLUMNS}
         crossings = result.latency_ns and round(result.latency_ns / BUNCH_CROSSING_NS, 3)
-        verdict = report["checks"][f"{result.design}_budget"]
+        verdict = report.checks[f"{result.design}_budget"].value
         rows.append(common | figures | {"bunch_crossings": crossings, "verdict": verdict})
     return [dict.fromkeys(COLUMNS) | row for row in rows or [common]]
 

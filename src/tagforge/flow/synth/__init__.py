@@ -14,15 +14,7 @@ from tagforge.errors import CheckError, InputError, ToolError
 from tagforge.flow.synth.plan import plan_steps
 from tagforge.flow.synth.record import StepRecord
 from tagforge.reports.folder import edited_files
-from tagforge.reports.report import (
-    Report,
-    forget_changed_designs,
-    load_report,
-    record,
-    report_target,
-    require_passed,
-    source_hashes,
-)
+from tagforge.reports.report import Document, Report, load_report, source_hashes
 from tagforge.reports.saving import save_report
 from tagforge.results import Check, Result, State
 from tagforge.system.files import claim, folder_lock, write_errors
@@ -49,7 +41,7 @@ def synth(
     verbose: bool = False,
     on_progress: Callable[[str], None] | None = None,
     check: bool = True,
-) -> Report:
+) -> Document:
     """Run the steps that are not up to date, and return the updated report. The options are the command's.
 
     `on_progress` receives lines of progress. With `check`, a failed check raises CheckError. A tool that
@@ -57,9 +49,9 @@ def synth(
     """
     folder = Path(folder)
     report = load_report(folder)
-    if report["sources"].get("hls") is None:
+    if report.sources.get("hls") is None:
         raise InputError(f"{folder}: holds no firmware, as the model was too large. Build a smaller core.")
-    if report["sources"].get("rtl") is None:
+    if report.sources.get("rtl") is None:
         if tool in ("yosys", VIVADO) or design in ("rtl", "both"):
             raise InputError(
                 f"{folder}: has no Verilog twin, as the model was too large. "
@@ -85,12 +77,14 @@ def synth(
         _require_usable(folder, report, plan)
         say = on_progress or (lambda line: None)
         report = _Run(folder, report, ip_version or IP_VERSION, timeout_s, fresh, verbose, say).through(plan)
-    return require_passed(report, folder) if check else report
+    if check:
+        report.require_passed(folder)
+    return report.to_json()
 
 
 def _require_usable(folder: Path, report: Report, plan: dict[Step, Tool | None]) -> None:
     designs = {step.design for step in plan}
-    for name in report["files"]:
+    for name in report.files:
         if name.partition("/")[0] in ("tcl", *designs) and not (folder / name).is_file():
             raise InputError(f"{folder / name}: is missing. Build again.")
     if "hls" in designs and " " in str(folder.resolve()):
@@ -122,16 +116,14 @@ class _Run:
 
     def _passes(self, step: Step, tool: Tool) -> bool:
         started = time.monotonic()
-        top = self.report["top"]
+        top = self.report.top
         kept = StepRecord.of(self.folder, top, step, tool, self.ip_version)
         is_current = not self.fresh and kept.is_current()
         try:
             if not is_current:
                 kept.path.unlink(missing_ok=True)
                 self._run(step, tool)
-            self.outcomes[step] = judge_step(
-                self.folder, top, step, report_target(self.report), self.ip_version
-            )
+            self.outcomes[step] = judge_step(self.folder, top, step, self.report.target, self.ip_version)
             kept.save()
         except CheckError as error:
             self._mark(step, State.FAILED, str(error))
@@ -149,11 +141,11 @@ class _Run:
                 self.say(f"  {line if self.verbose else line.partition(': CPU user time')[0][:200]}")
 
         for later in STEPS:
-            if later.name in step.voids and check_name(later) in self.report["checks"]:
+            if later.name in step.voids and check_name(later) in self.report.checks:
                 self._mark(later, State.NOT_RUN, f"has not run since the last {step.name}")
         self._mark(step, State.NOT_RUN, "was interrupted: run tagforge synth again to resume")
         self.say(f"{step.name}: running {tool.name}, log in {self.folder / step.log}")
-        run_step(self.folder, self.report["top"], step, tool, self.ip_version, self.timeout_s, show)
+        run_step(self.folder, self.report.top, step, tool, self.ip_version, self.timeout_s, show)
 
     def _mark(self, step: Step, state: State, detail: str) -> None:
         self.outcomes[step] = Check(check_name(step), state, detail), None
@@ -162,21 +154,19 @@ class _Run:
         """A step that has run again loses its earlier figures, even if it gave no new ones."""
         with folder_lock(self.folder):
             report = load_report(self.folder)
-            if source_hashes(self.folder, report) != sources or report["target"] != self.report["target"]:
+            if source_hashes(self.folder, report) != sources or report.target != self.report.target:
                 raise InputError(f"{self.folder}: its files changed while the tools ran. Run synth again.")
-            forget_changed_designs(report, sources)
-            report["edited_files"] = edited_files(self.folder, report)
+            report.forget_changed_designs(sources)
+            report.edited_files = edited_files(self.folder, report)
             replaced = {(step.design, ORIGIN_OF_STAGE.get(step.stage)) for step in self.outcomes}
-            report["results"] = [
-                entry for entry in report["results"] if (entry["design"], entry["origin"]) not in replaced
-            ]
+            report.results = [old for old in report.results if (old.design, old.origin) not in replaced]
             skipped = [
                 Check(check_name(step), State.NOT_RUN, "was not reached" if tool else "vivado was not found")
                 for step, tool in plan.items()
-                if report["checks"].get(check_name(step), State.NOT_RUN) == State.NOT_RUN
+                if report.checks.get(check_name(step), State.NOT_RUN) == State.NOT_RUN
             ]
             checks = [check for check, _ in self.outcomes.values()]
-            record(report, [result for _, result in self.outcomes.values() if result], [*skipped, *checks])
+            report.record([result for _, result in self.outcomes.values() if result], [*skipped, *checks])
             save_report(self.folder, report)
         return report
 

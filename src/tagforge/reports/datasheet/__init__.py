@@ -9,15 +9,16 @@ from matplotlib.axes import Axes
 
 from tagforge.reports.datasheet import plots
 from tagforge.reports.figures import data_url, plot
-from tagforge.reports.report import Report, exit_status, report_checks, report_results, report_target
+from tagforge.reports.physics import Plots
+from tagforge.reports.report import Report
 from tagforge.reports.summary import all_notes, headlines, subtitle
 from tagforge.results import DESIGNS
 from tagforge.target import BUNCH_CROSSING_NS
 
 
 def data_sheet(report: Report) -> str:
-    results = report_results(report)
-    data, has_frontier = report.get("plots", {}), report.get("search", {}).get("frontier")
+    results = report.results
+    data, has_frontier = report.plots or Plots(), report.search.frontier
 
     def figure(caption: str, draw: Callable[[Axes, Report], None], wanted: Any, height: float = 2.6) -> list:
         if not wanted:
@@ -29,13 +30,13 @@ def data_sheet(report: Report) -> str:
     timed, sized = (
         sum(getattr(result, name) is not None for result in results) for name in ("latency_ns", "lut")
     )
-    bars = max(1.8, 0.8 + 0.4 * max(timed, sized), 0.8 + 0.2 * min(7, len(report.get("lut_by_part", ()))))
+    bars = max(1.8, 0.8 + 0.4 * max(timed, sized), 0.8 + 0.2 * min(7, len(report.lut_by_part)))
     figures = {
         "cost": figure("Latency against the budget", plots.latency, timed, bars)
         + figure("Size against the device", plots.resources, sized, bars)
-        + figure("Where the LUTs go", plots.lut_parts, report.get("lut_by_part"), bars),
-        "power": figure("ROC curve", plots.roc, "roc" in data)
-        + figure("Score agreement", plots.agreement, "scores" in data),
+        + figure("Where the LUTs go", plots.lut_parts, report.lut_by_part, bars),
+        "power": figure("ROC curve", plots.roc, data.roc)
+        + figure("Score agreement", plots.agreement, data.scores),
         "search": figure("AUC against size", plots.frontier_of_size, has_frontier)
         + figure("AUC against latency", plots.frontier_of_latency, has_frontier),
     }
@@ -46,12 +47,12 @@ def data_sheet(report: Report) -> str:
     return environment.get_template("page.html").render(
         report=report,
         subtitle=subtitle(report),
-        failed=exit_status(report),
+        failed=report.failures,
         headlines=headlines(report),
         notes=all_notes(report),
-        checks=report_checks(report),
+        checks=report.all_checks,
         results=results,
-        target=report_target(report),
+        target=report.target,
         designs=DESIGNS,
         crossing_ns=BUNCH_CROSSING_NS,
         figures=figures,

@@ -7,14 +7,15 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from tagforge.reports.figures import BLUE, GREY, INK, RED, SERIES, log_scale
-from tagforge.reports.report import Report, report_results, report_target
+from tagforge.reports.report import Report
 from tagforge.results import Result
 
 _SHORT_NAMES = {"rtl": "Verilog", "hls": "HLS"}
 
 
 def roc(axes: Axes, report: Report) -> None:
-    curves = report["plots"]["roc"]
+    assert report.plots and report.plots.roc
+    curves = report.plots.roc
     for k, colour in zip(range(len(curves["core"])), cycle(SERIES)):
         for name, style, shade in (
             ("float", "--", colour if len(curves["core"]) > 1 else INK),
@@ -30,15 +31,16 @@ def roc(axes: Axes, report: Report) -> None:
 
 
 def agreement(axes: Axes, report: Report) -> None:
-    scores = report["plots"]["scores"]
+    assert report.plots and report.plots.scores
+    scores = report.plots.scores
     axes.plot(scores["float"], scores["core"], ".", color=BLUE, markersize=2.5, alpha=0.5, markeredgewidth=0)
     axes.axline((scores["float"][0],) * 2, slope=1, color=INK, lw=0.7, ls="--")
     axes.set(xlabel="Float margin", ylabel="Core score")
 
 
 def latency(axes: Axes, report: Report) -> None:
-    results = [result for result in report_results(report) if result.latency_ns is not None]
-    budget = report_target(report).budget_ns
+    results = [result for result in report.results if result.latency_ns is not None]
+    budget = report.target.budget_ns
     values = [result.latency_ns or 0.0 for result in results]
     _bars(axes, results, values, [f"{value:.1f}" for value in values])
     axes.set(xlabel="Latency (ns)", xlim=(0, 1.2 * max(budget, *values)))
@@ -46,8 +48,8 @@ def latency(axes: Axes, report: Report) -> None:
 
 
 def resources(axes: Axes, report: Report) -> None:
-    results = [result for result in report_results(report) if result.lut is not None]
-    target = report_target(report)
+    results = [result for result in report.results if result.lut is not None]
+    target = report.target
     values = [result.lut or 0 for result in results]
     _bars(axes, results, values, [f"{value:,}" for value in values])
     limits = {"budget": target.max_luts, "device": target.device.lut if target.device else None}
@@ -60,8 +62,8 @@ def resources(axes: Axes, report: Report) -> None:
 
 
 def frontier_of_size(axes: Axes, report: Report) -> None:
-    _frontier(axes, report, [max(point["lut"], 1) for point in report["search"]["frontier"]])
-    if limit := report_target(report).max_luts:
+    _frontier(axes, report, [max(point.lut, 1) for point in report.search.frontier])
+    if limit := report.target.max_luts:
         _limit(axes, limit, "budget")
     axes.set(xlabel="LUTs")
     log_scale(axes, "x")
@@ -69,8 +71,8 @@ def frontier_of_size(axes: Axes, report: Report) -> None:
 
 
 def frontier_of_latency(axes: Axes, report: Report) -> None:
-    target = report_target(report)
-    times = [point["latency_cycles"] * target.clock_ns for point in report["search"]["frontier"]]
+    target = report.target
+    times = [point.latency_cycles * target.clock_ns for point in report.search.frontier]
     _frontier(axes, report, times)
     if target.budget_ns < 2 * max(times):
         _limit(axes, target.budget_ns, "budget")
@@ -78,7 +80,7 @@ def frontier_of_latency(axes: Axes, report: Report) -> None:
 
 
 def lut_parts(axes: Axes, report: Report) -> None:
-    parts = sorted(report["lut_by_part"].items(), key=lambda part: -part[1])
+    parts = sorted(report.lut_by_part.items(), key=lambda part: -part[1])
     if len(parts) > 7:
         parts[6:] = [("others", sum(luts for _, luts in parts[6:]))]
     names, luts = zip(*parts, strict=True)
@@ -111,10 +113,13 @@ def _short_count(value: float, _: int) -> str:
 
 
 def _frontier(axes: Axes, report: Report, costs: list[float]) -> None:
-    points, reference = report["search"]["frontier"], report["search"]["float_validation_auc"]
+    points, reference = report.search.frontier, report.search.float_validation_auc or 0.0
     x, auc, methods, chosen = (
         np.array(costs),
-        *(np.array([point[key] for point in points]) for key in ("validation_auc", "method", "chosen")),
+        *(
+            np.array([getattr(point, key) for point in points])
+            for key in ("validation_auc", "method", "chosen")
+        ),
     )
     # The smallest candidates are far worse, and would flatten the part that matters.
     shown = auc >= min(reference, auc.max(), *auc[chosen]) - 0.04

@@ -1,0 +1,109 @@
+"""The sections of a report that say how well the core tags, how it was chosen, and what it decides."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from tagforge.reports.record import Omitted, Record
+
+
+class Power(Record):
+    """All None without labels. The rejection is None too where no background passes."""
+
+    auc: float | None = None
+    auc_error: float | None = None
+    rejection_at_50: float | None = None
+    signal_efficiency_at_1: float | None = None
+
+
+class FloatPower(Power):
+    """The float model's power, and how far the core is from that model."""
+
+    max_score_error: float
+    rms_score_error: float
+    changed_decisions: int | None
+
+
+class Accuracy(Power):
+    rows: int = 0
+    float_on_quantized_inputs: Omitted[FloatPower] = None
+    float_on_unquantized_inputs: Omitted[FloatPower] = None
+
+
+class Plots(Record):
+    """Enough to draw the data sheet again without the table. Both have the keys `float` and `core`."""
+
+    scores: Omitted[dict[str, list[float]]] = None
+    roc: Omitted[dict[str, list[float] | list[list[float]]]] = None
+
+
+class Candidate(Record):
+    method: str
+    origin: str
+    lut: int
+    latency_cycles: int
+    validation_auc: float
+    auc_loss: float
+    auc_loss_error: float
+    signal_efficiency_kept: float
+    chosen: bool
+
+
+class Search(Record):
+    """Empty if nothing was compressed."""
+
+    rows: Omitted[int] = None
+    float_validation_auc: Omitted[float] = None
+    rule: Omitted[str] = None
+    frontier: Annotated[list[Candidate], Field(exclude_if=lambda candidates: not candidates)] = []
+
+
+class Efficiencies(Record):
+    background_efficiency: float
+    signal_efficiency: float
+
+
+class Bin(Record):
+    mass: Omitted[tuple[float, float]] = None
+    pt: Omitted[tuple[float, float]] = None
+    jets: int
+    efficiency: float
+    error: float
+
+
+class Flatness(Efficiencies):
+    by_mass: list[Bin]
+    by_pt: list[Bin]
+    by_bin: list[Bin]
+    worst_deviation: float
+    worst_deviation_error: float
+    jensen_shannon: float | None
+    jensen_shannon_by_chance: float | None
+    jensen_shannon_of_plain_cut: float | None
+
+
+class PlainCut(Record):
+    asked_efficiency: float
+    validation: Efficiencies
+    test: Efficiencies
+    cut_word: int
+    cut: float
+
+
+class FlatCut(Record):
+    asked_efficiency: float
+    validation: Efficiencies
+    test: Flatness
+    test_is_independent: bool
+    tie_bits: dict[str, int]
+    mass_edges: list[float]
+    pt_edges: list[float]
+    threshold_words: list[list[int]]
+
+
+class Prongs(Record):
+    """`test` has, for each true label, the weighted share of the test rows that gets each decision."""
+
+    p_min: float
+    undefined: int
+    test: Omitted[dict[str, dict[str, float]]] = None
