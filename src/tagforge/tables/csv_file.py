@@ -1,6 +1,5 @@
 """CSV files as programs, spreadsheets and people write them."""
 
-import csv
 import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +15,7 @@ from numpy.typing import NDArray
 
 from tagforge.errors import InputError
 from tagforge.tables.arrow import to_numpy
-from tagforge.tables.csv_layout import EITHER_WAY, SAMPLE_LINES, Layout, find_layout, single_spaced
+from tagforge.tables.csv_layout import EITHER_WAY, SAMPLE_LINES, Layout, find_layout, tidied
 from tagforge.tables.opening import unpacked
 from tagforge.tables.source import Source, folded
 
@@ -70,23 +69,30 @@ def _blocks(path: Path, file: IO[str], start: str) -> Iterator[str]:
 
 def _cells(path: Path, block: str, layout: Layout, rows_before: int) -> list[pa.Array]:
     """Every column as text, without the blank rows."""
-    if layout.separator == " ":
-        block = single_spaced(block)
     names = [str(position) for position in range(len(layout.columns))]
+    uneven = []
+
+    def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
+        if row.text.strip(f" \t{layout.separator}"):
+            uneven.append(row)
+        return "error" if uneven else "skip"
+
     try:
         table = arrow_csv.read_csv(
-            pa.BufferReader(block.encode()),
+            pa.BufferReader(f"{tidied(block, layout.separator)}\n".encode()),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=8 * _BLOCK),
-            arrow_csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+            arrow_csv.ParseOptions(
+                delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
+            ),
             arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except pa.ArrowInvalid:
-        table = None
-    # A search for one character is many times quicker than one for two.
-    has_spaced_quote = '"' in block and f'{layout.separator} "' in block
-    has_comment = "#" in block and "\n#" in f"\n{block}"
-    if table is None or has_spaced_quote or has_comment:
-        table = _uneven_rows(path, block, layout, rows_before)
+        for row in uneven:
+            raise InputError(
+                f"{path}: row {rows_before + row.number} ({row.text[:60]!r}) has {row.actual_columns} cells "
+                f"and the header {len(names)}. Complete or remove it."
+            ) from None
+        raise
     columns = [column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table]
     filled = np.zeros(len(table), dtype=bool)
     for column in columns:
@@ -94,24 +100,6 @@ def _cells(path: Path, block: str, layout: Layout, rows_before: int) -> list[pa.
         if filled.all():
             return columns
     return [column.filter(pa.array(filled)) for column in columns]
-
-
-def _uneven_rows(path: Path, block: str, layout: Layout, rows_before: int) -> pa.Table:
-    """The slow way, for comments, spaces before quotes, and empty cells that end some rows but not others."""
-    width = len(layout.columns)
-    needed = max(k + 1 for k, numeric in enumerate(layout.numeric) if numeric or k == 0)
-    reader = csv.reader(io.StringIO(block), delimiter=layout.separator, skipinitialspace=True)
-    rows: list[list[str]] = []
-    for cells in reader:
-        if not "".join(cells).strip() or (cells[0].startswith("#") and len(cells) != width):
-            continue
-        if len(cells) < needed or "".join(cells[width:]).strip():
-            raise InputError(
-                f"{path}: row {rows_before + len(rows) + 1} ({layout.separator.join(cells)[:60]!r}) has "
-                f"{len(cells)} cells and the header {width}. Complete or remove it."
-            )
-        rows.append(cells[:width] + [""] * (width - len(cells)))
-    return pa.table({str(k): pa.array([row[k] for row in rows], pa.string()) for k in range(width)})
 
 
 def _column(path: Path, cells: pa.Array, layout: Layout, position: int, rows_before: int) -> NDArray:

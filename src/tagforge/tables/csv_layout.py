@@ -1,11 +1,10 @@
 """Finds the separator, the header and the decimal mark in the first lines of a CSV file."""
 
 import csv
+import io
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 from tagforge.errors import InputError
 from tagforge.tables.source import count_matches
@@ -19,6 +18,8 @@ _NUMBER = re.compile(
 _HAS_DECIMALS = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.I)
 # Three digits after the only mark may be thousands or thousandths.
 EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+# A spreadsheet's error values, such as #N/A and #DIV/0!, are cells.
+_COMMENT = r"^[ \t]*#(?!N/A|NV\b|[A-Z/0]+[!?]|##).*\n?"
 
 
 @dataclass(frozen=True)
@@ -32,40 +33,72 @@ class Layout:
     marks: frozenset[str]
 
 
-@dataclass(frozen=True)
-class _Reading:
-    separator: str
-    rows: list[tuple[int, list[str]]]
-    header: int
-    merit: tuple[int, bool, int]
-
-
-def single_spaced(text: str) -> str:
-    return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
-
-
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
+def tidied(text: str, separator: str, comments: bool = True) -> str:
+    """Without comments, spaces before a quoted cell, and spaces that only align columns."""
+    if separator == " ":
+        text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+    if "#" in text or ('"' in text and ' "' in text):
+        quoted = rf'(?:^|(?<=[{separator}])) *("(?:[^"]++|"")*+")'
+        text = re.sub(f"(?m){_COMMENT}|{quoted}" if comments else quoted, r"\1", text)
+    return text
 
 
 def find_layout(path: object, lines: Sequence[str], wanted: Sequence[str]) -> Layout:
-    readings = [reading for separator in SEPARATORS if (reading := _read_with(separator, lines, wanted))]
-    if not readings:
+    """The header is the line that names most wanted columns, or else the first that fits the rows."""
+    filled = [line for line in lines if line.strip(" \t\n,;|")]
+    last = next((line for line in reversed(filled) if not re.match(_COMMENT, line)), "")
+    # NumPy's savetxt writes the header as a comment.
+    titles = [re.sub(r"^#[ \t]+", "", line) for line in lines[: MAX_TITLE_LINES + 1]]
+    widths = {each: _width(_cells(last, each)) for each in SEPARATORS}
+
+    def merit(choice: tuple[str, int]) -> tuple[int, bool, int]:
+        names, width = _cells(titles[choice[1]], choice[0]), widths[choice[0]]
+        words = sum(any(map(str.isalpha, name)) and not _is_number(name) for name in names)
+        fits = _width(names) == width or (len(names) >= width > 1 and choice[0] != " ")
+        return count_matches(names, wanted), fits and words > 0, words
+
+    if not filled:
         raise InputError(f"{path}: holds no table. Give a header that names the columns, then a row per jet.")
-    best = max(readings, key=lambda reading: reading.merit)
-    header_lines, names = best.rows[best.header]
-    body = [cells for _, cells in best.rows[best.header + 1 :]]
-    if all(map(is_number, filter(None, names))) or any(map(_HAS_DECIMALS.fullmatch, names)):
+    present = [each for each in SEPARATORS if each == "," or any(each in line for line in titles)]
+    separator, header = max(((each, k) for each in present for k in range(len(titles))), key=merit)
+    names = _cells(titles[header], separator)
+    if all(map(_is_number, filter(None, names))) or any(map(_HAS_DECIMALS.fullmatch, names)):
         raise InputError(
             f"{path}: has no header in its first {MAX_TITLE_LINES} lines. Add a line that names the columns."
         )
-    for line, cells in best.rows[: best.header]:
-        if len(cells) == len(names) and all(map(is_number, cells)):
-            raise InputError(f"{path}: line {line} holds numbers above the header. Put the header first.")
+    for k, cells in enumerate(_cells(line, separator) for line in lines[:header]):
+        if len(cells) == len(names) and all(map(_is_number, cells)):
+            raise InputError(f"{path}: line {k + 1} holds numbers above the header. Put the header first.")
+    body = [cells for cells in _rows("".join(lines[header + 1 :]), separator) if any(cells)]
+    if not body and any(_width(_cells(line, separator)) == len(names) for line in lines[header + 1 :]):
+        raise InputError(f"{path}: every row begins with #, as a comment does. Quote the first column.")
+    # A separator may end the header and not the rows, or the reverse.
+    if body and _width(names) <= len(body[0]) and _width(body[0]) <= len(names):
+        names = (names + [""] * len(body[0]))[: len(body[0])]
     columns = [[cells[k] for cells in body if k < len(cells) and cells[k]] for k in range(len(names))]
-    numeric = [not body or 2 * sum(map(is_number, cells)) >= max(len(cells), 1) for cells in columns]
+    numeric = [not body or 2 * sum(map(_is_number, cells)) >= max(len(cells), 1) for cells in columns]
     numbers = {cell for cells, used in zip(columns, numeric, strict=True) if used for cell in cells}
-    return Layout(best.separator, header_lines, tuple(names), tuple(numeric), _decimal_marks(numbers))
+    return Layout(separator, header + 1, tuple(names), tuple(numeric), _decimal_marks(numbers))
+
+
+def _rows(text: str, separator: str, comments: bool = True) -> list[list[str]]:
+    reader = csv.reader(io.StringIO(tidied(text, separator, comments)), delimiter=separator)
+    return [[cell.strip() for cell in cells] for cells in reader]
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        return next(iter(_rows(line, separator, comments=False)), [])
+    except csv.Error:  # a long line without this separator
+        return []
+
+
+def _width(cells: list[str]) -> int:
+    return max((k + 1 for k, cell in enumerate(cells) if cell), default=0)
+
+
+def _is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
 
 
 def _decimal_marks(cells: set[str]) -> frozenset[str]:
@@ -73,32 +106,3 @@ def _decimal_marks(cells: set[str]) -> frozenset[str]:
     return frozenset(
         last[1] for cell in plain if (last := re.search(r"([.,])[^.,]*$", cell)) and cell.count(last[1]) == 1
     )
-
-
-def _read_with(separator: str, lines: Sequence[str], wanted: Sequence[str]) -> _Reading | None:
-    # NumPy's savetxt writes the header as a comment.
-    bare = [re.sub(r"^#[ \t]+", "", line) if k < MAX_TITLE_LINES else line for k, line in enumerate(lines)]
-    reader = csv.reader(
-        map(single_spaced, bare) if separator == " " else bare, delimiter=separator, skipinitialspace=True
-    )
-    try:
-        numbered = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error:
-        return None
-    rows = [(line, cells) for line, cells in numbered if any(cells)]
-    if not rows:
-        return None
-    usual_width = Counter(_width(cells) for _, cells in reversed(rows)).most_common(1)[0][0]
-
-    def merit(cells: list[str]) -> tuple[int, bool, int]:
-        words = sum(any(map(str.isalpha, cell)) and not is_number(cell) for cell in cells)
-        fits = _width(cells) == usual_width or (len(cells) >= usual_width > 1 and separator != " ")
-        return count_matches(cells, wanted), fits and words > 0, words
-
-    merits = [merit(cells) for _, cells in islice(rows, MAX_TITLE_LINES + 1)]
-    header = merits.index(max(merits))
-    return _Reading(separator, rows, header, merits[header])
-
-
-def _width(cells: list[str]) -> int:
-    return max(k for k, cell in enumerate(cells) if cell) + 1
