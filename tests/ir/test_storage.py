@@ -64,6 +64,9 @@ def test_a_file_that_an_editor_saved_is_the_same_model(tmp_path):
     text = json.dumps(json.loads(STORED.read_bytes()), indent=4, sort_keys=True).replace("\n", "\r\n")
     (tmp_path / "model.json").write_bytes(text.encode("utf-8-sig"))
     assert storage.load(tmp_path / "model.json") == storage.load(STORED)
+    assert storage.is_integer_model(tmp_path / "model.json")
+    (tmp_path / "other.json").write_text('{"learner": {"feature_names": ["format", "nodes"]}}')
+    assert not storage.is_integer_model(tmp_path / "other.json")
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,27 @@ def model_hash(model: Model) -> str:
     return hashlib.sha256(dumps(model).encode()).hexdigest()
 
 
+def is_integer_model(path: str | os.PathLike) -> bool:
+    """Whether a file is meant as one, in whatever order its keys are. `load` names any fault in it."""
+    if not os.path.isfile(path):
+        return False
+    try:
+        content = read_limited(path, MAX_FILE_BYTES, "")
+    except InputError:
+        return False
+    # Other kinds of model are not parsed twice. JSON may also be UTF-16.
+    if b'"format"' not in content.replace(b"\0", b""):
+        return False
+    try:
+        return _has_our_keys(json.loads(content))
+    except (ValueError, RecursionError):
+        return b'"jet_definition"' in content and b'"rounding"' in content
+
+
+def _has_our_keys(document: Any) -> bool:
+    return isinstance(document, dict) and {"format", "nodes"} <= document.keys()
+
+
 def load(path: str | os.PathLike) -> Model:
     return loads(read_limited(path, MAX_FILE_BYTES, "Build a smaller model."), path)
 
@@ -52,7 +73,7 @@ def loads(content: str | bytes, path: object = "The model") -> Model:
     except (ValueError, RecursionError) as error:
         cause = "nested too deeply" if isinstance(error, RecursionError) else error
         raise InputError(f"{path}: is not valid JSON ({cause}). Restore it or build it again.") from None
-    if not isinstance(document, dict) or not {"format", "nodes"} <= document.keys():
+    if not _has_our_keys(document):
         raise InputError(f"{path}: is not an integer model. Give the model.json that `tagforge build` wrote.")
     if type(document["format"]) is int and document["format"] > FORMAT:
         raise InputError(
