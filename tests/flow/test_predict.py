@@ -4,6 +4,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -18,6 +19,7 @@ from tagforge.ir import storage
 from tagforge.tables import JET_DEFINITION_KEY, parquet
 from tagforge.tables.csv_output import exact_rows
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*does not state its jet definition")
 MODEL = ROOT / "tests/ir/model_format_1.json"
 TABLE = 'note,"Δη, ""x""",Mass\na,0.5,5\nb,0.125,0.25\nc,-0.3125,100\n'
 PREDICTED = "score_0,score_1,trigger\n5.125,-8,1\n-0.875,20,0\n-1.625,20,0\n"
@@ -98,6 +100,29 @@ def test_other_files_are_never_replaced(table):
     assert table.read_text(encoding="utf-8") == TABLE
     with pytest.raises(InputError, match="writes CSV"):
         tagforge.predict(MODEL, table, table.with_suffix(".parquet"))
+
+
+def test_scores_that_the_user_saved_or_edited_are_never_replaced(table, tmp_path):
+    output, mine = tmp_path / "out.csv", PREDICTED.replace("5.125", "7")
+    output.write_text(mine)
+    assert run(MODEL, table, "-o", output) == 2 and output.read_text() == mine
+    output.unlink()
+    tagforge.predict(MODEL, np.array([5.0, 0.5]), output, note=print)
+    assert run(MODEL, table, "-o", output) == 0 and output.read_text() == PREDICTED
+    output.write_text(mine)
+    assert run(MODEL, table, "-o", output) == 2 and output.read_text() == mine
+
+
+def test_other_conditions_are_refused_and_unstated_ones_are_said():
+    model = replace(storage.load(MODEL), jet_definition={"radius": "0.8", "pileup": "0"})
+    frame = pd.DataFrame({name: [1.0] for name in model.features})
+    with pytest.warns(UserWarning, match="unchecked that its jets have the model's radius .*, pileup '0'"):
+        tagforge.predict(model, frame)
+    frame.attrs["tagforge.jet_definition"] = {"radius": 0.8, "pileup": 200}
+    with pytest.raises(InputError, match="pileup '200' where the model has '0'"):
+        tagforge.predict(model, frame)
+    with pytest.warns(UserWarning, match="pileup '200' where the model has '0'"):
+        tagforge.predict(model, frame, any_conditions=True)
 
 
 def test_a_table_without_rows_gives_the_header(table, tmp_path):

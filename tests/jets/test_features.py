@@ -77,10 +77,11 @@ def test_signal_and_qcd_are_balanced_across_files(tmp_path, out, small_shards):
     table = pq.read_table(out).to_pandas()
     inside = BINS["fine"].index(table.mass, table.pt) < len(BINS["fine"])
     assert written.balanced and written.rows == 4 * COUNT and written.unweighted_rows == (~inside).sum()
-    np.testing.assert_allclose(table.weight, inside * np.where(table.label == 0, 1 / 3, 1), rtol=1e-6)
+    np.testing.assert_allclose(table.balance_weight, inside * np.where(table.label == 0, 1 / 3, 1), rtol=1e-6)
+    assert "weight" not in table and np.array_equal(read_table(out).weights, table.balance_weight)
     assert table.process.isna().sum() == 3 * COUNT and table.flavour.isna().sum() == COUNT
     assert not tagforge.features([qcd, top], out, balance="none", workers=1).balanced
-    assert "weight" not in pq.read_schema(out).names
+    assert "balance_weight" not in pq.read_schema(out).names
 
 
 def test_own_weights_change_only_on_request(tmp_path, out):
@@ -89,7 +90,8 @@ def test_own_weights_change_only_on_request(tmp_path, out):
     tagforge.features(jets, out)
     assert set(read_table(out).weights) == {2, 5}
     tagforge.features(jets, out, balance="fine", mass=(10, 500), pt=(200, 2200))
-    assert set(read_table(out).weights) == {2}
+    assert np.allclose(read_table(out).weights, 2)
+    assert set(read_table(out, balanced=False).weights) == {2, 5}
 
 
 def test_window(jets, out, small_shards):

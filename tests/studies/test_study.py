@@ -22,6 +22,7 @@ from tagforge.flow.study.sample import Sample
 from tagforge.flow.study.scorers import Scoring
 from tagforge.flow.study.training import Training, shortened
 from tagforge.frontends import load_tagger
+from tagforge.jets.balance import balancing_weights
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
 from tagforge.jets.simulation.settings import choose_settings
 from tagforge.jets.table import Jets, describe
@@ -168,20 +169,39 @@ def test_a_jet_table_gives_the_features_of_the_features_verb(tmp_path):
         tmp_path / "jets.parquet", tmp_path / "rsd.parquet", groom="rsd", balance="none", workers=1
     )
     names, sample = [*TAU_FEATURES, "mass", "pt"], Sample(tmp_path / "jets.parquet")
-    groomed = sample.inputs_for(names, made.jet_definition).values
+    groomed = sample.inputs_for(names, made.jet_definition, print).values
     assert np.array_equal(groomed, pd.read_parquet(tmp_path / "rsd.parquet")[names])
-    assert not np.array_equal(groomed, sample.inputs_for(names, {"grooming": "none"}).values)
+    assert not np.array_equal(groomed, sample.inputs_for(names, {"grooming": "none"}, print).values)
     with pytest.raises(InputError, match="radius"):
-        sample.inputs_for(names, {"radius": "0.4"})
+        sample.inputs_for(names, {"radius": "0.4"}, print)
 
 
 def test_the_balancing_weights_of_features_are_not_used_and_a_users_weights_are(tmp_path):
     path = tmp_path / "table.parquet"
     tagforge.features(write_jets(tmp_path / "jets.parquet", 400), path, mass=(60, 500), workers=1)
     table = pd.read_parquet(path)
-    assert table.weight.nunique() > 3 and table.weight.min() == 0
+    assert table.balance_weight.nunique() > 3 and table.balance_weight.min() == 0
     assert Sample(path).jets(0, "none").weight.tolist() == [1] * len(table)
     assert np.array_equal(Sample(table.assign(weight=table.pt)).jets(0, "none").weight, table.pt)
+
+
+def test_a_table_of_the_first_release_gives_its_rate_whichever_signal_rows_it_loses(small, tmp_path):
+    table = own_table().assign(mass=np.random.default_rng(1).uniform(0, 200, 4000))
+    stored = table.assign(weight=balancing_weights(table.mass, table.pt, table.label).astype(np.float32))
+    assert (stored.weight == 0).any()
+    shortened = stored.drop(stored.index[stored.label != 0][:50])
+    rates = [
+        tagforge.study("rate", tmp_path, taggers=small / "forest.json", test=test, plots="none")["tables"][
+            "rate"
+        ]
+        for test in (table, stored, shortened)
+    ]
+    first = rates[0]["rows"][0]
+    assert first["pT alone"] == pytest.approx(0.075e-3 * (table.label == 0).sum(), rel=1e-3)
+    for name in (name for name in first if not name.endswith("_error")):
+        assert rates[1]["rows"][0][name] == rates[2]["rows"][0][name] == first[name]
+    by_slice = np.where(table.pt < 600, 1, 0.25)
+    assert np.array_equal(Sample(table.assign(mass=80.0, weight=by_slice)).jets(0, "none").weight, by_slice)
 
 
 def test_a_second_run_replaces_only_its_own_files(small, tmp_path):

@@ -7,8 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import uproot
+from shared_data import ROOT
 
 from tagforge.errors import InputError
+from tagforge.jets.table import describe
 from tagforge.tables import (
     arrays,
     columns_for_unnamed,
@@ -144,6 +146,31 @@ def test_the_jet_definition_is_read(tmp_path):
     assert [read_table(path).jet_definition for path in tmp_path.iterdir()] == [{"radius": "0.8"}] * 4
 
 
+def test_the_jet_definition_survives_pandas_and_arrow(tmp_path):
+    stated = {"radius": "0.8", "pileup": "200"}
+    pq.write_table(pa.table(COLUMNS, metadata=describe(stated, {})), tmp_path / "t.parquet")
+    frame = pd.read_parquet(tmp_path / "t.parquet").query("mass > 50").assign(score=1)
+    frame.to_parquet(tmp_path / "again.parquet")
+    for table in (frame, tmp_path / "again.parquet", pq.read_table(tmp_path / "t.parquet")):
+        assert read_table(table).jet_definition == stated
+
+
+def test_a_jet_table_of_the_first_release_states_its_conditions():
+    stated = read_table(ROOT / "tests/flow/format_1/constituents/jets.parquet", ["jet_pt"]).jet_definition
+    assert stated == {"radius": "0.8", "pileup": "0", "detector": "none", "min_particle_pt": "0"}
+
+
+def test_minus_one_is_the_background_only_beside_plus_one():
+    assert read_table({"mass": [1, 2], "label": [-1, 1]}).labels.tolist() == [-1, 1]
+
+
+def test_event_numbers_and_generator_weights_never_fill_the_ports_of_a_model_without_names():
+    table = {"run": [1], "a": [2.0], "event": [3], "genWeight": [4.0], "b": [5.0], "balance_weight": [1.0]}
+    assert columns_for_unnamed(table, ("f0", "f1")) == ("a", "b")
+    with pytest.raises(InputError, match="has 2 feature columns"):
+        columns_for_unnamed(table, ("f0", "f1", "f2", "f3", "f4"))
+
+
 def test_a_pandas_frame_in_hdf5_is_read_without_its_pickled_blocks(tmp_path):
     blocks = {"block0_items": np.array(FEATURES, "S"), "block0_values": VALUES}
     blocks |= {"block1_items": np.array(["label"], "S"), "block1_values": COLUMNS["label"][:, None]}
@@ -184,6 +211,13 @@ def test_named_classes_are_numbered_with_the_background_first():
         ({"mass": [1, 2], "weight": [1, -1]}, "row 2, column 'weight': the weight is negative"),
         ({"mass": [1, 2], "label": [0, 0.5]}, "row 2, column 'label': a class is a whole number"),
         ({"mass": [1, 2], "label": ["qcd", None]}, "row 2, column 'label': the class is missing"),
+        ({"mass": [1, 2, 3], "label": [-1, 0, 2]}, "has -1 on 1 rows.* 0 stands for the background"),
+        ({"mass": [1, 2, 3], "label": [-99, 2, 3]}, "has -99 on 1 rows"),
+        ({"mass": [1, 2, 3], "label": np.array([255, 0, 2], np.uint8)}, "has 255 on 1 rows"),
+        (
+            {"mass": [1, 2, 3], "label": ["qcd", "W", "Unmatched"]},
+            "'Unmatched', which would count as a signal",
+        ),
         ({"mass": pa.array([], pa.float32())}, "has no rows"),
     ],
 )

@@ -68,7 +68,7 @@ def run(args: argparse.Namespace) -> int:
         print(f"{written.empty_rows} have no constituents with pT, so all their features are 0.")
     if written.balanced:
         print(
-            "The weights balance signal and QCD in mass and pT. "
-            f"{written.unweighted_rows} jets lie in no bin with both and have weight 0."
+            "The column balance_weight balances signal and QCD in mass and pT. "
+            f"{written.unweighted_rows} jets lie in no bin with both and have 0 there."
         )
     return 0

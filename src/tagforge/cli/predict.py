@@ -12,16 +12,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("table", type=Path, metavar="TABLE", help="a Parquet, CSV, ROOT, HDF5 or NPZ file")
     parser.add_argument("-o", "--output", type=Path, metavar="OUT.csv", help="default: standard output")
     parser.add_argument("--threads", type=int, metavar="N", help="default: every core")
+    parser.add_argument(
+        "--any-conditions", action="store_true", help="accept another pile-up, detector or particle threshold"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
     from tagforge.flow.predict import load_model, predict, write_csv
+    from tagforge.jets.port_values import port_values
 
     def note(text: str) -> None:
         print(f"tagforge: note: {text}", file=sys.stderr)
 
     if args.output is None or str(args.output) == "-":
-        write_csv(load_model(args.build), args.table, sys.stdout.buffer, args.threads, note)
+        model = load_model(args.build)
+        write_csv(
+            model, port_values(model, args.table, note, args.any_conditions), sys.stdout.buffer, args.threads
+        )
     else:
-        predict(args.build, args.table, args.output, args.threads, note)
+        predict(args.build, args.table, args.output, args.threads, note, args.any_conditions)
     return 0

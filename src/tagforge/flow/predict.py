@@ -3,7 +3,6 @@
 import csv
 import io
 import os
-import re
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -19,7 +18,7 @@ from tagforge.ir import storage
 from tagforge.ir.emulator import Emulator
 from tagforge.ir.model import Model
 from tagforge.jets.port_values import port_values
-from tagforge.system.files import atomic_output
+from tagforge.system.cache import recorded_output
 from tagforge.system.progress import progress
 from tagforge.tables.csv_output import exact_rows
 from tagforge.tables.source import CHUNK_ROWS
@@ -29,6 +28,7 @@ _NUMPY_ROWS, _NUMPY_WORDS = 4096, 1 << 21
 _CELLS_PER_WRITE = 1 << 16
 _OTHER_FORMATS = (".parquet", ".root", ".h5", ".hdf5", ".npz", ".npy", ".json", ".gz", ".xlsx")
 Note = Callable[[str], None]
+Chunks = Iterator[NDArray[np.floating]]
 
 
 def predict(
@@ -37,20 +37,23 @@ def predict(
     output: str | os.PathLike | None = None,
     threads: int | None = None,
     note: Note = warnings.warn,
+    any_conditions: bool = False,
 ) -> dict[str, NDArray[np.float64]] | None:
     """Each output's exact value for each row, by name. With `output`, write them there as CSV instead.
 
     `build` is a build folder, its model.json or a model. `table` is a file, or a table in memory.
+    `any_conditions` accepts jets whose pile-up, detector or particle threshold is not the model's.
     """
     model = load_model(build)
+    chunks = port_values(model, table, note, any_conditions)
     if output is None:
-        blocks = [np.empty((0, len(model.outputs))), *_outputs(model, table, threads, note)]
+        blocks = [np.empty((0, len(model.outputs))), *_outputs(model, chunks, threads)]
         return dict(zip((out.name for out in model.outputs), np.concatenate(blocks).T, strict=True))
     path = Path(output)
     if path.suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"{path}: predict writes CSV. Give a name that ends in .csv.")
-    with atomic_output(path, lambda old: _is_prediction(old, model)) as scratch, scratch.open("wb") as file:
-        write_csv(model, table, file, threads, note)
+    with recorded_output(path) as scratch, scratch.open("wb") as file:
+        write_csv(model, chunks, file, threads)
     return None
 
 
@@ -61,10 +64,10 @@ def load_model(build: str | os.PathLike | Model) -> Model:
     return storage.load(path / "model.json" if path.is_dir() else path)
 
 
-def write_csv(model: Model, table: Any, file: IO[bytes], threads: int | None, note: Note) -> None:
+def write_csv(model: Model, chunks: Chunks, file: IO[bytes], threads: int | None) -> None:
     fracs = [output.frac for output in model.outputs]
     header, step = _header(model), 1 + _CELLS_PER_WRITE // len(fracs)
-    for values in _outputs(model, table, threads, note):
+    for values in _outputs(model, chunks, threads):
         # Not before the first rows, so that a table which cannot be read prints nothing.
         file.write(header)
         header = b""
@@ -73,8 +76,8 @@ def write_csv(model: Model, table: Any, file: IO[bytes], threads: int | None, no
     file.write(header)
 
 
-def _outputs(model: Model, table: Any, threads: int | None, note: Note) -> Iterator[NDArray[np.float64]]:
-    emulator, chunks = Emulator(model, threads), port_values(model, table, note)
+def _outputs(model: Model, chunks: Chunks, threads: int | None) -> Iterator[NDArray[np.float64]]:
+    emulator = Emulator(model, threads)
     with progress("Predicting") as bar:
         for number, values in enumerate(_read_ahead(chunks) if emulator.threads > 1 else chunks):
             may_be_all = number == 0 and len(values) < CHUNK_ROWS
@@ -82,7 +85,7 @@ def _outputs(model: Model, table: Any, threads: int | None, note: Note) -> Itera
             bar.update(len(values))
 
 
-def _read_ahead(chunks: Iterator[NDArray[np.floating]]) -> Iterator[NDArray[np.floating]]:
+def _read_ahead(chunks: Chunks) -> Chunks:
     with ThreadPoolExecutor(1) as reader:
         coming = reader.submit(next, chunks, None)
         while (values := coming.result()) is not None:
@@ -105,10 +108,3 @@ def _header(model: Model) -> bytes:
     line = io.StringIO()
     csv.writer(line, lineterminator="\n").writerow(output.name for output in model.outputs)
     return line.getvalue().encode()
-
-
-def _is_prediction(path: Path, model: Model) -> bool:
-    with path.open("rb") as file:
-        header = file.readline(1 << 20)
-    any_model = re.fullmatch(rb"score_0(,score_\d+)*(,trigger|,prongs)*\n", header)
-    return header in (b"", _header(model)) or any_model is not None

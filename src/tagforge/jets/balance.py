@@ -66,3 +66,28 @@ def balancing_weights(
     balance = Balance(bins)
     balance.add(mass, pt, labels, weights)
     return balance.weights(mass, pt, labels, weights)
+
+
+def holds_balancing(mass: NDArray, pt: NDArray, weights: NDArray, maybe_rescaled: bool = False) -> bool:
+    """Whether the `weight` of QCD jets is the balancing that release 0.1 stored under that name.
+
+    Those weights depend on the bin alone, reach at most 1 and are 0 outside the bins, and that stays so
+    whichever rows are dropped. Where they may have rescaled other weights, only their zeros tell them.
+    """
+
+    def depends_only_on(cells: NDArray, values: NDArray) -> bool:
+        _, first, which = np.unique(cells, return_index=True, return_inverse=True)
+        return np.allclose(values, values[first][which], atol=0)
+
+    for bins in BINS.values():
+        cells = bins.index(mass, pt)
+        if weights[cells == len(bins)].any():
+            continue
+        if maybe_rescaled and not weights.all() and depends_only_on(cells, weights == 0):
+            return True
+        # The weights of slices in pT may also be constant in each bin.
+        by_slice = depends_only_on(np.searchsorted(bins.pt, pt, "right"), weights)
+        is_factor = np.isin(weights, (0, 1)).any() and weights.max() <= 1
+        if is_factor and depends_only_on(cells, weights) and not by_slice:
+            return True
+    return False

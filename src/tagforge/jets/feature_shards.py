@@ -17,6 +17,7 @@ from tagforge.jets.readers import Part
 from tagforge.jets.shards import Tables
 from tagforge.jets.table import Jets
 from tagforge.tables.arrow import to_arrow, typed_numpy
+from tagforge.tables.reading import BALANCE
 from tagforge.tables.source import folded, listed
 
 Range = Sequence[float]
@@ -67,7 +68,7 @@ class FeatureShards:
                 columns[key] = column
             elif self.keep is None or any(fnmatchcase(key, folded(pattern)) for pattern in self.keep):
                 # Whatever a file calls τ, mass or pT must not be taken for ours.
-                if key in computed or key in _ROLES or _names_a_tau(key):
+                if key in computed or key in (*_ROLES, BALANCE) or _names_a_tau(key):
                     name = f"input_{name}"
                     while folded(name) in taken:
                         name = f"input_{name}"
@@ -104,10 +105,9 @@ class Finishing:
             ]
             table = pa.table(columns, schema=schema)
             if balance:
-                weights = balance.weights(*_for_balance(table)).astype(np.float32)
+                weights = balance.weights(*_for_balance(table)[:3]).astype(np.float32)
                 self.written.unweighted_rows += int((weights == 0).sum())
-                table = table.drop_columns(["weight"] if "weight" in schema.names else [])
-                table = table.append_column("weight", to_arrow(weights))
+                table = table.append_column(BALANCE, to_arrow(weights))
             yield table
 
     def _survey(self, tables: Tables) -> tuple[pa.Schema, Balance | None]:

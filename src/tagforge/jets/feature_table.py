@@ -83,6 +83,7 @@ def features(
         "tau": extra,
         "window": {"mass": [str(end) for end in mass], "pt": [str(end) for end in pt]},
         "label": label,
+        "balance": finishing.bins and asdict(finishing.bins),
         "keep": keep and list(keep),
     }
     written = finishing.written

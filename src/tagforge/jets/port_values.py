@@ -14,14 +14,19 @@ from tagforge.tables.reading import name_of
 from tagforge.tables.source import listed
 
 
-def port_values(model: Model, table: Any, note: Callable[[str], None]) -> Iterator[NDArray[np.floating]]:
+def port_values(
+    model: Model, table: Any, note: Callable[[str], None], any_conditions: bool = False
+) -> Iterator[NDArray[np.floating]]:
     """Physical values (rows × ports), a chunk at a time. `note` hears what the user should know."""
     types = [port.type for port in model.inputs]
     least = np.array([kind.range.low * kind.step for kind in types])
     beyond = np.array([(kind.range.high + 1) * kind.step for kind in types])
     rows, misfits = 0, np.zeros(len(types), np.int64)
-    for chunk in _chunks(model, table, note):
-        require_same_jets(model.jet_definition, chunk.jet_definition, name_of(table))
+    for number, chunk in enumerate(_chunks(model, table, note)):
+        if number == 0:
+            stated = chunk.jet_definition
+            for text in require_same_jets(model.jet_definition, stated, name_of(table), any_conditions):
+                note(text)
         values = chunk.values
         if len(values):
             for k in np.flatnonzero((values.min(axis=0) < least) | (values.max(axis=0) >= beyond)):

@@ -16,7 +16,7 @@ from tagforge.jets.readers import open_jets
 from tagforge.jets.slots import slot_values
 from tagforge.tables import feature_columns, memory, read_chunks, read_table
 from tagforge.tables.arrow import to_numpy
-from tagforge.tables.reading import name_of
+from tagforge.tables.reading import BALANCE, name_of
 from tagforge.tables.source import count_matches, folded
 
 
@@ -41,7 +41,7 @@ def read_slots(table: Any, count: int) -> Dataset:
     for jets in (jets for part in files.parts for jets in part.read()):
         blocks.append(slot_values(jets.constituents, count))
         totals = jets.constituents.sums()
-        roles = [name for name in jets.columns if folded(name) in ("label", "weight")]
+        roles = [name for name in jets.columns if folded(name) in ("label", "weight", BALANCE)]
         kinematics = {"mass": invariant_mass(totals), "pt": transverse_momentum(totals)}
         chunks.append(kinematics | {name: to_numpy(jets.columns[name]) for name in roles})
     if not chunks:
@@ -51,7 +51,7 @@ def read_slots(table: Any, count: int) -> Dataset:
         rows = read_table(columns, ("mass", "pt"))
     except InputError as error:
         raise InputError(str(error).replace(memory.NAME, name_of(table), 1)) from error
-    if rows.labels is not None and not count_matches(columns, ["weight"]):
+    if rows.labels is not None and not count_matches(columns, ["weight", BALANCE]):
         weights = balancing_weights(rows.values[:, 0], rows.values[:, 1], rows.labels)
         rows = replace(rows, weights=weights) if weights.any() else rows
     values = np.concatenate(blocks)

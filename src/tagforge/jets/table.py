@@ -11,11 +11,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tagforge.jets.events import Particles
-from tagforge.tables import JET_DEFINITION_KEY
 from tagforge.tables.arrow import to_arrow
+from tagforge.tables.definition import (
+    JET_DEFINITION_KEY,
+    JET_DEFINITION_NAME,
+    PANDAS_KEY,
+    PROVENANCE_KEY,
+    json_entry,
+)
 
 MOMENTUM_COLUMNS = ("px", "py", "pz", "E")
-PROVENANCE_KEY = b"tagforge.provenance"
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ def describe(definition: Mapping[str, str], provenance: Mapping[str, Any]) -> di
     """The schema metadata of a jet table or a feature table."""
     return {
         JET_DEFINITION_KEY: json.dumps(definition).encode(),
+        PANDAS_KEY: json.dumps({JET_DEFINITION_NAME: definition}).encode(),
         PROVENANCE_KEY: json.dumps(provenance).encode(),
     }
 
@@ -52,10 +58,9 @@ def describe(definition: Mapping[str, str], provenance: Mapping[str, Any]) -> di
 def provenance_of(path: Path) -> dict[str, Any]:
     """How tagforge made this file; empty for any other file."""
     try:
-        stored = json.loads((pq.read_schema(path).metadata or {}).get(PROVENANCE_KEY, b"{}"))
-    except (OSError, ValueError, RecursionError):
+        return json_entry(pq.read_schema(path).metadata or {}, PROVENANCE_KEY)
+    except (OSError, ValueError):
         return {}
-    return stored if isinstance(stored, dict) else {}
 
 
 def parquet_writer(path: Path | pa.NativeFile, schema: pa.Schema) -> pq.ParquetWriter:

@@ -6,10 +6,12 @@ import hashlib
 import io
 import os
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
-from importlib import metadata
 from pathlib import Path
+
+from tagforge.errors import InputError
+from tagforge.system.files import atomic_output, file_hash
 
 _MOST_BYTES = 512 << 20
 _LIBRARIES = ("conifer", "hls4ml", "keras", "numba", "numpy", "pyosys", "qkeras-v3", "xgboost", "xgboost-cpu")
@@ -44,6 +46,28 @@ def remember(step: str, inputs: object, compute: Callable[[], str]) -> str:
         return text
 
 
+@contextlib.contextmanager
+def recorded_output(path: Path) -> Iterator[Path]:
+    """`atomic_output` for a file whose contents cannot show who wrote it, so the cache keeps its hash.
+
+    Any other file there is replaced only if it is empty, or equal to the new one.
+    """
+    record = _folder() / f"output-{hashlib.sha256(os.fsencode(path.resolve())).hexdigest()}.step"
+    with atomic_output(path, lambda _: True) as scratch:
+        yield scratch
+        harmless = [new := str(file_hash(scratch)), hashlib.sha256().hexdigest()]
+        with contextlib.suppress(OSError):
+            harmless.append(record.read_text())
+        if path.exists() and file_hash(path) not in harmless:
+            raise InputError(
+                f"{path}: exists and tagforge did not write it, or it was edited since. "
+                "Move it or choose another name."
+            )
+    with contextlib.suppress(OSError):
+        record.parent.mkdir(parents=True, exist_ok=True)
+        record.write_text(new)
+
+
 def _folder() -> Path:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return Path(os.environ.get("TAGFORGE_CACHE") or Path(home, "tagforge")) / "steps"
@@ -63,6 +87,8 @@ def _trim(folder: Path) -> None:
 
 @cache
 def _code_hash() -> str:
+    from importlib import metadata  # slow to import
+
     total = hashlib.sha256()
     for path in sorted(Path(__file__).parents[1].rglob("*")):
         if "__pycache__" not in path.parts and path.suffix != ".parquet" and path.is_file():

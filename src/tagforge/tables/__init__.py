@@ -1,7 +1,7 @@
 """Feature tables from Parquet, CSV, ROOT, HDF5 and NPZ files, or from memory."""
 
 from tagforge.tables.definition import JET_DEFINITION_KEY, require_same_jets
-from tagforge.tables.reading import columns_for_unnamed, feature_columns, read_chunks, read_table
+from tagforge.tables.reading import columns_for_unnamed, feature_columns, read_chunks, read_table, table_hash
 
 __all__ = [
     "JET_DEFINITION_KEY",
@@ -10,4 +10,5 @@ __all__ = [
     "read_chunks",
     "read_table",
     "require_same_jets",
+    "table_hash",
 ]

@@ -15,41 +15,38 @@ from tagforge.errors import InputError
 from tagforge.system.extras import require_extra
 from tagforge.tables.arrays import Column, columns_of, source_of, text_of
 from tagforge.tables.definition import JET_DEFINITION_NAME, parse_definition
+from tagforge.tables.hdf5_links import Datasets, groups_of, sources_of
 from tagforge.tables.source import Source, count_matches, only_table
-
-Datasets = dict[str, h5py.Dataset]
 
 
 @contextmanager
 def open_source(path: Path, wanted: Sequence[str]) -> Iterator[Source]:
-    with open_columns(path, wanted) as (columns, definition):
-        yield replace(source_of(path, columns, definition), unordered=_unordered(columns))
+    with open_columns(path, wanted) as (columns, definition, unordered):
+        yield replace(source_of(path, columns, definition), unordered=unordered)
 
 
 @contextmanager
-def open_columns(path: Path, wanted: Sequence[str]) -> Iterator[tuple[list[Column], dict[str, str]]]:
-    """The columns of the group that holds the wanted ones, and the file's jet definition."""
+def open_columns(
+    path: Path, wanted: Sequence[str]
+) -> Iterator[tuple[list[Column], dict[str, str], frozenset[str]]]:
+    """The columns of the group that holds the wanted ones, the jet definition, and `Source.unordered`."""
     with h5py.File(path, "r") as file:
-        groups: dict[str, Datasets] = {}
-
-        def collect(place: str, item: h5py.HLObject) -> None:
-            # PyTables keeps a table's index in a hidden group.
-            if isinstance(item, h5py.Dataset) and "/_i_" not in item.parent.name:
-                groups.setdefault(item.parent.name, {})[place.rpartition("/")[2]] = item
-
-        file.visititems(collect)
-        if any(_needs_plugin(dataset) for datasets in groups.values() for dataset in datasets.values()):
+        groups = groups_of(path, file)
+        if any(_needs_plugin(dataset) for _, datasets in groups.values() for dataset in datasets.values()):
             require_extra("jets", f"Unpacking {path}")
             import_module("hdf5plugin")
-        found = {group: _columns(path, file[group], datasets) for group, datasets in groups.items()}
+        found = {place: _columns(path, *group) for place, group in groups.items()}
         names = {group: [column.name for column in columns] for group, columns in found.items() if columns}
         definition = parse_definition(file.attrs.get(JET_DEFINITION_NAME), str(path))
-        yield found[only_table(path, names, wanted)], definition
+        place = only_table(path, names, wanted)
+        group, datasets = groups[place]
+        for dataset in datasets.values():
+            list(sources_of(path, dataset))
+        yield found[place], definition, _unordered(group, found[place])
 
 
-def _unordered(columns: Sequence[Column]) -> frozenset[str]:
+def _unordered(group: h5py.Group, columns: Sequence[Column]) -> frozenset[str]:
     """A group lists its datasets by the alphabet, unless it was made with `track_order`."""
-    group = columns[0].array.parent
     if "pandas_type" in group.attrs or group.id.get_create_plist().get_link_creation_order():
         return frozenset()
     sharing = Counter(id(column.array) for column in columns)
@@ -72,7 +69,7 @@ def _columns(path: Path, group: h5py.Group, datasets: Datasets) -> list[Column]:
             return _in_order(_table_frame(path, datasets["table"]), order)
         case "series_table":
             return []
-    return columns_of({name: datasets[name] for name in group if name in datasets})
+    return columns_of(datasets)
 
 
 def _in_order(columns: list[Column], names: Iterable[str]) -> list[Column]:

@@ -9,6 +9,7 @@ from tagforge.tables.source import folded
 
 BACKGROUND_NAMES = ("qcd", "background", "bkg", "bg")
 _MISSING = ("", "none", "nan", "<na>", "n/a", "na", "null")
+_NO_CLASS = ("unmatched", "unknown", "undefined", "unlabelled", "unlabeled", "?", "-1")
 
 
 def number_classes(table: object, labels: NDArray) -> tuple[NDArray[np.int64], tuple[str, ...]]:
@@ -22,6 +23,11 @@ def number_classes(table: object, labels: NDArray) -> tuple[NDArray[np.int64], t
         try:
             labels = spellings.astype(np.float64)[chosen]
         except ValueError:
+            for spelling in spellings[[folded(spelling) in _NO_CLASS for spelling in spellings]]:
+                raise InputError(
+                    f"{table}: column 'label' has {str(spelling)!r}, which would count as a signal. "
+                    "Remove those rows, or give them a class."
+                ) from None
             names = {folded(spelling): str(spelling) for spelling in spellings[::-1]}
             order = sorted(names, key=lambda key: (key not in BACKGROUND_NAMES, names[key]))
             numbers = {key: number for number, key in enumerate(order)}
@@ -33,6 +39,15 @@ def number_classes(table: object, labels: NDArray) -> tuple[NDArray[np.int64], t
             table,
             (labels != np.floor(labels)) | (np.abs(labels) > np.float64(2**53)),
             "a class is a whole number or a name. If the column holds no classes, rename it",
+        )
+    # An unsigned column stores -1 as its largest value.
+    is_wrapped = labels.dtype.kind == "u" and labels.max() == np.iinfo(labels.dtype).max
+    if is_wrapped or (labels.min() < 0 and not np.isin(labels, (-1, 1)).all()):
+        mark = labels.max() if is_wrapped else labels.min()
+        raise InputError(
+            f"{table}: column 'label' has {int(mark)} on {np.count_nonzero(labels == mark):,} rows, which "
+            "usually marks jets without a class, and 0 stands for the background. Remove those rows, or "
+            "number the classes from 0."
         )
     return labels.astype(np.int64), ()
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
 from tagforge.tables.arrays import Column, columns_of, source_of
+from tagforge.tables.definition import JET_DEFINITION_NAME, arrow_definition, parse_definition
 from tagforge.tables.source import Source
 
 NAME = "the table"
@@ -22,7 +23,8 @@ def memory_source(table: Any, wanted: Sequence[str]) -> Source:
     names = list(table) if isinstance(table, Mapping) else _column_names(table)
     if names is not None:
         vectors = [(str(name), _vector(table[name])) for name in names]
-        return source_of(NAME, [c for name, vector in vectors for c in columns_of({name: vector})], {})
+        columns = [column for name, vector in vectors for column in columns_of({name: vector})]
+        return source_of(NAME, columns, _definition(table))
     matrix = np.atleast_2d(_vector(table))
     if matrix.ndim != 2 or matrix.shape[1] != len(wanted):
         raise InputError(
@@ -34,6 +36,13 @@ def memory_source(table: Any, wanted: Sequence[str]) -> Source:
 
 def is_bare_matrix(table: Any) -> bool:
     return not isinstance(table, str | os.PathLike | Dataset | Mapping) and _column_names(table) is None
+
+
+def _definition(table: Any) -> dict[str, str]:
+    """pandas and Awkward keep it in `attrs`, and Arrow in its schema."""
+    if isinstance(attributes := getattr(table, "attrs", None), Mapping):
+        return parse_definition(attributes.get(JET_DEFINITION_NAME), NAME)
+    return arrow_definition(getattr(getattr(table, "schema", None), "metadata", None), NAME)
 
 
 def _column_names(table: Any) -> list | None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tagforge.errors import InputError
 from tagforge.tables.arrow import is_numeric, to_numpy
-from tagforge.tables.definition import JET_DEFINITION_KEY, parse_definition
+from tagforge.tables.definition import arrow_definition
 from tagforge.tables.source import CHUNK_ROWS, Source
 
 
@@ -33,5 +33,5 @@ def open_source(path: Path, wanted: Sequence[str]) -> Iterator[Source]:
             tuple(field.name for field in fields),
             tuple(is_numeric(field.type) for field in fields),
             chunks,
-            parse_definition((schema.metadata or {}).get(JET_DEFINITION_KEY), str(path)),
+            arrow_definition(schema.metadata, str(path)),
         )

@@ -1,5 +1,6 @@
 """Opens a table of any format, matches its columns by name and checks every value."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -13,19 +14,45 @@ from numpy.typing import NDArray
 
 from tagforge.dataset import JET_FEATURES, Dataset
 from tagforge.errors import InputError
+from tagforge.system.files import file_hash
 from tagforge.tables import memory
 from tagforge.tables.labels import number_classes
 from tagforge.tables.opening import read_errors, signed_format
 from tagforge.tables.source import Source, count_matches, folded, listed
 
 _SUFFIXES = {".parquet": "parquet", ".root": "root", ".h5": "hdf5", ".hdf5": "hdf5", ".npz": "npz"}
-_NOT_A_FEATURE = re.compile(r"label|weight|index|#?|unnamed: \d+(\.\d+)?|__index_level_\d+__")
+BALANCE = "balance_weight"
+# Labels, weights, indices, and what identifies an event or tells how it was generated.
+_NOT_A_FEATURE = re.compile(
+    r"label|index|#?|unnamed: \d+(\.\d+)?|__index_level_\d+__|(sub)?entry"
+    r"|((balance|gen|generator|event|evt|mc|pu|sample)_?)?weight|cross_section_pb"
+    r"|(event|evt|run|lumi|luminosity)_?(block|id|no|num|number)?"
+    r"|flavour|b_quarks|parton_pt|resonance_mass"
+)
+
+
+def column_names(table: Any) -> tuple[str, ...]:
+    with _opened(table, ()) as (_, source):
+        return source.columns
 
 
 def feature_columns(table: Any) -> tuple[str, ...]:
-    """The numeric columns, without the label, the weight and any index."""
+    """The numeric columns, without labels, weights, indices, event numbers and the generator's truth."""
     with _opened(table, ()) as (name, source):
         return _features(name, source)
+
+
+def table_hash(table: str | os.PathLike) -> str | None:
+    """The SHA-256 hash of a file, joined with those of all others that hold its values, or None."""
+    path = Path(table)
+    own = file_hash(path) if path.is_file() else None
+    if own is None or signed_format(path) != "hdf5":
+        return own
+    from tagforge.tables.hdf5_links import files_behind
+
+    with read_errors(path):
+        others = [str(file_hash(file)) for file in files_behind(path) if not file.samefile(path)]
+    return hashlib.sha256(" ".join([own, *others]).encode()).hexdigest() if others else own
 
 
 def columns_for_unnamed(table: Any, numbered: Sequence[str]) -> tuple[str, ...]:
@@ -39,7 +66,8 @@ def columns_for_unnamed(table: Any, numbered: Sequence[str]) -> tuple[str, ...]:
     if len(features) != len(numbered):
         raise InputError(
             f"{name}: has {len(features)} feature columns and the model, saved without names, takes "
-            f"{len(numbered)}. Keep only its features, in the order of training, and label and weight."
+            f"{len(numbered)} (they are {listed(features)}). Keep only its features, in the order of "
+            "training, or name them f0, f1, …."
         )
     if len(features) > 1 and count_matches(features, source.unordered):
         raise InputError(
@@ -49,15 +77,17 @@ def columns_for_unnamed(table: Any, numbered: Sequence[str]) -> tuple[str, ...]:
     return features
 
 
-def read_table(table: Any, features: Sequence[str] | None = None) -> Dataset:
-    """The whole of a file, or of a table in memory. Without `features`, all its `feature_columns`."""
+def read_table(table: Any, features: Sequence[str] | None = None, balanced: bool = True) -> Dataset:
+    """The whole of a file, or of a table in memory. Without `features`, all its `feature_columns`.
+
+    A row's weight is its `weight`, times its `balance_weight` if `balanced`.
+    """
     with _opened(table, features or ()) as (name, source):
         features = _features(name, source) if features is None else tuple(features)
         positions = _feature_positions(name, source, features)
-        found = {role: _position(name, source, role) for role in ("weight", "label")}
+        found = {role: _position(name, source, role) for role in ("label", "weight", *[BALANCE] * balanced)}
         roles = {role: at for role, at in found.items() if at is not None and at not in positions}
-        if "weight" in roles:
-            _require_numbers(name, source, [roles["weight"]])
+        _require_numbers(name, source, [at for role, at in roles.items() if role != "label"])
         blocks, others, rows = [], [], 0
         for columns in source.chunks([*positions, *roles.values()]):
             blocks.append(_matrix(name, features, columns[: len(features)], rows))
@@ -67,8 +97,12 @@ def read_table(table: Any, features: Sequence[str] | None = None) -> Dataset:
         raise InputError(f"{name}: has no rows. Give a table with one row per jet.")
     values = np.concatenate(blocks, out=np.empty((rows, len(features)), blocks[0].dtype))
     extra = {role: np.concatenate([columns[k] for columns in others]) for k, role in enumerate(roles)}
-    labels, classes = number_classes(name, extra["label"]) if "label" in extra else (None, ())
-    weights = _weights(name, extra["weight"]) if "weight" in extra else np.ones(rows)
+    labels, classes = number_classes(name, extra.pop("label")) if "label" in extra else (None, ())
+    weights = np.ones(rows)
+    for role, column in extra.items():
+        weights *= _weights(name, role, column)
+    if not weights.any():
+        raise InputError(f"{name}: every weight is 0. Correct or remove {listed([*extra])}.")
     return Dataset(features, values, labels, weights, source.jet_definition, classes)
 
 
@@ -185,13 +219,11 @@ def _matrix(table: str, names: Sequence[str], columns: Sequence[NDArray], rows_b
     return values
 
 
-def _weights(table: str, column: NDArray) -> NDArray[np.float64]:
-    weights = _matrix(table, ["weight"], [column], 0)[:, 0].astype(np.float64)
+def _weights(table: str, role: str, column: NDArray) -> NDArray[np.float64]:
+    weights = _matrix(table, [role], [column], 0)[:, 0].astype(np.float64)
     if weights.min() < 0:
         raise InputError(
-            f"{table}: row {np.argmax(weights < 0) + 1}, column 'weight': the weight is negative, which "
+            f"{table}: row {np.argmax(weights < 0) + 1}, column {role!r}: the weight is negative, which "
             "training and ROC curves cannot use. Take absolute values or remove such rows."
         )
-    if not weights.any():
-        raise InputError(f"{table}: every weight is 0. Correct or remove the column 'weight'.")
     return weights

@@ -13,19 +13,20 @@ from numpy.typing import NDArray
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
 from tagforge.ir.model import Model
-from tagforge.jets.balance import BINS, balancing_weights
+from tagforge.jets.balance import holds_balancing
 from tagforge.jets.feature_set import FeatureSet
 from tagforge.jets.port_values import port_values
 from tagforge.jets.readers import open_jets, read_jets
 from tagforge.jets.readers.reading import DEFAULT_RADIUS
 from tagforge.jets.simulation.processes import ALIASES
 from tagforge.jets.substructure import groom, mass_and_pt, parse_groomer
+from tagforge.jets.table import provenance_of
 from tagforge.studies.jets import GLUON, Jets
 from tagforge.system.progress import progress
-from tagforge.tables import feature_columns, memory, read_table, require_same_jets
+from tagforge.tables import memory, read_table, require_same_jets
 from tagforge.tables.arrays import text_of
 from tagforge.tables.arrow import to_numpy
-from tagforge.tables.reading import name_of, read_columns
+from tagforge.tables.reading import BALANCE, column_names, name_of, read_columns
 from tagforge.tables.source import count_matches, folded
 
 GROOMINGS = ("none", "trim", "rsd")
@@ -61,7 +62,7 @@ class Sample:
     def has_grooming(self, grooming: str) -> bool:
         return grooming != "none" and bool(
             self._base.jet_definition.get("grooming", "none") == "none"
-            and (self.jet_file or count_matches(feature_columns(self.table), [f"mass_{grooming}"]))
+            and (self.jet_file or count_matches(column_names(self.table), [f"mass_{grooming}"]))
         )
 
     def definition(self, grooming: str) -> dict[str, str]:
@@ -85,12 +86,15 @@ class Sample:
             )
         return self._inputs[key]
 
-    def inputs_for(self, features: Sequence[str], definition: Mapping[str, str]) -> Dataset:
+    def inputs_for(
+        self, features: Sequence[str], definition: Mapping[str, str], note: Callable[[str], None]
+    ) -> Dataset:
         """Groomed as the tagger with this definition expects."""
         wanted = definition.get("grooming")
         matching = (each for each in GROOMINGS if self.definition(each).get("grooming") == wanted)
         grooming = next(matching, "none")
-        require_same_jets(definition, self.definition(grooming), self.name)
+        for text in require_same_jets(definition, self.definition(grooming), self.name, any_conditions=True):
+            note(text)
         return self.inputs(features, grooming)
 
     def constituents_for(self, model: Model, note: Callable[[str], None]) -> Dataset:
@@ -102,7 +106,10 @@ class Sample:
         key = (model.features, *model.jet_definition.items())
         if key not in self._inputs:
             values = np.concatenate(
-                [each.astype(np.float32) for each in port_values(model, self.jet_file, note)]
+                [
+                    each.astype(np.float32)
+                    for each in port_values(model, self.jet_file, note, any_conditions=True)
+                ]
             )
             self._require_unchanged()
             self._inputs[key] = Dataset(model.features, values, None, np.ones(len(values)))
@@ -111,7 +118,7 @@ class Sample:
     def jets(self, number: int, grooming: str) -> Jets:
         labels, rows = np.asarray(self._base.labels), np.arange(len(self._base))
         mass, pt = self.inputs(_KINEMATICS, grooming).values.T
-        present = {folded(name) for name in feature_columns(self.table)}
+        present = {folded(name) for name in column_names(self.table)}
         numbers = {name: self._read([name]).values[:, 0] for name in TRUTH[4:] if name in present}
         keys = read_columns(self.table, ("process", "event"))
         processes = self._processes(keys.get("process"), labels)
@@ -126,13 +133,24 @@ class Sample:
             label=labels,
             process=processes,
             flavour=np.abs(numbers.get("flavour", by_process)).astype(np.int64),
-            weight=_without_balancing(self._base),
+            weight=self._own_weights(),
             mass=mass,
             pt=pt,
             parton_pt=numbers.get("parton_pt", pt),
             cross_section_pb=numbers.get("cross_section_pb", np.zeros(len(rows))),
         )
         return jets[jets.weight > 0]
+
+    def _own_weights(self) -> NDArray[np.float64]:
+        """Without the balancing for training, which would cancel a mass cut and drop jets from a rate."""
+        rows = self._base
+        made = provenance_of(self._path) if self._path else {}
+        if "balance" in made or count_matches(column_names(self.table), [BALANCE]):
+            return rows.weights
+        qcd = rows.rows(np.asarray(rows.labels) == 0)
+        mass, pt = qcd.values.T
+        is_balancing = holds_balancing(mass, pt, qcd.weights, made.get("command") == "features")
+        return np.ones(len(rows)) if is_balancing else rows.weights
 
     def _processes(self, column: NDArray | None, labels: NDArray) -> NDArray[np.object_]:
         distinct, which = _distinct(labels if column is None else column)
@@ -154,7 +172,7 @@ class Sample:
         if not self.jet_file:
             self._require_unchanged()
         try:
-            rows = read_table(self.table, features)
+            rows = read_table(self.table, features, balanced=False)
         except InputError as error:
             raise InputError(str(error).replace(f"{memory.NAME}:", f"{self.name}:", 1)) from error
         return replace(rows, jet_definition=self._stated or rows.jet_definition)
@@ -177,14 +195,6 @@ class Sample:
         if not chunks:
             raise InputError(f"{self.name}: has no rows. Give some jets.")
         return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
-
-
-def _without_balancing(rows: Dataset) -> NDArray[np.float64]:
-    """The weights that `features` adds for training would cancel a mass cut and drop jets from a rate."""
-    (mass, pt), labels = rows.values.T, np.asarray(rows.labels)
-    made = (balancing_weights(mass, pt, labels, bins) for bins in BINS.values())
-    is_balancing = any(np.allclose(rows.weights, weights, atol=1e-4) for weights in made)
-    return np.ones(len(rows)) if is_balancing else rows.weights
 
 
 def _stamp(path: Path | None) -> tuple[int, int] | None:

@@ -69,6 +69,6 @@ class Scoring:
         def inputs_of(sample: Sample) -> Dataset:
             if isinstance(tagger, Model) and count_slots(tagger.inputs):
                 return sample.constituents_for(tagger, self.note)
-            return sample.inputs_for(tagger.features, tagger.jet_definition)
+            return sample.inputs_for(tagger.features, tagger.jet_definition, self.note)
 
         return self.gathered(jets, inputs_of, len(tagger.features))

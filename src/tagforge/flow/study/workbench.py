@@ -25,8 +25,8 @@ from tagforge.studies.samples import how_to_make
 from tagforge.studies.settings import Settings
 from tagforge.studies.weights import balanced
 from tagforge.system.progress import progress
-from tagforge.tables import feature_columns, read_table, require_same_jets
-from tagforge.tables.reading import read_columns
+from tagforge.tables import read_table, require_same_jets
+from tagforge.tables.reading import column_names, read_columns
 from tagforge.taggers.recipes import Recipe, is_recipe, load_recipe
 from tagforge.taggers.selection import with_columns
 
@@ -235,7 +235,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
 
 
 def _bundled(name: str) -> Sample:
-    columns = read_columns(BUNDLED, ("sample", "process", "label", *feature_columns(BUNDLED)))
+    columns = read_columns(BUNDLED, column_names(BUNDLED))
     members = columns.pop("sample") == name
     definition = read_table(BUNDLED, ["mass"]).jet_definition
     return Sample({key: column[members] for key, column in columns.items()}, f"bundled {name}", definition)

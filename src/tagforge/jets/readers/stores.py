@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tagforge.tables import npz, root
 from tagforge.tables.arrays import Column, read_rows
-from tagforge.tables.definition import JET_DEFINITION_KEY, parse_definition
+from tagforge.tables.definition import arrow_definition
 from tagforge.tables.opening import signed_format
 
 Columns = dict[str, pa.Array]
@@ -59,7 +59,7 @@ def _parquet(path: Path) -> Iterator[Store]:
                 raise ValueError(f"the rows end at {start} instead of {stop}")
 
         schema = file.schema_arrow
-        definition = parse_definition((schema.metadata or {}).get(JET_DEFINITION_KEY), str(path))
+        definition = arrow_definition(schema.metadata, str(path))
         yield Store(tuple(schema.names), sum(sizes), read, definition, starts)
 
 
@@ -82,7 +82,7 @@ def _root(path: Path) -> Iterator[Store]:
 def _hdf5(path: Path) -> Iterator[Store]:
     from tagforge.tables import hdf5
 
-    with hdf5.open_columns(path, _TELLING_NAMES) as (columns, definition):
+    with hdf5.open_columns(path, _TELLING_NAMES) as (columns, definition, _):
         yield _of_arrays(path, columns, definition)
 
 

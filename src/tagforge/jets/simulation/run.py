@@ -16,6 +16,7 @@ from tagforge.jets.simulation.settings import Settings, choose_settings
 from tagforge.system.extras import require_extra
 from tagforge.system.files import atomic_output
 from tagforge.system.progress import progress
+from tagforge.tables.definition import simulated_conditions
 
 _JET_OPTIONS = ("mass", "pileup", "puppi", "min_particle_pt", "detector")
 
@@ -66,7 +67,7 @@ def simulate(
         output,
         make_shard,
         settings.shards,
-        definition={"radius": f"{settings.radius:g}"},
+        definition={"radius": f"{settings.radius:g}", **simulated_conditions(asdict(settings))},
         provenance=_provenance(settings) | source,
         workers=workers,
         scheduler=scheduler,
