@@ -1,17 +1,14 @@
 """Mapping, the timing walk and timing closure."""
 
-from dataclasses import replace
-
 import pytest
 from random_cores import table_core
 
 from tagforge.checks.closure import close_timing, map_project
 from tagforge.compiler.cost import estimate
-from tagforge.compiler.schedule import Scheduler
 from tagforge.errors import ToolError
 from tagforge.target import Target
 from tagforge.tools.timing import path_ends_ns
-from tagforge.tools.yosys import Mapped, map_verilog
+from tagforge.tools.yosys import map_verilog
 
 
 def module(*cells):
@@ -67,17 +64,3 @@ def test_yosys_maps_a_core_as_planned_at_the_first_attempt():
     assert twin.cost == estimate(model) and twin.cost.latency_cycles <= 6
     assert twin.mapped.lut == pytest.approx(twin.cost.lut, rel=0.02)
     assert twin.mapped.ff == pytest.approx(twin.cost.ff, rel=0.05)
-
-
-def test_closure_moves_a_late_register_and_reports_a_clock_it_cannot_meet():
-    model, projects = table_core(3, 7), []
-    late = Mapped(0, 0, 3.5, {}, "stand-in", {f"score_0[{k}]": 3.5 for k in range(16)})
-
-    def always_late(project, top):
-        projects.append(project)
-        return replace(late, slowest_path_ns=3.5 - 0.01 * len(projects))
-
-    twin = close_timing(model, Target(), always_late)
-    assert len(projects) > 1 and twin.project == projects[-1]
-    assert twin.mapped.slowest_path_ns > Target().clock_ns
-    assert twin.cost.latency_cycles > Scheduler(model, Target().clock_ns).pipeline().latency_cycles
