@@ -1,1 +1,44 @@
 """From the integer model to a pipelined netlist of cells."""
+
+from functools import lru_cache
+
+from tagforge.compiler.device import DEFAULT_DEVICE, device_for
+from tagforge.compiler.folding import foldings
+from tagforge.compiler.lowering import lower
+from tagforge.compiler.mapping import LATENCY_PRICE, map_to_cells
+from tagforge.compiler.netlist import Netlist
+from tagforge.compiler.registers import insert_registers
+from tagforge.compiler.scheduling import schedule
+from tagforge.ir.model import Model
+from tagforge.target import Target
+
+# With counters in the adders, a sum that only two rows hold is as cheap to add twice.
+_SHARE_FROM = 3
+
+
+def compile(model: Model, target: Target) -> Netlist:
+    """The result is shared between callers: a build prices, prints and proves the same core."""
+    return _compile(model.anonymous(), target)
+
+
+@lru_cache(maxsize=1)
+def _compile(model: Model, target: Target) -> Netlist:
+    """Folding and mapping each offer a few ways. The best trade of LUTs against cycles wins."""
+    device, period = device_for(target.part) or DEFAULT_DEVICE, int(1000 * target.clock_ns + 1e-6)
+    output_bits = [model.output_type(output).bits for output in model.outputs]
+    candidates = []
+    lowered = lower(model, _SHARE_FROM)
+    for folded in foldings(lowered, target.ii):
+        for netlist in map_to_cells(folded, output_bits, device, period):
+            netlist = schedule(netlist, period)
+            netlist = insert_registers(netlist)
+            candidates.append(netlist)
+    return min(candidates, key=lambda netlist: _price(netlist, target))
+
+
+def _price(netlist: Netlist, target: Target) -> tuple[float, float]:
+    """A larger core that meets the budget goes before a smaller one that does not."""
+    cycles = netlist.latency_cycles
+    # Whoever allows an interval has chosen area over the cycles that the turns take.
+    priced = cycles - netlist.folding_cycles
+    return max(cycles, target.budget_cycles), (netlist.luts + 1) * priced**LATENCY_PRICE

@@ -2,11 +2,10 @@
 
 from tagforge.backends.project import Project
 from tagforge.backends.verilog.printer import Printer
-from tagforge.compiler.schedule import Scheduler
+from tagforge.compiler import compile
 from tagforge.ir.model import Model
 from tagforge.target import Target
 
 
 def verilog_project(model: Model, target: Target) -> Project:
-    scheduler = Scheduler(model, target.clock_ns, target.ii, target.budget_cycles)
-    return Printer(model, scheduler.pipeline(), target).project()
+    return Printer(model, compile(model, target), target).project()

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from tagforge.compiler.logic import truth
+from tagforge.compiler import truth
 
 
 def formula(table: int, names: list[str]) -> str:

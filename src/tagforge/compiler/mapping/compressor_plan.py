@@ -1,4 +1,4 @@
-"""Chooses the adders that reduce a heap of bits to one bit per column.
+"""Chooses the adders that reduce a matrix of bits to one bit per column.
 
 Each column of a carry chain takes one bit directly, and one output of a counter of up to five more bits
 within the same LUT. The best counters remove five bits with three LUTs, where a plain adder removes three.
@@ -13,8 +13,8 @@ from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
-from tagforge.compiler.logic.clock import COLUMN, LEVEL, RIPPLE, Clock, Moment
-from tagforge.compiler.logic.netlist import LUT_INPUTS
+from tagforge.compiler.mapping.clock import Arrival, Clock
+from tagforge.compiler.netlist import LUT_INPUTS
 
 
 class Kind(IntEnum):
@@ -24,12 +24,12 @@ class Kind(IntEnum):
 
 
 class Bit(NamedTuple):
-    ready: Moment
+    ready: Arrival
     kind: Kind
     number: int
 
 
-Heap = tuple[tuple[Bit, ...], ...]
+BitMatrix = tuple[tuple[Bit, ...], ...]
 Counter = tuple[int, ...]  # the bits counted in each column that its result spans
 
 
@@ -40,7 +40,7 @@ class PlannedAdder(NamedTuple):
     carry_in: int | None
     direct: tuple[int | None, ...]
     counters: tuple[tuple[tuple[int, ...], ...], ...]
-    moments: tuple[Moment, ...]
+    arrivals: tuple[Arrival, ...]
 
 
 class PlannedCounter(NamedTuple):
@@ -54,7 +54,7 @@ Step = PlannedAdder | PlannedCounter
 
 class Plan(NamedTuple):
     luts: int
-    ready: Moment
+    ready: Arrival
     steps: tuple[Step, ...]
     result: tuple[int | None, ...]
 
@@ -96,21 +96,21 @@ _STRATEGIES = [
     (_Prices(0.4, 0.45), _BOLD_HEIGHTS),
     (_Prices(1.05, 0.7), _BOLD_HEIGHTS),
 ]
-# A larger heap gets the first three strategies only.
+# A larger matrix gets the first three strategies only.
 _MOST_BITS_FOR_ALL = 200
 _SEEN = 24
 _IMPOSSIBLE = -1e9
 
 
 @lru_cache(maxsize=4096)
-def plan_heap(heap: Heap, clock: Clock) -> tuple[Plan, ...]:
-    """Ways to add the heap up, from the smallest to the fastest. Carries out of the top are dropped."""
-    strategies = _STRATEGIES[: None if sum(map(len, heap)) <= _MOST_BITS_FOR_ALL else 3]
-    plans = [plan for strategy in strategies for plan in _attempt(heap, clock, *strategy)]
+def plan_tree(matrix: BitMatrix, clock: Clock) -> tuple[Plan, ...]:
+    """Ways to add the matrix up, from the smallest to the fastest. Carries out of the top are dropped."""
+    strategies = _STRATEGIES[: None if sum(map(len, matrix)) <= _MOST_BITS_FOR_ALL else 3]
+    plans = [plan for strategy in strategies for plan in _attempt(matrix, clock, *strategy)]
     plans.sort(key=lambda plan: plan[:2])
     best = [plans[0]]
     for plan in plans:
-        if plan.ready < best[-1].ready - RIPPLE * (plan.luts > best[-1].luts + 2):
+        if plan.ready < best[-1].ready - clock.ripple * (plan.luts > best[-1].luts + 2):
             best.append(plan)
     return tuple(best)
 
@@ -131,20 +131,20 @@ class _Reduction:
         return max(map(len, self.columns))
 
     @property
-    def last(self) -> Moment:
+    def last(self) -> Arrival:
         return max(column[-1].ready for column in self.columns if column)
 
     def plan(self) -> Plan:
         result = tuple(column[0].number if column else None for column in self.columns)
         return Plan(self.luts, self.last, self.steps, result)
 
-    def _put(self, start: int, moments: list[Moment], kind: Kind, step: Step) -> None:
-        for bits, ready in zip(self.columns[start:], moments, strict=False):
+    def _put(self, start: int, arrivals: list[Arrival], kind: Kind, step: Step) -> None:
+        for bits, ready in zip(self.columns[start:], arrivals, strict=False):
             insort(bits, Bit(ready, kind, self.count))
             self.count += 1
         self.steps += (step,)
 
-    def add_counters(self, now: Moment, goal: int) -> None:
+    def add_counters(self, now: Arrival, goal: int) -> None:
         """Count just enough of the bits that are ready `now` to leave `goal` in each column."""
         for start, bits in enumerate(self.columns):
             while len(bits) > goal:
@@ -163,13 +163,13 @@ class _Reduction:
                     for bit in chosen:
                         own.remove(bit)
                 width = min((size + 2 * len(taken[1])).bit_length(), len(self.columns) - start)
-                done = self.clock.after(max(bit.ready for own in taken for bit in own), LEVEL)
+                done = self.clock.after(max(bit.ready for own in taken for bit in own), self.clock.level)
                 kind = Kind.FUSIBLE if size + len(taken[1]) < LUT_INPUTS else Kind.UPRIGHT
                 numbers = [tuple(bit.number for bit in own) for own in (*taken, ())]
                 self.luts += width
                 self._put(start, [done] * width, kind, PlannedCounter(tuple(numbers[:width])))
 
-    def add_adder(self, now: Moment, prices: _Prices) -> bool:
+    def add_adder(self, now: Arrival, prices: _Prices) -> bool:
         """Build the most valuable adder from the bits that are ready `now`, if any is worth its LUTs."""
         supplies = tuple(_supply(column, now) for column in self.columns)
         found = _best_adder(supplies, prices)
@@ -184,7 +184,9 @@ class _Reduction:
             bit = next(ready)
             # An inverted bit that enters the chain directly passes a LUT of its own first.
             needs_lut = bit.kind == Kind.INVERTED and kinds[0] != Kind.INVERTED
-            operands[column] = max(operands[column], self.clock.after(bit.ready, LEVEL * needs_lut))
+            operands[column] = max(
+                operands[column], self.clock.after(bit.ready, self.clock.level * needs_lut)
+            )
             bits.remove(bit)
             return bit.number
 
@@ -214,9 +216,9 @@ class _Reduction:
         if column < len(self.columns) and largest >> column:
             directs.append(None)
             groups.append(((),))
-        moments = self.clock.sums(operands[start : start + len(directs)], has_carry)
-        adder = PlannedAdder(start, carry_in, tuple(directs), tuple(groups), tuple(moments))
-        self._put(start, moments, Kind.UPRIGHT, adder)
+        arrivals = self.clock.sums(operands[start : start + len(directs)], has_carry)
+        adder = PlannedAdder(start, carry_in, tuple(directs), tuple(groups), tuple(arrivals))
+        self._put(start, arrivals, Kind.UPRIGHT, adder)
         return True
 
     def finished(self) -> Plan | None:
@@ -229,9 +231,9 @@ class _Reduction:
         return ending.plan() if ending.height < 2 else None
 
 
-def _attempt(heap: Heap, clock: Clock, prices: _Prices, heights: tuple[int, ...]) -> Iterator[Plan]:
+def _attempt(matrix: BitMatrix, clock: Clock, prices: _Prices, heights: tuple[int, ...]) -> Iterator[Plan]:
     """Add the earliest bits first. With `heights`, counters go first wherever they delay no adder."""
-    state = _Reduction(clock, [sorted(column) for column in heap], sum(map(len, heap)))
+    state = _Reduction(clock, [sorted(column) for column in matrix], sum(map(len, matrix)))
     now = 0
     while state.height > 1:
         if plan := state.finished():
@@ -248,9 +250,9 @@ def _attempt(heap: Heap, clock: Clock, prices: _Prices, heights: tuple[int, ...]
             state.add_adder(now, _Prices(_FINISH.bit, _FINISH.bit))
             continue
         first = min(later)
-        now = max(ready for ready in later if ready <= first + LEVEL // 2)
-        adders, spare = divmod(clock.left(first), COLUMN + RIPPLE)
-        if state.height > 3 and (spare >= LEVEL or adders == 2) and heights:
+        now = max(ready for ready in later if ready <= first + clock.level // 2)
+        adders, spare = divmod(clock.left(first), clock.column + clock.ripple)
+        if state.height > 3 and (spare >= clock.level or adders == 2) and heights:
             goal = max(height for height in heights if height < state.height)
             steps = len(state.steps)
             if 2 < goal >= state.height / 2.5:
@@ -269,7 +271,7 @@ def _attempt(heap: Heap, clock: Clock, prices: _Prices, heights: tuple[int, ...]
     yield state.plan()
 
 
-def _supply(column: list[Bit], now: Moment) -> _Supply:
+def _supply(column: list[Bit], now: Arrival) -> _Supply:
     kinds = [bit.kind for bit in column[:8] if bit.ready <= now]
     return _Supply(
         kinds.count(Kind.INVERTED), kinds.count(Kind.UPRIGHT), kinds.count(Kind.FUSIBLE), min(len(column), 10)

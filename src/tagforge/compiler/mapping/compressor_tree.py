@@ -1,26 +1,27 @@
-"""Adds up a sum as one heap of bits."""
+"""Adds up a whole sum with one compressor tree."""
 
 from collections import Counter
 from collections.abc import Callable, Container, Sequence
 from functools import cache
 
-from tagforge.compiler.logic import truth
-from tagforge.compiler.logic.clock import START, Moment
-from tagforge.compiler.logic.heap_plan import Bit, Kind, Plan, PlannedAdder, PlannedCounter, plan_heap
-from tagforge.compiler.logic.netlist import FALSE, LUT_INPUTS, SHORTEST_CHAIN, TRUE, Literal, Netlist, Signal
-from tagforge.compiler.logic.packing import settle
-from tagforge.compiler.logic.words import Sum, Word
+from tagforge.compiler import truth
 from tagforge.compiler.lowering.sums import signed_digits
+from tagforge.compiler.mapping.clock import Arrival
+from tagforge.compiler.mapping.compressor_plan import Bit, Kind, Plan, PlannedAdder, PlannedCounter, plan_tree
+from tagforge.compiler.mapping.logic import Logic
+from tagforge.compiler.mapping.packing import settle
+from tagforge.compiler.mapping.words import Sum, Word
+from tagforge.compiler.netlist import FALSE, LUT_INPUTS, SHORTEST_CHAIN, TRUE, Literal, Signal
 from tagforge.ir.fixed import Range
 
 Weighted = Sequence[tuple[Literal, int]]  # bits with their columns
 _NUDGES = sorted(range(16), key=int.bit_count)
 # Picks one of the plans, which run from the smallest to the fastest and count time from the given edge.
-Chooser = Callable[[Sequence[Plan], Moment], Plan]
+Chooser = Callable[[Sequence[Plan], Arrival], Plan]
 
 
 def add_up(
-    netlist: Netlist,
+    logic: Logic,
     total: Sum,
     bounds: Range,
     alignment: int,
@@ -56,72 +57,74 @@ def add_up(
             offset -= next((nudge for nudge in nudges if suits(offset - nudge)), 0)
         width = (bounds.high - offset).bit_length()
     constant = offset - 1 - most if flip else least - offset
-    heap = [(bit ^ flip, column) for bit, column in bits if column < width]
-    heap += [(TRUE, column) for column in range(width) if constant >> column & 1]
-    result = [bit ^ flip for bit in _reduce(netlist, heap, width, fusible, choose)]
+    matrix = [(bit ^ flip, column) for bit, column in bits if column < width]
+    matrix += [(TRUE, column) for column in range(width) if constant >> column & 1]
+    result = [bit ^ flip for bit in _reduce(logic, matrix, width, fusible, choose)]
     return Word.of_twos(result, bounds.signed) if exact else Word(tuple(result), offset)
 
 
 def _reduce(
-    netlist: Netlist,
-    heap: Weighted,
+    logic: Logic,
+    matrix: Weighted,
     width: int,
     fusible: Container[Signal],
     choose: Chooser,
 ) -> list[Literal]:
-    if len({bit >> 1 for bit, _ in heap} - {0}) <= LUT_INPUTS:
-        return _count(netlist, heap, width)
+    if len({bit >> 1 for bit, _ in matrix} - {0}) <= LUT_INPUTS:
+        return _count(logic, matrix, width)
 
-    settle(netlist, (bit >> 1 for bit, _ in heap), fusible)
-    edge = netlist.clock.edge(min(netlist.moments[bit >> 1] for bit, _ in heap if bit > TRUE))
+    settle(logic, (bit >> 1 for bit, _ in matrix), fusible)
+    edge = logic.clock.edge(min(logic.arrivals[bit >> 1] for bit, _ in matrix if bit > TRUE))
 
-    uses = Counter(bit >> 1 for bit, _ in heap)
+    uses = Counter(bit >> 1 for bit, _ in matrix)
     fusible = {
         signal
         for signal, count in uses.items()
-        if count == 1 and signal in fusible and len(netlist.drivers[signal].inputs) < LUT_INPUTS
+        if count == 1 and signal in fusible and len(logic.cells[signal].inputs) < LUT_INPUTS
     }
 
-    def describe(bit: Literal) -> tuple[Moment, Kind]:
+    def describe(bit: Literal) -> tuple[Arrival, Kind]:
         kind = Kind.INVERTED if bit > TRUE and bit & 1 else Kind.UPRIGHT
-        return max(netlist.moments[bit >> 1] - edge, START), Kind.FUSIBLE if bit >> 1 in fusible else kind
+        return max(
+            logic.arrivals[bit >> 1] - edge, logic.clock.start
+        ), Kind.FUSIBLE if bit >> 1 in fusible else kind
 
     # Equal shapes then share one cached plan.
-    heap = sorted(heap, key=lambda entry: (entry[1], describe(entry[0])))
+    matrix = sorted(matrix, key=lambda entry: (entry[1], describe(entry[0])))
     columns: list[list[Bit]] = [[] for _ in range(width)]
-    for number, (bit, column) in enumerate(heap):
+    for number, (bit, column) in enumerate(matrix):
         columns[column].append(Bit(*describe(bit), number))
-    plan = choose(plan_heap(tuple(map(tuple, columns)), netlist.clock), edge)
-    literals = [bit for bit, _ in heap]
+    plan = choose(plan_tree(tuple(map(tuple, columns)), logic.clock), edge)
+    literals = [bit for bit, _ in matrix]
     for step in plan.steps:
         if isinstance(step, PlannedCounter):
-            literals += _counter(netlist, step.columns, literals)
+            literals += _counter(logic, step.columns, literals)
         else:
-            literals += _adder(netlist, step, literals, edge)
+            literals += _adder(logic, step, literals, edge)
     return [FALSE if number is None else literals[number] for number in plan.result]
 
 
-def _counter(netlist: Netlist, columns: Sequence[Sequence[int]], literals: list[Literal]) -> list[Literal]:
+def _counter(logic: Logic, columns: Sequence[Sequence[int]], literals: list[Literal]) -> list[Literal]:
     counted = [(literals[k], column) for column, numbers in enumerate(columns) for k in numbers]
-    return _count(netlist, counted, len(columns))
+    return _count(logic, counted, len(columns))
 
 
-def _adder(netlist: Netlist, adder: PlannedAdder, literals: list[Literal], edge: Moment) -> list[Literal]:
+def _adder(logic: Logic, adder: PlannedAdder, literals: list[Literal], edge: Arrival) -> list[Literal]:
     carry_in, *direct = (FALSE if k is None else literals[k] for k in (adder.carry_in, *adder.direct))
-    second = [bit for counter in adder.counters for bit in _counter(netlist, counter, literals)]
+    second = [bit for counter in adder.counters for bit in _counter(logic, counter, literals)]
     if len(direct) >= SHORTEST_CHAIN:
-        return netlist.adder(direct, second, carry_in, [edge + moment for moment in adder.moments])
+        return logic.adder(direct, second, carry_in, [edge + arrival for arrival in adder.arrivals])
     rows = [(bit, column) for row in (direct, second, [carry_in]) for column, bit in enumerate(row)]
-    return _count(netlist, rows, len(direct))
+    return _count(logic, rows, len(direct))
 
 
-def _count(netlist: Netlist, heap: Weighted, width: int) -> list[Literal]:
+def _count(logic: Logic, matrix: Weighted, width: int) -> list[Literal]:
     """The sum of a few signals as plain logic."""
     total = Sum()
-    for bit, column in heap:
+    for bit, column in matrix:
         total.add_bit(bit, 1 << column)
     tables = _sum_tables(tuple(total.weights.values()), total.constant, width)
-    return [netlist.gate([2 * signal for signal in total.weights], table) for table in tables]
+    return [logic.lut([2 * signal for signal in total.weights], table) for table in tables]
 
 
 @cache

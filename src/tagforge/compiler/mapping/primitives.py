@@ -4,16 +4,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import cast
 
+from tagforge.compiler import truth
 from tagforge.compiler.folding import Earlier
-from tagforge.compiler.logic import truth
-from tagforge.compiler.logic.clock import Clock, Moment
-from tagforge.compiler.logic.heap import add_up
-from tagforge.compiler.logic.heap_plan import Plan
-from tagforge.compiler.logic.lookup import at_least, look_up, suits_lut
-from tagforge.compiler.logic.netlist import LUT_INPUTS, TRUE, Gate, Literal, Netlist, Signal
-from tagforge.compiler.logic.packing import settle
-from tagforge.compiler.logic.products import product, square
-from tagforge.compiler.logic.words import EXACT, Sum, Word
+from tagforge.compiler.mapping.clock import Arrival
+from tagforge.compiler.mapping.compressor_plan import Plan
+from tagforge.compiler.mapping.compressor_tree import add_up
+from tagforge.compiler.mapping.logic import Logic
+from tagforge.compiler.mapping.lookup import at_least, look_up, suits_lut
+from tagforge.compiler.mapping.packing import settle
+from tagforge.compiler.mapping.products import product, square
+from tagforge.compiler.mapping.words import EXACT, Sum, Word
+from tagforge.compiler.netlist import LUT_INPUTS, TRUE, Literal, Lut, Signal
 from tagforge.ir import ops
 from tagforge.ir.fixed import Overflow, Range, Rounding, drop_bits, rounds_up, word_range
 from tagforge.ir.model import Model
@@ -22,14 +23,14 @@ from tagforge.ir.ops import Wire
 Value = Word | Sum
 
 
-class Translation:
-    """Sums stay open while a single further sum reads them, so that a whole row becomes one heap."""
+class Mapper:
+    """Sums stay open while a single further sum reads them, so a whole row is one compressor tree."""
 
-    def __init__(self, model: Model, clock: Clock, deadline: Callable[[Wire], float]) -> None:
+    def __init__(self, model: Model, logic: Logic, deadline: Callable[[Wire], float]) -> None:
         """Each wire's sum or table is built in the smallest way that meets its `deadline`."""
-        self.netlist = Netlist(clock)
+        self.logic = logic
         self.chosen_bits: dict[Wire, list[Literal]] = {}
-        self.ready: dict[Wire, Moment] = {}
+        self.ready: dict[Wire, Arrival] = {}
         self.luts_for_speed = 0.0
         self._model, self._ranges, self._deadline = model, model.ranges, deadline
         self._fusible: set[Signal] = set()
@@ -38,11 +39,11 @@ class Translation:
         self._suits = _table_offsets(model, self._readers)
         self._words: dict[tuple[Wire, int], Word] = {}
         self._values: list[Value] = [
-            Word.of_twos(self.netlist.port(k, port.type.bits), port.type.signed)
+            Word.of_twos(self.logic.port(k, port.type.bits), port.type.signed)
             for k, port in enumerate(model.inputs)
         ]
         for node, (wire,) in model.steps():
-            self.netlist.part = self._parts[wire]
+            self.logic.part = self._parts[wire]
             self._define(wire, self._translate(node, wire))
 
     def twos(self, wire: Wire, count: int) -> list[Literal]:
@@ -53,7 +54,7 @@ class Translation:
         if isinstance(value, Sum) and self._readers[wire] > 1:
             self._values[wire] = self._word(wire, self._alignments[wire])
 
-    def _choose(self, wire: Wire, ways: list[tuple[float, Moment]]) -> int:
+    def _choose(self, wire: Wire, ways: list[tuple[float, Arrival]]) -> int:
         """The number of the smallest way that meets the wire's deadline, or else of the fastest."""
         due = max(self._deadline(wire), min(ready for _, ready in ways))
         luts, self.ready[wire] = way = min(way for way in ways if way[1] <= due)
@@ -61,12 +62,12 @@ class Translation:
         return ways.index(way)
 
     def _add_up(self, wire: Wire, value: Value, bounds: Range, alignment: int) -> Word:
-        def choose(plans: Sequence[Plan], edge: Moment) -> Plan:
+        def choose(plans: Sequence[Plan], edge: Arrival) -> Plan:
             return plans[self._choose(wire, [(plan.luts, edge + plan.ready) for plan in plans])]
 
         if isinstance(value, Sum) or not value.is_aligned(alignment):
             value = add_up(
-                self.netlist,
+                self.logic,
                 Sum().add(value),
                 bounds,
                 alignment,
@@ -79,11 +80,11 @@ class Translation:
 
     def _word(self, wire: Wire, alignment: int) -> Word:
         if (wire, alignment) not in self._words:
-            reader_part, self.netlist.part = self.netlist.part, self._parts[wire]
+            reader_part, self.logic.part = self.logic.part, self._parts[wire]
             self._words[wire, alignment] = self._add_up(
                 wire, self._values[wire], self._ranges[wire], alignment
             )
-            self.netlist.part = reader_part
+            self.logic.part = reader_part
         return self._words[wire, alignment]
 
     def _known(self, wire: Wire) -> int | None:
@@ -115,15 +116,15 @@ class Translation:
                 return self._looked_up(node, wire)
             case Earlier((a,), cycles):
                 word = self._word(a, self._alignments[wire])
-                settle(self.netlist, (bit >> 1 for bit in word.bits), ())
-                return Word(tuple(self.netlist.delayed(bit, cycles) for bit in word.bits), word.offset)
+                settle(self.logic, (bit >> 1 for bit in word.bits), ())
+                return Word(tuple(self.logic.delayed(bit, cycles) for bit in word.bits), word.offset)
         raise TypeError(f"{type(node).__name__} is not a primitive.")
 
     def _offer(self, bits: Sequence[Literal], first: Signal) -> None:
         """Note the bits, made since signal `first`, that an adder's LUT could compute as well."""
         for signal in (bit >> 1 for bit in bits if bit >> 1 >= first):
-            gate = self.netlist.drivers[signal]
-            if isinstance(gate, Gate) and len(gate.inputs) < LUT_INPUTS:
+            gate = self.logic.cells[signal]
+            if isinstance(gate, Lut) and len(gate.inputs) < LUT_INPUTS:
                 self._fusible.add(signal)
 
     def _product(self, a: Wire, b: Wire) -> Sum:
@@ -131,8 +132,8 @@ class Translation:
             if factor is not None:
                 return Sum().add(self._values[wire], factor)
         x, y = ((self.twos(wire, self._ranges[wire].bits), self._ranges[wire].signed) for wire in (a, b))
-        first = self.netlist.next_signal
-        total = square(self.netlist, x) if a == b else product(self.netlist, x, y)
+        first = self.logic.next_signal
+        total = square(self.logic, x) if a == b else product(self.logic, x, y)
         self._offer([2 * signal for signal in total.weights], first)
         return total
 
@@ -165,10 +166,10 @@ class Translation:
             )
         word = self._word(a, EXACT)
         bits = word.twos(max(drop, self._ranges[a].bits) + 2)
-        evidence = [self.netlist.any_of(bits[: drop - 1]), bits[drop - 1], bits[drop], bits[-1]]
+        evidence = [self.logic.any_of(bits[: drop - 1]), bits[drop - 1], bits[drop], bits[-1]]
         rule = truth.tabulate(lambda k: rounds_up(node.rounding, (k >> 2 & 1) - 2 * (k >> 3), k & 3, 2), 4)
         total = Sum().add(self._dropped(word, drop))
-        total.add_bit(self.netlist.gate(evidence, rule), 1)
+        total.add_bit(self.logic.lut(evidence, rule), 1)
         return self._add_up(a, total, bounds, alignment)
 
     def _requantized(self, node: ops.Requantize, wire: Wire) -> Word:
@@ -181,28 +182,28 @@ class Translation:
         word = self._rounded(node, bounds, EXACT).within(bounds)
         bits = word.twos(result.bits)
         if node.overflow is not Overflow.WRAP:
-            too_high = at_least(self.netlist, word.bits, limits.high + 1 - word.offset)
-            too_low = at_least(self.netlist, word.bits, limits.low - word.offset) ^ TRUE
+            too_high = at_least(self.logic, word.bits, limits.high + 1 - word.offset)
+            too_low = at_least(self.logic, word.bits, limits.low - word.offset) ^ TRUE
             for outside, limit in ((too_high, limits.high), (too_low, limits.low)):
                 held = 0 if node.overflow is Overflow.SAT_ZERO else limit
-                bits = [self.netlist.choose(outside, held >> k & 1, bit) for k, bit in enumerate(bits)]
+                bits = [self.logic.choose(outside, held >> k & 1, bit) for k, bit in enumerate(bits)]
         return Word.of_twos(bits, result.signed)
 
     def _less(self, a: Wire, b: Wire, wire: Wire) -> Literal:
         for operand, constant, reversed_ in ((a, self._known(b), 0), (b, self._known(a), 1)):
             if constant is not None:
                 word = self._word(operand, 0)
-                return at_least(self.netlist, word.bits, constant + reversed_ - word.offset) ^ (not reversed_)
+                return at_least(self.logic, word.bits, constant + reversed_ - word.offset) ^ (not reversed_)
         (bounds,) = ops.Subtract((a, b)).ranges(self._ranges[a], self._ranges[b])
         difference = self._add_up(wire, _sum(self._values[a], self._values[b], -1), bounds, EXACT)
         return difference.twos(bounds.bits + 1)[-1]
 
     def _selected(self, node: ops.Select, wire: Wire) -> Word:
         condition, a, b = node.operands
-        is_set = self.netlist.any_of(self.twos(condition, self._ranges[condition].bits))
-        bounds, first = self._ranges[wire], self.netlist.next_signal
+        is_set = self.logic.any_of(self.twos(condition, self._ranges[condition].bits))
+        bounds, first = self._ranges[wire], self.logic.next_signal
         arms = zip(self.twos(a, bounds.bits), self.twos(b, bounds.bits), strict=True)
-        bits = [self.netlist.choose(is_set, if_set, if_clear) for if_set, if_clear in arms]
+        bits = [self.logic.choose(is_set, if_set, if_clear) for if_set, if_clear in arms]
         if self._readers[wire] == 1:
             self._offer(bits, first)
         return Word.of_twos(bits, bounds.signed)
@@ -214,8 +215,8 @@ class Translation:
         alignment = min(self._alignments[wire], bounds.bits - bounds.signed)
         offset = bounds.low >> alignment << alignment
         values = [value - offset for value in node.values[first : last + 1]]
-        first_signal = self.netlist.next_signal
-        ways = list(look_up(self.netlist, word.bits, node.start + first - word.offset, values))
+        first_signal = self.logic.next_signal
+        ways = list(look_up(self.logic, word.bits, node.start + first - word.offset, values))
         priced = [self._priced(bits, word) for bits in ways] if len(ways) > 1 else []
         bits = ways[self._choose(wire, priced) if priced else 0]
         self.chosen_bits.setdefault(wire, []).extend(bits)
@@ -223,14 +224,14 @@ class Translation:
             self._offer(bits, first_signal)
         return Word(tuple(bits), offset)
 
-    def _priced(self, bits: list[Literal], index: Word) -> tuple[float, Moment]:
+    def _priced(self, bits: list[Literal], index: Word) -> tuple[float, Arrival]:
         """A gate with a spare input is likely to merge into an adder."""
-        settle(self.netlist, (bit >> 1 for bit in index.bits), ())
+        settle(self.logic, (bit >> 1 for bit in index.bits), ())
         signals = {bit >> 1 for bit in bits} - {0}
-        luts = settle(self.netlist, signals, ())
-        gates = (self.netlist.drivers[signal] for signal in signals)
-        narrow = sum(isinstance(gate, Gate) and len(gate.inputs) < LUT_INPUTS for gate in gates)
-        return luts - 0.3 * narrow, max(self.netlist.moments[signal] for signal in (0, *signals))
+        luts = settle(self.logic, signals, ())
+        gates = (self.logic.cells[signal] for signal in signals)
+        narrow = sum(isinstance(gate, Lut) and len(gate.inputs) < LUT_INPUTS for gate in gates)
+        return luts - 0.3 * narrow, max(self.logic.arrivals[signal] for signal in (0, *signals))
 
 
 def _span(table: ops.Table, indices: Range) -> tuple[int, int]:

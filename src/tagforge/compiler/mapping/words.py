@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from tagforge.compiler.logic.netlist import FALSE, TRUE, Literal, Signal
+from tagforge.compiler.netlist import FALSE, TRUE, Literal, Signal
 from tagforge.ir.fixed import Range
 
 # An alignment that asks for plain two's complement.

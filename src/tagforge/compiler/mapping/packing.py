@@ -4,75 +4,75 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping
 from functools import cache
 
-from tagforge.compiler.logic import truth
-from tagforge.compiler.logic.clock import LEVEL, START
-from tagforge.compiler.logic.netlist import (
-    LUT_INPUTS,
+from tagforge.compiler import truth
+from tagforge.compiler.mapping.logic import Logic
+from tagforge.compiler.netlist import (
     SHORTEST_CHAIN,
     TRUE,
-    Adder,
+    CarryChain,
     Delayed,
-    Gate,
-    Netlist,
+    Lut,
     Signal,
     simplified,
 )
 
 
-def settle(netlist: Netlist, ends: Iterable[Signal], fusible: Container[Signal]) -> int:
+def settle(logic: Logic, ends: Iterable[Signal], fusible: Container[Signal]) -> int:
     """Pack and time the logic before these signals, so that what follows can be planned. Gives its LUTs."""
     pinned, cone = set(ends), set()
-    pending = [signal for signal in pinned if signal not in netlist.moments]
+    pending = [signal for signal in pinned if signal not in logic.arrivals]
     while pending:
         signal = pending.pop()
-        if signal not in cone and signal not in netlist.moments:
+        if signal not in cone and signal not in logic.arrivals:
             cone.add(signal)
-            driver = netlist.drivers[signal]
-            assert isinstance(driver, Gate), "ports and sums are timed when they are made"
-            pending += driver.inputs
-    packer = _Packer(netlist, sorted(cone), pinned, {signal for signal in pinned if signal in fusible})
+            cell = logic.cells[signal]
+            assert isinstance(cell, Lut), "ports and sums are timed when they are made"
+            pending += cell.inputs
+    packer = _Packer(logic, sorted(cone), pinned, {signal for signal in pinned if signal in fusible})
     packer.merge_for_area()
     return packer.merge_for_speed({})
 
 
-def pack(netlist: Netlist) -> None:
-    _drop_unread(netlist)
-    adders = netlist.adders
-    pinned = netlist.output_signals.union(*(adder.inputs for adder in adders))
-    pinned.update(driver.source for driver in netlist.drivers.values() if isinstance(driver, Delayed))
-    gates = [signal for signal, driver in netlist.drivers.items() if isinstance(driver, Gate)]
-    packer = _Packer(netlist, gates, pinned, set())
+def pack(logic: Logic) -> None:
+    _drop_unread(logic)
+    adders = logic.chains
+    pinned = logic.output_signals.union(*(adder.inputs for adder in adders))
+    pinned.update(cell.source for cell in logic.cells.values() if isinstance(cell, Delayed))
+    gates = [signal for signal, cell in logic.cells.items() if isinstance(cell, Lut)]
+    packer = _Packer(logic, gates, pinned, set())
     # An adder's LUT must get its own second operand before that grows too large for it.
-    packer.merge_into({signal for adder in adders for signal in adder.own_gates})
+    packer.merge_into({signal for adder in adders for signal in adder.luts})
     packer.merge_for_area()
-    columns = (pair for adder in adders for pair in zip(adder.differs, adder.direct, strict=True))
+    columns = (pair for adder in adders for pair in zip(adder.propagate, adder.direct, strict=True))
     packer.merge_for_speed({differs >> 1: direct >> 1 for differs, direct in columns if direct > TRUE})
-    _drop_unread(netlist)
-    for adder in netlist.adders:
-        _look_ahead(netlist, adder)
-    _drop_unread(netlist)
+    _drop_unread(logic)
+    for adder in logic.chains:
+        _look_ahead(logic, adder)
+    _drop_unread(logic)
 
 
-def _look_ahead(netlist: Netlist, adder: Adder) -> None:
+def _look_ahead(logic: Logic, adder: CarryChain) -> None:
     """Low columns whose sums are unread, as in a comparison, become one LUT that gives their carry."""
-    results = [signal for signal in adder.results if signal in netlist.drivers]
-    unread = min(results[0] - adder.results.start, len(adder.results) - SHORTEST_CHAIN)
+    results = [signal for signal in adder.sums if signal in logic.cells]
+    unread = min(results[0] - adder.sums.start, len(adder.sums) - SHORTEST_CHAIN)
     for size in range(min(unread, 3), 1, -1):
         gates = {
             signal: gate
-            for signal in adder.own_gates
-            if 2 * signal in adder.differs[:size] and isinstance(gate := netlist.drivers[signal], Gate)
+            for signal in adder.luts
+            if 2 * signal in adder.propagate[:size] and isinstance(gate := logic.cells[signal], Lut)
         }
         if len(gates) < 2:
             return
-        carry = simplified((adder.carry_in, *adder.direct[:size], *adder.differs[:size]), _carry_table(size))
-        if len(_inputs_after(carry, gates)) <= LUT_INPUTS:
-            netlist.drivers[max(gates)] = _substituted(carry, gates)
-            own_gates = tuple(signal for signal in adder.own_gates if signal not in gates)
-            shorter = Adder(
-                adder.direct[size:], adder.differs[size:], 2 * max(gates), adder.results[size:], own_gates
+        carry = simplified(
+            (adder.carry_in, *adder.direct[:size], *adder.propagate[:size]), _carry_table(size)
+        )
+        if len(_inputs_after(carry, gates)) <= logic.device.lut_inputs:
+            logic.cells[max(gates)] = _substituted(carry, gates)
+            luts = tuple(signal for signal in adder.luts if signal not in gates)
+            shorter = CarryChain(
+                adder.direct[size:], adder.propagate[size:], 2 * max(gates), adder.sums[size:], luts
             )
-            netlist.drivers.update(dict.fromkeys(results, shorter))
+            logic.cells.update(dict.fromkeys(results, shorter))
             return
 
 
@@ -90,11 +90,10 @@ def _carry_table(columns: int) -> int:
 class _Packer:
     """`pinned` gates must stay, and `narrow` ones do not give up their last free input for speed."""
 
-    def __init__(
-        self, netlist: Netlist, signals: list[Signal], pinned: set[Signal], narrow: set[Signal]
-    ) -> None:
-        self._netlist, self._pinned, self._narrow = netlist, pinned, narrow
-        self._gates = {s: gate for s in signals if isinstance(gate := netlist.drivers[s], Gate)}
+    def __init__(self, logic: Logic, signals: list[Signal], pinned: set[Signal], narrow: set[Signal]) -> None:
+        self._logic, self._pinned, self._narrow = logic, pinned, narrow
+        self._size = logic.device.lut_inputs
+        self._gates = {s: gate for s in signals if isinstance(gate := logic.cells[s], Lut)}
         self._readers: dict[Signal, set[Signal]] = defaultdict(set)
         for signal, gate in self._gates.items():
             for source in gate.inputs:
@@ -117,26 +116,26 @@ class _Packer:
         `directs` holds the bit that enters a carry chain beside each LUT. Only a LUT of up to five inputs
         can stop reading that bit, since it has a second output to hand it to the chain.
         """
-        drivers, moments = self._netlist.drivers, self._netlist.moments
+        cells, arrivals = self._logic.cells, self._logic.arrivals
         for signal, gate in self._gates.items():
-            room = LUT_INPUTS - (signal in self._narrow and len(gate.inputs) < LUT_INPUTS)
+            room = self._size - (signal in self._narrow and len(gate.inputs) < self._size)
             while True:
-                last = max((moments[source] for source in gate.inputs), default=START)
-                late = {s: d for s in gate.inputs if moments[s] == last and isinstance(d := drivers[s], Gate)}
+                last = max((arrivals[source] for source in gate.inputs), default=self._logic.clock.start)
+                late = {s: d for s in gate.inputs if arrivals[s] == last and isinstance(d := cells[s], Lut)}
                 inputs = _inputs_after(gate, late)
                 if signal in directs and directs[signal] not in inputs:
-                    room = LUT_INPUTS - 1
-                if not late or len(inputs) > room or any(moments[s] >= last for s in inputs):
+                    room = self._size - 1
+                if not late or len(inputs) > room or any(arrivals[s] >= last for s in inputs):
                     break
                 gate = _substituted(gate, late)
-            drivers[signal], moments[signal] = gate, self._netlist.clock.after(last, LEVEL)
+            cells[signal], arrivals[signal] = gate, self._logic.clock.after(last, self._logic.clock.level)
         return len(self._gates)
 
     def _merge(self, signal: Signal) -> None:
         gates, readers = self._gates, self._readers
         gate = gates[signal]
         if signal in self._pinned or any(
-            len({*gates[reader].inputs, *gate.inputs}) > LUT_INPUTS + 1 for reader in readers[signal]
+            len({*gates[reader].inputs, *gate.inputs}) > self._size + 1 for reader in readers[signal]
         ):
             return
         for source in gate.inputs:
@@ -150,11 +149,11 @@ class _Packer:
         del gates[signal]
 
 
-def _inputs_after(reader: Gate, gates: dict[Signal, Gate]) -> set[Signal]:
+def _inputs_after(reader: Lut, gates: dict[Signal, Lut]) -> set[Signal]:
     return set(reader.inputs).difference(gates).union(*(gate.inputs for gate in gates.values()))
 
 
-def _substituted(reader: Gate, gates: dict[Signal, Gate]) -> Gate:
+def _substituted(reader: Lut, gates: dict[Signal, Lut]) -> Lut:
     inputs = sorted(_inputs_after(reader, gates))
     count = len(inputs)
     masks = {source: truth.variable(k, count) for k, source in enumerate(inputs)}
@@ -164,20 +163,20 @@ def _substituted(reader: Gate, gates: dict[Signal, Gate]) -> Gate:
     }
     table = truth.compose(reader.table, tuple(masks[source] for source in reader.inputs), count)
     table, kept = truth.shrink(table, count)
-    return Gate(tuple(inputs[k] for k in kept), table)
+    return Lut(tuple(inputs[k] for k in kept), table)
 
 
-def _drop_unread(netlist: Netlist) -> None:
+def _drop_unread(logic: Logic) -> None:
     """Adders also lose the columns above their highest result that is read."""
-    read = netlist.output_signals
-    shortened: dict[Adder, Adder] = {}
-    for signal, driver in reversed(list(netlist.drivers.items())):
+    read = logic.output_signals
+    shortened: dict[CarryChain, CarryChain] = {}
+    for signal, cell in reversed(list(logic.cells.items())):
         if signal not in read:
-            del netlist.drivers[signal]
-        elif isinstance(driver, Adder):
-            if driver not in shortened:
-                shortened[driver] = driver.up_to(signal)
-                read.update(shortened[driver].inputs)
-            netlist.drivers[signal] = shortened[driver]
+            del logic.cells[signal]
+        elif isinstance(cell, CarryChain):
+            if cell not in shortened:
+                shortened[cell] = cell.up_to(signal)
+                read.update(shortened[cell].inputs)
+            logic.cells[signal] = shortened[cell]
         else:
-            read.update(driver.inputs)
+            read.update(cell.inputs)

@@ -10,8 +10,9 @@ from itertools import combinations, pairwise
 from operator import or_
 from typing import NamedTuple
 
-from tagforge.compiler.logic import truth
-from tagforge.compiler.logic.netlist import FALSE, LUT_INPUTS, TRUE, Literal, Netlist
+from tagforge.compiler import truth
+from tagforge.compiler.mapping.logic import Logic
+from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE, Literal
 
 Values = tuple[int, ...]
 _WIDEST_INDEX = 11
@@ -28,7 +29,7 @@ class _Step(NamedTuple):
     values: Values
 
 
-def at_least(netlist: Netlist, bits: Sequence[Literal], threshold: int) -> Literal:
+def at_least(logic: Logic, bits: Sequence[Literal], threshold: int) -> Literal:
     """Whether the unsigned number reaches the threshold."""
     if threshold <= 0 or threshold >> len(bits):
         return TRUE if threshold <= 0 else FALSE
@@ -38,27 +39,27 @@ def at_least(netlist: Netlist, bits: Sequence[Literal], threshold: int) -> Liter
     while place < len(bits):
         chunk = bits[place : place + size]
         least = 2 * (threshold >> place & (1 << len(chunk)) - 1) + 1
-        reached = netlist.gate([reached, *chunk], truth.ones(len(chunk) + 1) >> least << least)
+        reached = logic.lut([reached, *chunk], truth.ones(len(chunk) + 1) >> least << least)
         place, size = place + size, LUT_INPUTS - 1
     return reached
 
 
 def look_up(
-    netlist: Netlist, bits: Sequence[Literal], start: int, values: Sequence[int]
+    logic: Logic, bits: Sequence[Literal], start: int, values: Sequence[int]
 ) -> Iterator[list[Literal]]:
     """Ways to the bits of `values[index - start]`, none negative, holding the index within the table."""
     width, last = max(values).bit_length(), len(values) - 1
     kept = last.bit_length()
     if len(bits) > LUT_INPUTS and last <= 2 * _WINDOW + 1:
-        yield _saturated_afterwards(netlist, bits, start, values)
+        yield _saturated_afterwards(logic, bits, start, values)
     if len(bits) <= max(_WIDEST_INDEX, kept + 2):
         entries = [values[min(max(index - start, 0), last)] for index in range(1 << len(bits))]
     else:
         inside = [values[min((low - start) % (1 << kept), last)] for low in range(1 << kept)]
-        ends = [at_least(netlist, bits, start), at_least(netlist, bits, start + last + 1)]
+        ends = [at_least(logic, bits, start), at_least(logic, bits, start + last + 1)]
         bits = [*bits[:kept], *ends]
         entries = [values[0]] * len(inside) + inside + [values[last]] * 2 * len(inside)
-    yield _build(netlist, list(bits), tuple(entries), width)
+    yield _build(logic, list(bits), tuple(entries), width)
 
 
 def suits_lut(start: int, size: int) -> bool:
@@ -72,7 +73,7 @@ def suits_lut(start: int, size: int) -> bool:
 
 
 def _saturated_afterwards(
-    netlist: Netlist, bits: Sequence[Literal], start: int, values: Sequence[int]
+    logic: Logic, bits: Sequence[Literal], start: int, values: Sequence[int]
 ) -> list[Literal]:
     """The low index bits read a window of the table or two, while the others tell which, or which end."""
     last = len(values) - 1
@@ -85,7 +86,7 @@ def _saturated_afterwards(
     spans = (rounded(size >> k) for k in range(size.bit_length()))
     low, high = next(span for span in spans if span[1] - span[0] <= windows * size)
     edges = [low, *[low + size] * (windows - 1), high]
-    reached = [at_least(netlist, bits, edge) for edge in edges]
+    reached = [at_least(logic, bits, edge) for edge in edges]
     results = []
     for place in range(max(values).bit_length()):
         result = values[0] >> place & 1
@@ -93,38 +94,36 @@ def _saturated_afterwards(
             count = max(end - first - 1, 0).bit_length()
             indices = (first + (row - first) % (1 << count) for row in range(1 << count))
             entries = [values[min(max(index - start, 0), last)] for index in indices]
-            result = netlist.choose(
-                is_reached, netlist.gate(bits[:count], truth.of_bit(entries, place)), result
-            )
-        results.append(netlist.choose(reached[-1], values[last] >> place & 1, result))
+            result = logic.choose(is_reached, logic.lut(bits[:count], truth.of_bit(entries, place)), result)
+        results.append(logic.choose(reached[-1], values[last] >> place & 1, result))
     return results
 
 
-def _build(netlist: Netlist, bits: list[Literal], values: Values, width: int) -> list[Literal]:
+def _build(logic: Logic, bits: list[Literal], values: Values, width: int) -> list[Literal]:
     for step in _decompose(values)[1]:
         bound = bits[step.first : step.last]
         places = range(max(step.codes).bit_length())
-        bits[step.first : step.last] = [netlist.gate(bound, truth.of_bit(step.codes, k)) for k in places]
+        bits[step.first : step.last] = [logic.lut(bound, truth.of_bit(step.codes, k)) for k in places]
         values = step.values
-    return [_expand(netlist, bits, truth.of_bit(values, place)) for place in range(width)]
+    return [_expand(logic, bits, truth.of_bit(values, place)) for place in range(width)]
 
 
-def _expand(netlist: Netlist, bits: Sequence[Literal], table: int) -> Literal:
+def _expand(logic: Logic, bits: Sequence[Literal], table: int) -> Literal:
     """One function. Synthesis cannot be relied on for wide multiplexers, so a wide one is split here."""
     table, kept = truth.shrink(table, len(bits))
     bits = [bits[k] for k in kept]
     if len(bits) <= LUT_INPUTS:
-        return netlist.gate(bits, table)
+        return logic.lut(bits, table)
     if len(bits) > LUT_INPUTS + 1:
         size = len(bits) - 2
-        quarters = [_expand(netlist, bits[:size], table >> (k << size) & truth.ones(size)) for k in range(4)]
-        return netlist.gate([*quarters, *bits[size:]], _FOUR_WAY)
+        quarters = [_expand(logic, bits[:size], table >> (k << size) & truth.ones(size)) for k in range(4)]
+        return logic.lut([*quarters, *bits[size:]], _FOUR_WAY)
     if pair := _two_luts(table):
         inner, outer, hidden = pair
-        bits[hidden] = _expand(netlist, bits, inner)
-        return _expand(netlist, bits, outer)
-    low, high = (_expand(netlist, bits, half) for half in truth.cofactors(table, LUT_INPUTS, len(bits)))
-    return netlist.choose(bits[-1], high, low)
+        bits[hidden] = _expand(logic, bits, inner)
+        return _expand(logic, bits, outer)
+    low, high = (_expand(logic, bits, half) for half in truth.cofactors(table, LUT_INPUTS, len(bits)))
+    return logic.choose(bits[-1], high, low)
 
 
 _FOUR_WAY = truth.tabulate(lambda row: row >> (row >> 4) & 1, 6)

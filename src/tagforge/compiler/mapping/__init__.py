@@ -1,0 +1,70 @@
+"""Maps the primitives of the integer model to LUTs and carry chains."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+from tagforge.compiler.device import Device
+from tagforge.compiler.folding import Folded
+from tagforge.compiler.mapping.clock import Arrival, Clock
+from tagforge.compiler.mapping.logic import Logic
+from tagforge.compiler.mapping.packing import pack
+from tagforge.compiler.mapping.primitives import Mapper
+from tagforge.compiler.netlist import CarryChain, Delayed, Lut, Netlist, Signal
+from tagforge.ir.ops import Wire
+
+# One per cent less latency is worth this many per cent more LUTs.
+LATENCY_PRICE = 0.4
+
+
+def map_to_cells(
+    folded: Folded, output_bits: Sequence[int], device: Device, period: int
+) -> Iterator[Netlist]:
+    """The netlist with the fastest sums; then smaller ones, with as many cycles and with more."""
+    clock = Clock.of(device, period)
+
+    def mapped(deadline: Callable[[Wire], float]) -> Mapper:
+        logic = Logic(device, clock)
+        logic.lanes, logic.folding_cycles = folded.lanes, folded.cycles
+        mapper = Mapper(folded.model, logic, deadline)
+        for output, bits in zip(folded.model.outputs, output_bits, strict=True):
+            logic.outputs.append([logic.upright(bit) for bit in mapper.twos(output.wire, bits)])
+        pack(logic)
+        return mapper
+
+    fastest = latest = mapped(lambda _: 0)
+    yield fastest.logic
+    luts, last = fastest.logic.luts, fastest.logic.last_arrival
+    for cycles, least_gain in ((1, 0.005), (2, LATENCY_PRICE / (last // clock.period + 2))):
+        if latest.luts_for_speed > least_gain * luts:
+            end = clock.edge(last) + cycles * clock.period - clock.end
+            latest = mapped(defaultdict(lambda: math.inf, _deadlines(fastest, end)).__getitem__)
+            yield latest.logic
+
+
+def _deadlines(mapper: Mapper, end: Arrival) -> dict[Wire, float]:
+    """How late each sum may be, with the logic after it as it is, for the outputs to be ready by `end`."""
+    logic, clock = mapper.logic, mapper.logic.clock
+    due: dict[Signal, Arrival] = dict.fromkeys(logic.output_signals, end)
+    in_adders = {signal for adder in logic.chains for signal in adder.luts}
+    seen = set()
+    for signal, cell in reversed(logic.cells.items()):
+        if isinstance(cell, Lut):
+            start = (
+                due[signal] - clock.level if signal in in_adders else clock.before(due[signal], clock.level)
+            )
+        elif isinstance(cell, CarryChain) and cell not in seen:
+            seen.add(cell)
+            first = min(due[result] for result in cell.sums if result in due)
+            start = clock.before(first, clock.column + clock.ripple * (len(cell.sums) > 4)) + clock.level
+        elif isinstance(cell, Delayed):
+            start = clock.edge(due[signal]) + cell.cycles * clock.period - clock.end
+        else:
+            continue
+        for source in cell.inputs:
+            is_sooner = isinstance(cell, CarryChain) and source not in in_adders
+            due[source] = min(due.get(source, start), start - clock.level * is_sooner)
+    return {
+        wire: max(ready, min((due.get(bit >> 1, math.inf) for bit in mapper.chosen_bits[wire]), default=end))
+        for wire, ready in mapper.ready.items()
+    }
