@@ -10,17 +10,17 @@ BUNCH_CROSSING_NS = 25.0
 
 
 @dataclass(frozen=True)
-class Device:
+class Capacity:
     lut: int
     ff: int
     dsp: int
     bram18: int
 
 
-_DEVICES = {
-    "xcvu13p": Device(1_728_000, 3_456_000, 12_288, 5_376),
-    "xcvu9p": Device(1_182_240, 2_364_480, 6_840, 4_320),
-    "xcku15p": Device(522_720, 1_045_440, 1_968, 1_968),
+_CAPACITIES = {
+    "xcvu13p": Capacity(1_728_000, 3_456_000, 12_288, 5_376),
+    "xcvu9p": Capacity(1_182_240, 2_364_480, 6_840, 4_320),
+    "xcku15p": Capacity(522_720, 1_045_440, 1_968, 1_968),
 }
 
 
@@ -31,18 +31,27 @@ class Target:
     budget_ns: float = 100.0
     max_luts: int | None = None
     ii: int = 1
+    timing_margin: float = 0.0
+    latency_cycles: int | None = None
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", self.part):
             raise InputError(f"{self.part!r} is not a part name. Give one such as {Target.part}.")
-        for name in ("clock_mhz", "budget_ns", "max_luts", "ii"):
+        for name in ("clock_mhz", "budget_ns", "max_luts", "ii", "latency_cycles"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"--{name.replace('_', '-')} is {value}. Give a positive number.")
+        if not 0 <= self.timing_margin < 1:
+            raise InputError(f"--timing-margin is {self.timing_margin}. Give a share of the period below 1.")
 
     @property
     def clock_ns(self) -> float:
         return 1000.0 / self.clock_mhz
+
+    @property
+    def usable_ns(self) -> float:
+        """What the slowest path may take."""
+        return self.clock_ns * (1 - self.timing_margin)
 
     @property
     def budget_cycles(self) -> int:
@@ -50,6 +59,6 @@ class Target:
         return math.floor(self.budget_ns * self.clock_mhz / 1000.0 + 1e-6)
 
     @property
-    def device(self) -> Device | None:
+    def capacity(self) -> Capacity | None:
         """The part's resources, where tagforge knows them."""
-        return _DEVICES.get(self.part.lower().split("-")[0])
+        return _CAPACITIES.get(self.part.lower().split("-")[0])

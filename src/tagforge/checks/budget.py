@@ -28,7 +28,7 @@ def budget_check(design: str, results: Iterable[Result], target: Target) -> Chec
         "latency_cycles": (target.budget_cycles, "latency {} cycles"),
         "ii": (target.ii, "interval {}"),
         "slowest_path_ns": (round(target.clock_ns, 3), "slowest path {} ns"),
-        "lut": (target.max_luts or (target.device.lut if target.device else None), "{} LUTs"),
+        "lut": (target.max_luts or (target.capacity.lut if target.capacity else None), "{} LUTs"),
     }
     required = {"latency_cycles", "lut"} if target.max_luts else {"latency_cycles"}
     within, beyond = [], []

@@ -24,14 +24,14 @@ def compile(model: Model, target: Target) -> Netlist:
 @lru_cache(maxsize=1)
 def _compile(model: Model, target: Target) -> Netlist:
     """Folding and mapping each offer a few ways. The best trade of LUTs against cycles wins."""
-    device, period = device_for(target.part) or DEFAULT_DEVICE, int(1000 * target.clock_ns + 1e-6)
+    device, period = device_for(target.part) or DEFAULT_DEVICE, int(1000 * target.usable_ns + 1e-6)
     output_bits = [model.output_type(output).bits for output in model.outputs]
     candidates = []
     lowered = lower(model, _SHARE_FROM)
     for folded in foldings(lowered, target.ii):
         for netlist in map_to_cells(folded, output_bits, device, period):
             netlist = schedule(netlist, period)
-            netlist = insert_registers(netlist)
+            netlist = insert_registers(netlist, target.latency_cycles or 0)
             candidates.append(netlist)
     return min(candidates, key=lambda netlist: _price(netlist, target))
 
@@ -41,4 +41,6 @@ def _price(netlist: Netlist, target: Target) -> tuple[float, float]:
     cycles = netlist.latency_cycles
     # Whoever allows an interval has chosen area over the cycles that the turns take.
     priced = cycles - netlist.folding_cycles
-    return max(cycles, target.budget_cycles), (netlist.luts + 1) * priced**LATENCY_PRICE
+    return max(cycles, target.latency_cycles or target.budget_cycles), (
+        netlist.luts + 1
+    ) * priced**LATENCY_PRICE

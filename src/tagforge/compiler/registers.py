@@ -24,10 +24,10 @@ _SHORTEST_SHIFT, _LONGEST_SHIFT = 3, 32
 _KEPT_REGISTERS = 2
 
 
-def insert_registers(scheduled: Netlist) -> Netlist:
+def insert_registers(scheduled: Netlist, least_cycles: int = 0) -> Netlist:
     """Afterwards every cell reads signals of its own stage only, and every output is a register."""
     stages = scheduled.stages
-    last = max([0, *(stages[signal] for signal in scheduled.output_signals)])
+    last = max(0, least_cycles - scheduled.folding_cycles - 2, *(stages[s] for s in scheduled.output_signals))
     cells: dict[Signal, Cell] = {s: c for s, c in scheduled.cells.items() if not isinstance(c, Delayed)}
     netlist = Netlist(scheduled.device, {}, dict(scheduled.parts), [], dict(stages), scheduled.next_signal)
     netlist.lanes, netlist.folding_cycles = scheduled.lanes, scheduled.folding_cycles

@@ -79,7 +79,7 @@ def _size_fault(core: Core, options: Options) -> str | None:
         if target.max_luts:
             return f"{_too_large_for_twin(core.model)}, and only the twin can confirm --max-luts"
         return too_big_to_simulate(core.model, options.hls)
-    most_luts = target.max_luts or (target.device.lut if target.device else math.inf)
+    most_luts = target.max_luts or (target.capacity.lut if target.capacity else math.inf)
     beyond = core.cost.lut > most_luts or core.cost.latency_cycles > target.budget_cycles
     if beyond and core.cost.lut > MOST_LUTS_TO_MAP:
         return f"an estimated {core.cost.lut:,} LUTs and {core.cost.latency_cycles} cycles exceed the budget"

@@ -52,7 +52,7 @@ def resources(axes: Axes, report: Report) -> None:
     target = report.target
     values = [result.lut or 0 for result in results]
     _bars(axes, results, values, [f"{value:,}" for value in values])
-    limits = {"budget": target.max_luts, "device": target.device.lut if target.device else None}
+    limits = {"budget": target.max_luts, "device": target.capacity.lut if target.capacity else None}
     axes.set(xlabel="LUTs", xlim=(1, 8 * max(1, *values, *filter(None, limits.values()))))
     log_scale(axes, "x")
     axes.xaxis.set_major_formatter(FuncFormatter(_short_count))
