@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 
 from tagforge.dataset import TAU_FEATURES
-from tagforge.flow.study.sample import GROOMINGS, Sample
-from tagforge.flow.study.workbench import BUNDLED
 from tagforge.jets.table import describe, parquet_writer
+from tagforge.studies.analysis import BUNDLED
+from tagforge.studies.catalogue import HERWIG, SAMPLES
 from tagforge.studies.estimates import uniform_by_event
-from tagforge.studies.samples import HERWIG, SAMPLES
+from tagforge.studies.sample import GROOMINGS, Sample
 
 JETS = {"xgent": 3500, "xgent_test": 2500, "mi1000_200": 200, "dedicated_w": 200, "dedicated_1500": 400}
 OTHER_JETS = 900

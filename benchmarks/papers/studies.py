@@ -12,9 +12,9 @@ from pathlib import Path
 import tagforge
 from benchmarks.folders import WORK
 from benchmarks.results import store
-from tagforge.flow.study import run_studies
-from tagforge.flow.study.text import study_text
 from tagforge.studies.catalogue import STUDIES
+from tagforge.studies.output.text import study_text
+from tagforge.studies.run import run_studies
 from tagforge.studies.signals import every_test_sample
 
 CORES = {
@@ -38,7 +38,11 @@ def test_samples(name):
         return ["xgent_test", "qcd_500", "qcd_1000", "qcd_1500"]
     if name == "genericity":
         return [*every_test_sample(), *Z_JET]
-    return [*every_test_sample(), "xgent"] if STUDIES[name][0] in ("first_paper", "mass_spectrum") else []
+    return (
+        [*every_test_sample(), "xgent"]
+        if STUDIES[name][0] in ("papers.first_paper", "papers.mass_spectrum")
+        else []
+    )
 
 
 def options_of(name, args):

@@ -22,7 +22,7 @@ _EXPORTS = {
     "simulate": "jets.simulation.run",
     "features": "jets.feature_table",
     "train": "flow.train",
-    "study": "flow.study",
+    "study": "studies.run",
 }
 __all__ = list(_EXPORTS)
 

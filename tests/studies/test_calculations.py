@@ -10,16 +10,15 @@ from tagforge.errors import InputError
 from tagforge.jets.balance import Bins
 from tagforge.jets.simulation.processes import PROCESSES
 from tagforge.studies.estimates import Estimate, estimate, ratio, replicated, threshold_for
-from tagforge.studies.genericity import genericity
-from tagforge.studies.jets import Jets
-from tagforge.studies.lab import Scorer
+from tagforge.studies.jets import Jets, reweighted_to_qcd
+from tagforge.studies.options import StudyOptions
+from tagforge.studies.papers.regimes import mixed
 from tagforge.studies.power import Case, measure
-from tagforge.studies.rate import rate
-from tagforge.studies.regimes import mixed
-from tagforge.studies.sculpting import sculpting
-from tagforge.studies.settings import Settings
+from tagforge.studies.scorers import Scorer
 from tagforge.studies.signals import MASS_WINDOWS, TEST_SIGNALS, Benchmark
-from tagforge.studies.weights import reweighted_to_qcd
+from tagforge.studies.trigger.genericity import genericity
+from tagforge.studies.trigger.rate import rate
+from tagforge.studies.trigger.sculpting import sculpting
 
 W = Benchmark("w", (60, 100), (1000, 1200))
 
@@ -51,9 +50,9 @@ def gaussian_scores(jets, shift, seed=0):
     return np.random.default_rng(seed).normal(size=len(jets)) + shift * (jets.label != 0)
 
 
-class FixedLab:
-    def __init__(self, jets, *scorers, **settings):
-        self.settings = Settings(**settings)
+class FixedAnalysis:
+    def __init__(self, jets, *scorers, **options):
+        self.options = StudyOptions(**options)
         self.test_jets = lambda *samples: jets
         self.subjects = lambda with_cores=False: scorers
 
@@ -114,8 +113,10 @@ def test_tied_scores_pass_together_and_never_exceed_the_efficiency():
 def test_genericity_names_the_one_signal_that_a_core_loses():
     jets = jets_of({"qcd": 6000, "w": 2000, "h80_gg": 2000})
     scores = gaussian_scores(jets, 1.5)
-    lab = FixedLab(jets, scorer_of(scores), scorer_of(scores - 0.4 * (jets.process == "h80_gg"), True))
-    findings = genericity(lab)
+    analysis = FixedAnalysis(
+        jets, scorer_of(scores), scorer_of(scores - 0.4 * (jets.process == "h80_gg"), True)
+    )
+    findings = genericity(analysis)
     kept, lost = rows_of(findings, "signals")
     assert (kept["signal"], kept["kind"], kept["target"]) == ("w", "seen", "met")
     assert kept["kept"].value == pytest.approx(1) and kept["kept"].error < 1e-9
@@ -131,8 +132,8 @@ def test_every_test_signal_has_a_window():
 def test_sculpting_sees_a_score_that_follows_the_mass_and_a_table_that_undoes_it():
     rng = np.random.default_rng(1)
     jets = jets_of({"qcd": 16000}, mass=rng.uniform(10, 500, 16000), pt=rng.uniform(200, 2200, 16000))
-    lab = FixedLab(jets, scorer_of(gaussian_scores(jets, 0) + jets.mass / 250), efficiency=0.1)
-    plain, table = rows_of(sculpting(lab), "sculpting")
+    analysis = FixedAnalysis(jets, scorer_of(gaussian_scores(jets, 0) + jets.mass / 250), efficiency=0.1)
+    plain, table = rows_of(sculpting(analysis), "sculpting")
     assert plain["efficiency"].value == pytest.approx(0.1, abs=1e-3)
     assert plain["bins_off"] >= 6 and plain["jsd"].value > 10 * plain["jsd_by_chance"]
     assert table["well_filled_bins"] >= 20
@@ -145,8 +146,8 @@ def test_the_rate_counts_each_event_once_and_only_its_tagged_jets():
     # Each event has a second jet 100 GeV softer, and only that one is tagged.
     jets = jets_of({"qcd": 2000}, pt=np.maximum([*pt, *pt - 100], 200), event=np.tile(np.arange(1000), 2))
     jets = replace(jets, cross_section_pb=np.full(2000, 2.0), weight=np.full(2000, 7.0))
-    lab = FixedLab(jets, scorer_of(np.repeat([0.0, 1], 1000)), efficiency=0.6, luminosity=1e34)
-    findings = rate(lab)
+    analysis = FixedAnalysis(jets, scorer_of(np.repeat([0.0, 1], 1000)), efficiency=0.6, luminosity=1e34)
+    findings = rate(analysis)
     at_500 = next(row for row in rows_of(findings, "rate") if row["pt_threshold"] == 500)
     # At 1e34 cm^-2 s^-1, one picobarn is 0.01 Hz.
     assert at_500["pT alone"].value == pytest.approx(700 * 2 * 1e-5)
@@ -164,7 +165,7 @@ def test_the_rate_counts_each_event_once_and_only_its_tagged_jets():
 )
 def test_a_rate_that_would_be_wrong_is_refused(columns, message):
     with pytest.raises(InputError, match=message):
-        rate(FixedLab(jets_of({"qcd": 500}, **columns)))
+        rate(FixedAnalysis(jets_of({"qcd": 500}, **columns)))
 
 
 def test_the_training_mixture_has_the_asked_shares():

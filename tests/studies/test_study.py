@@ -18,9 +18,6 @@ from tagforge.errors import CheckError, InputError
 from tagforge.flow.build import SAMPLE
 from tagforge.flow.build.core import make_core
 from tagforge.flow.build.problem import make_problem
-from tagforge.flow.study.sample import Sample
-from tagforge.flow.study.scorers import Scoring
-from tagforge.flow.study.training import Training, shortened
 from tagforge.frontends import load_tagger
 from tagforge.jets.balance import balancing_weights
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
@@ -29,8 +26,10 @@ from tagforge.jets.table import Jets, describe
 from tagforge.metrics import auc
 from tagforge.options import Options
 from tagforge.reports.float_file import load_float_tagger, save_float_tagger
-from tagforge.studies.catalogue import STUDIES
-from tagforge.studies.samples import SAMPLES
+from tagforge.studies.catalogue import SAMPLES, STUDIES
+from tagforge.studies.sample import Sample
+from tagforge.studies.scorers import Scoring
+from tagforge.studies.training import Training, shortened
 from tagforge.tables import read_table
 from tagforge.taggers.recipes import load_recipe
 from tagforge.training.examples import Examples
@@ -242,7 +241,7 @@ def test_a_missing_sample_gets_its_command_and_every_command_is_valid(tmp_path, 
         ("rates", {}, "no study 'rates'"),
         ("rate", {"luminosity": 7.5}, "--luminosity is 7.5"),
         ("rate", {"efficiency": 5}, "--efficiency is 5"),
-        ("rate", {"efficency": 0.1}, "no option 'efficency'"),
+        ("rate", {"efficency": 0.1}, "efficency is not a known option"),
         ("rate", {"test": own_table().drop(columns="label")}, "no column `label`"),
         ("rate", {"test": own_table().drop(columns="tau1_b1")}, "no column 'tau1_b1'"),
         ("rate", {"test": "absent.parquet"}, "absent.parquet: does not exist"),

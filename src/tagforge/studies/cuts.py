@@ -10,7 +10,7 @@ from tagforge.decisions.flat_cut import fit_thresholds
 from tagforge.errors import InputError
 from tagforge.studies.estimates import in_first_half, threshold_for
 from tagforge.studies.jets import Jets
-from tagforge.studies.lab import Scorer
+from tagforge.studies.scorers import Scorer
 
 _FEWEST_PASSING = 5
 

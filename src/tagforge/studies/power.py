@@ -11,7 +11,7 @@ from tagforge.metrics import Roc, roc
 from tagforge.studies.estimates import Estimate, Replicas, estimate, replicated
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import Jets, spelled
-from tagforge.studies.lab import Scorer
+from tagforge.studies.scorers import Scorer
 from tagforge.studies.signals import FEWEST_JETS, Benchmark, not_run, require_filled
 
 FIGURES = ("auc", "rejection_at_50", "improvement_at_50", "best_improvement", "signal_efficiency_at_1")

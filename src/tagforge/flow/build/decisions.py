@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from tagforge.dataset import Dataset
 from tagforge.decisions import prongs
 from tagforge.decisions.flat_cut import FlatCut
+from tagforge.decisions.flatness import mass_divergence, sculpting
 from tagforge.decisions.trigger import Trigger, efficiencies
 from tagforge.flow.build.problem import Problem
 from tagforge.ir.emulator import Emulator
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
 from tagforge.options import Options
-from tagforge.studies.flatness import mass_divergence, sculpting
 from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.selection import KINEMATICS
 

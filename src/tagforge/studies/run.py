@@ -2,18 +2,18 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from tagforge.errors import CheckError, InputError
-from tagforge.flow.study.output import Document, previous_study, write_study
-from tagforge.flow.study.workbench import DEFAULT_SAMPLES, Sources, Workbench
+from tagforge.studies.analysis import DEFAULT_SAMPLES, Analysis, Sources
 from tagforge.studies.catalogue import STUDIES
-from tagforge.studies.settings import Settings
+from tagforge.studies.options import StudyOptions
+from tagforge.studies.output.folder import Document, previous_study, write_study
+from tagforge.system.options import from_keywords
 
-_PLOT_FORMATS = ("png", "svg", "pdf", "none")
 _QUICK_RETRAININGS = 3
 
 
@@ -46,47 +46,37 @@ def run_studies(
     test: Any = None,
     taggers: Any = None,
     cores: Any = None,
-    plots: str = _PLOT_FORMATS[0],
     **options: Any,
 ) -> Iterator[Document]:
     """Studies that run together read each table once."""
-    settings = _settings(options)
-    if plots not in _PLOT_FORMATS:
-        raise InputError(f"--plots is {plots!r}. Choose from: {', '.join(_PLOT_FORMATS)}.")
+    if options.get("quick") and options.get("retrainings") is None:
+        options["retrainings"] = _QUICK_RETRAININGS
+    settings = from_keywords(StudyOptions, options)
     named = Path(samples) if samples is not None else None if settings.quick else DEFAULT_SAMPLES
     if named and named.is_file():
         raise InputError(
             f"{named}: is a file, and --samples takes a folder. Give a table with --test or --train."
         )
     builds = [Path(core) for core in _listed(cores)]
-    bench = Workbench(Sources(named, _listed(train), _listed(test), _listed(taggers), builds), settings)
+    analysis = Analysis(Sources(named, _listed(train), _listed(test), _listed(taggers), builds), settings)
     for folder in folders.values():
         previous_study(folder)
     for name, folder in folders.items():
         module, description = STUDIES[name]
-        bench.begin_study()
-        findings = getattr(import_module(f"tagforge.studies.{module}"), name.replace("-", "_"))(bench)
+        analysis.begin_study()
+        findings = getattr(import_module(f"tagforge.studies.{module}"), name.replace("-", "_"))(analysis)
         if settings.quick and not builds:
             # A tagger that is cut short is not the one that the target is about.
             findings = replace(findings, missed=())
         quick = (
             ["Quick size: it shows that the study runs. Do not quote its figures."] if settings.quick else []
         )
-        notes = list(dict.fromkeys([*findings.notes, *bench.notes, *quick]))
+        notes = list(dict.fromkeys([*findings.notes, *analysis.notes, *quick]))
         about = {"study": name, "description": description, "settings": asdict(settings)}
-        about |= {"used": dict(bench.used), "notes": notes}
-        yield write_study(Path(os.path.realpath(folder)), findings, about, plots) | {"folder": str(folder)}
-
-
-def _settings(options: dict[str, Any]) -> Settings:
-    known = [field.name for field in fields(Settings)]
-    if unknown := [name for name in options if name not in known]:
-        others = ("samples", "train", "test", "taggers", "cores", "plots")
-        raise InputError(f"study has no option {unknown[0]!r}. Choose from: {', '.join((*others, *known))}.")
-    given = {name: value for name, value in options.items() if value is not None}
-    if given.get("quick"):
-        given.setdefault("retrainings", _QUICK_RETRAININGS)
-    return Settings(**given)
+        about |= {"used": dict(analysis.used), "notes": notes}
+        yield write_study(Path(os.path.realpath(folder)), findings, about, settings.plots) | {
+            "folder": str(folder)
+        }
 
 
 def _listed(given: Any) -> Sequence[Any]:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from tagforge.errors import InputError
+from tagforge.studies.analysis import Analysis
 from tagforge.studies.estimates import MISSED, UNDECIDED, Replicas, estimate, ratio, spread
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.lab import Lab, Scorer
 from tagforge.studies.power import Case, measure, power_table, roc_plot
+from tagforge.studies.scorers import Scorer
 from tagforge.studies.signals import (
     MASS_WINDOWS,
     PT_WINDOWS,
@@ -24,12 +25,12 @@ LEAST_KEPT = 0.95
 _KINDS = ("seen", "unseen", "other")
 
 
-def genericity(lab: Lab) -> Findings:
-    jets = lab.test_jets(*every_test_sample())
+def genericity(analysis: Analysis) -> Findings:
+    jets = analysis.test_jets(*every_test_sample())
     wanted = [Benchmark(name, mass, pt) for name, mass in MASS_WINDOWS.items() for pt in PT_WINDOWS.values()]
     benchmarks = require_filled([*wanted, *own_benchmarks(jets)], jets)
     benchmarks = sorted(benchmarks, key=lambda benchmark: _KINDS.index(_kind(benchmark.process)))
-    pairs = _pairs(lab.subjects(with_cores=True))
+    pairs = _pairs(analysis.subjects(with_cores=True))
     measured = [
         measure(Case(each, jets, [scorer for pair in pairs for scorer in pair])) for each in benchmarks
     ]

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.studies import flatness
+from tagforge.decisions import flatness
+from tagforge.studies.analysis import Analysis
 from tagforge.studies.cuts import Cut, table_of_thresholds, working_points
 from tagforge.studies.estimates import MISSED, Estimate, binned, estimate, replicated
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import Jets, spelled
-from tagforge.studies.lab import Lab
 
 TOLERANCE = 0.1
 # The region in which the generic taggers are trained.
@@ -22,9 +22,9 @@ _SPECTRUM_EDGES = np.linspace(*_MASS, 26)
 Flatness = dict[str, Any]
 
 
-def sculpting(lab: Lab) -> Findings:
-    qcd = lab.test_jets("xgent_test").qcd.within(_MASS, _PT)
-    scorers, efficiency = lab.subjects(), lab.settings.efficiency
+def sculpting(analysis: Analysis) -> Findings:
+    qcd = analysis.test_jets("xgent_test").qcd.within(_MASS, _PT)
+    scorers, efficiency = analysis.subjects(), analysis.options.efficiency
     cuts = working_points(scorers, qcd, efficiency)
     cuts += [table_of_thresholds(scorer, efficiency) for scorer in scorers if not scorer.is_core]
     rows: list[Row] = []

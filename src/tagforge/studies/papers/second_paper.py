@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 from tagforge.errors import InputError
 from tagforge.jets.balance import BINS
 from tagforge.metrics import auc
+from tagforge.studies.analysis import Analysis
 from tagforge.studies.estimates import binned, estimate, replicated
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.jets import Jets
-from tagforge.studies.lab import Lab, Scorer
+from tagforge.studies.jets import Jets, balanced
 from tagforge.studies.power import Case, compare
+from tagforge.studies.scorers import Scorer
 from tagforge.studies.signals import (
     FEWEST_JETS,
     MASS_WINDOWS,
@@ -22,7 +23,6 @@ from tagforge.studies.signals import (
     every_test_sample,
     generic_part,
 )
-from tagforge.studies.weights import balanced
 from tagforge.taggers.recipes import load_recipe
 
 GROOMING = "rsd"
@@ -42,16 +42,18 @@ def benchmark_of(process: str, least_pt: int) -> Benchmark:
     return Benchmark(process, MASS_WINDOWS[process], (least_pt, least_pt + 100))
 
 
-def _test_jets(lab: Lab) -> Jets:
-    return lab.test_jets(*every_test_sample(), grooming=GROOMING)
+def _test_jets(analysis: Analysis) -> Jets:
+    return analysis.test_jets(*every_test_sample(), grooming=GROOMING)
 
 
-def training_jets(lab: Lab) -> Jets:
-    return generic_part(lab.training_jets("xgent", grooming=GROOMING))
+def training_jets(analysis: Analysis) -> Jets:
+    return generic_part(analysis.training_jets("xgent", grooming=GROOMING))
 
 
-def trained(lab: Lab, recipe: str) -> list[Scorer]:
-    return lab.train(recipe.removesuffix("_paper"), load_recipe(recipe), training_jets(lab), GROOMING)
+def trained(analysis: Analysis, recipe: str) -> list[Scorer]:
+    return analysis.train(
+        recipe.removesuffix("_paper"), load_recipe(recipe), training_jets(analysis), GROOMING
+    )
 
 
 def _cases(jets: Jets, processes: Sequence[str], scorers: Sequence[Scorer]) -> list[Case]:
@@ -60,32 +62,32 @@ def _cases(jets: Jets, processes: Sequence[str], scorers: Sequence[Scorer]) -> l
     return [Case(benchmark_of(*pair), jets, scorers) for pair in pairs]
 
 
-def xgent_roc(lab: Lab) -> Findings:
+def xgent_roc(analysis: Analysis) -> Findings:
     """Figures 1 to 5."""
-    jets, trained_for = _test_jets(lab), [name for names in _BY_PRONGS.values() for name in names]
-    taggers = [*trained(lab, "XGenT_paper"), *trained(lab, "GenT_paper"), *lab.given()]
+    jets, trained_for = _test_jets(analysis), [name for names in _BY_PRONGS.values() for name in names]
+    taggers = [*trained(analysis, "XGenT_paper"), *trained(analysis, "GenT_paper"), *analysis.given()]
     return compare(_cases(jets, [*trained_for, *_UNTRAINED], taggers))
 
 
-def xgent_np(lab: Lab) -> Findings:
+def xgent_np(analysis: Analysis) -> Findings:
     """Figures 8 to 10."""
-    jets, cases = _test_jets(lab), []
-    generic = [*trained(lab, "XGenT_paper"), *lab.given()]
+    jets, cases = _test_jets(analysis), []
+    generic = [*trained(analysis, "XGenT_paper"), *analysis.given()]
     for prongs, processes in _BY_PRONGS.items():
-        cases += _cases(jets, processes, [*generic, *trained(lab, f"XGenT_{prongs}")])
+        cases += _cases(jets, processes, [*generic, *trained(analysis, f"XGenT_{prongs}")])
     return compare(cases)
 
 
-def bootstrap(lab: Lab) -> Findings:
+def bootstrap(analysis: Analysis) -> Findings:
     """The spread of XGenT's AUC over trainings on resampled sets, always on the same independent jets."""
-    jets = balanced(generic_part(lab.test_jets("xgent_test", grooming=GROOMING)), BINS["2305.04957"])
+    jets = balanced(generic_part(analysis.test_jets("xgent_test", grooming=GROOMING)), BINS["2305.04957"])
     if min(len(jets.qcd), len(jets.signal)) < FEWEST_JETS:
         raise InputError(
             "The test tables have too few jets of QCD and of generic signals at like mass and pT. "
             "Give a table like that of `tagforge simulate xgent`."
         )
     rows: list[Row] = []
-    for scorer in [*trained(lab, "XGenT_paper"), *lab.given()]:
+    for scorer in [*trained(analysis, "XGenT_paper"), *analysis.given()]:
         scores = scorer.score(jets)[:, None]
         power = estimate(replicated(jets, partial(auc, scores, jets.label)))
         rows.append({"tagger": scorer.label, "jets": len(jets), "auc": power})
@@ -93,7 +95,9 @@ def bootstrap(lab: Lab) -> Findings:
     def measure(margins: NDArray) -> float:
         return auc(margins, jets.label, jets.weight)
 
-    aucs = lab.retrained(load_recipe("XGenT_paper"), training_jets(lab), GROOMING, jets, measure, "auc")
+    aucs = analysis.retrained(
+        load_recipe("XGenT_paper"), training_jets(analysis), GROOMING, jets, measure, "auc"
+    )
     low, high = np.quantile(aucs, CENTRAL_95).tolist()
     summary: Row = {
         "retrainings": len(aucs),
@@ -116,8 +120,8 @@ def bootstrap(lab: Lab) -> Findings:
     )
 
 
-def five_signals(lab: Lab) -> dict[str, Jets]:
-    jets = lab.test_jets("signals_2200", "signals_3300", grooming=GROOMING)
+def five_signals(analysis: Analysis) -> dict[str, Jets]:
+    jets = analysis.test_jets("signals_2200", "signals_3300", grooming=GROOMING)
     signals = {name: benchmark_of(*each).signal_in(jets) for name, each in FIVE.items()}
     if filled := {name: signal for name, signal in signals.items() if len(signal) >= FEWEST_JETS}:
         return filled

@@ -14,23 +14,21 @@ from tagforge.dataset import JET_FEATURES, Dataset
 from tagforge.errors import InputError, naming
 from tagforge.flow.build import DEFAULT_TAGGER
 from tagforge.flow.build.problem_rows import HELD_OUT
-from tagforge.flow.study.sample import Sample
-from tagforge.flow.study.scorers import Scoring
-from tagforge.flow.study.training import QUICK_ROWS, Training, shortened
 from tagforge.frontends import load_tagger
+from tagforge.studies.catalogue import how_to_make
 from tagforge.studies.estimates import uniform_by_event
-from tagforge.studies.jets import Jets
-from tagforge.studies.lab import Outputs, Scorer, TimedTraining, outputs_of
-from tagforge.studies.samples import how_to_make
-from tagforge.studies.settings import Settings
-from tagforge.studies.weights import balanced
+from tagforge.studies.jets import Jets, balanced
+from tagforge.studies.options import StudyOptions
+from tagforge.studies.sample import Sample
+from tagforge.studies.scorers import Outputs, Scorer, Scoring, outputs_of
+from tagforge.studies.training import QUICK_ROWS, Training, shortened
 from tagforge.system.progress import progress
 from tagforge.tables import read_table, require_same_jets
 from tagforge.tables.reading import column_names, read_columns
 from tagforge.taggers.recipes import Recipe, is_recipe, load_recipe
 from tagforge.taggers.selection import with_columns
 
-BUNDLED = Path(__file__).parents[2] / "data" / "study_sample.parquet"
+BUNDLED = Path(__file__).parents[1] / "data" / "study_sample.parquet"
 DEFAULT_SAMPLES = Path("samples")
 _FIRST_SPLIT_STREAM = 512
 _DRAW = "draw of the event"
@@ -47,11 +45,21 @@ class Sources:
     cores: Sequence[Path] = ()
 
 
-class Workbench:
-    """The `Lab` of the studies. `used` and `notes` record what the current study has read."""
+@dataclass(frozen=True)
+class TimedTraining:
+    """`scorer` is the tagger as the library that trained it evaluates it."""
 
-    def __init__(self, sources: Sources, settings: Settings) -> None:
-        self.sources, self.settings = sources, settings
+    cpu_seconds: float
+    jets: int
+    attempts: int
+    scorer: Scorer
+
+
+class Analysis:
+    """The jets and taggers that studies share. `used` and `notes` record what the current study has read."""
+
+    def __init__(self, sources: Sources, options: StudyOptions) -> None:
+        self.sources, self.options = sources, options
         self.used: dict[str, dict[str, Any]] = {}
         self.notes: list[str] = []
         self._samples: list[Sample] = []
@@ -71,22 +79,25 @@ class Workbench:
         return self._in_role("train", self._own(self.sources.train) or self._named(samples), grooming)
 
     def sample(self, name: str) -> Jets:
+        """The jets of a sample for which no table of the user's stands in."""
         return self._pooled(self._named([name]), "none")
 
     def features(self, jets: Jets, names: Sequence[str], grooming: str = "none") -> NDArray[np.floating]:
         return self._scoring.gathered(jets, lambda sample: sample.inputs(names, grooming), len(names))
 
     def can_groom(self, jets: Jets, grooming: str) -> bool:
+        """Otherwise the tables' own mass and pT stand in for the groomed ones."""
         return all(self._samples[number].has_grooming(grooming) for number in np.unique(jets.table))
 
     def train(self, name: str, recipe: Recipe, jets: Jets, grooming: str = "none") -> list[Scorer]:
         if name in self._given_names():
             name = f"{name} (trained here)"
-        return self._trained(name, self._training(name, recipe, jets, grooming), self.settings.compress)
+        return self._trained(name, self._training(name, recipe, jets, grooming), self.options.compress)
 
     def given(self, with_cores: bool = False) -> list[Scorer]:
+        """The user's own taggers and cores."""
         names = self._given_names()
-        with_cores |= self.settings.compress
+        with_cores |= self.options.compress
         scorers = []
         for name, source in zip(names, self.sources.taggers, strict=False):
             scorers += self._given_tagger(name, source, with_cores)
@@ -95,7 +106,8 @@ class Workbench:
         return scorers
 
     def subjects(self, with_cores: bool = False) -> list[Scorer]:
-        with_cores |= self.settings.compress
+        """The user's own taggers and cores, or else the default tagger."""
+        with_cores |= self.options.compress
         return self.given(with_cores) or self._given_tagger(DEFAULT_TAGGER, DEFAULT_TAGGER, with_cores)
 
     def retrained(
@@ -107,13 +119,15 @@ class Workbench:
         measure: Callable[[NDArray], Any],
         key: str,
     ) -> NDArray[np.float64]:
+        """`measure` of the margins on `test`, for each forest of a resampled set. `key` names it."""
         training = self._training(recipe.name, recipe, jets, grooming)
         values = self.features(test, training.rows.features, grooming)
-        numbers = progress(f"Retraining {recipe.name}", range(self.settings.retrainings))
+        numbers = progress(f"Retraining {recipe.name}", range(self.options.retrainings))
         key = f"{key} {hash(tuple(test.weight))} {hash(tuple(test.label.tolist()))}"
         return np.array([training.resampled(number, values, measure, key) for number in numbers])
 
     def timed_training(self, name: str, recipe: Recipe, jets: Jets, grooming: str) -> TimedTraining:
+        """A cached training keeps the time that it first took."""
         training = self._training(name, recipe, jets, grooming)
         with naming(f"Training {name}"):
             seconds, (library, margins_of) = training.fitted()[1], training.in_library()
@@ -157,8 +171,8 @@ class Workbench:
                 f"{len(jets.qcd):,} and {len(jets.signal):,} such jets. "
                 f"Give more, with `label` 0 for QCD. {recipe.remedy}".strip()
             )
-        draws = uniform_by_event(jets, _FIRST_SPLIT_STREAM + self.settings.seed % _FIRST_SPLIT_STREAM)
-        share = min(1.0, QUICK_ROWS / len(jets)) if self.settings.quick else 1.0
+        draws = uniform_by_event(jets, _FIRST_SPLIT_STREAM + self.options.seed % _FIRST_SPLIT_STREAM)
+        share = min(1.0, QUICK_ROWS / len(jets)) if self.options.quick else 1.0
         columns = recipe.columns or JET_FEATURES
         values = np.column_stack([self.features(jets, columns, grooming), draws]).astype(np.float32)
         definition = self._samples[jets.table[0]].definition(grooming)
@@ -170,7 +184,7 @@ class Workbench:
         rows, validation = table.rows(~is_held_out), table.rows(is_held_out)
         self.used[f"tagger {name}"] = {"training_jets": len(rows), "validation_jets": len(validation)}
         return Training(
-            shortened(recipe) if self.settings.quick else recipe, rows, validation, self.settings.seed
+            shortened(recipe) if self.options.quick else recipe, rows, validation, self.options.seed
         )
 
     def _own(self, tables: Sequence[Any]) -> list[int]:

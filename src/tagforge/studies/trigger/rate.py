@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.errors import InputError
+from tagforge.studies.analysis import Analysis
 from tagforge.studies.cuts import working_points
 from tagforge.studies.estimates import efficiency_in_bins, estimate, replicated, spread
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import Jets
-from tagforge.studies.lab import Lab
 
 _KHZ_PER_PB = 1e-36 / 1e3
 _STEP_GEV, _TURN_ON_STEP_GEV, _SHOWN_STEP_GEV = 5, 50, 100
@@ -18,24 +18,24 @@ _MOST_PT = 14_000
 _PLAIN = "pT alone"
 
 
-def rate(lab: Lab) -> Findings:
-    jets, settings = lab.test_jets("xgent_test"), lab.settings
+def rate(analysis: Analysis) -> Findings:
+    jets, options = analysis.test_jets("xgent_test"), analysis.options
     qcd = jets.qcd
-    thresholds = _thresholds(qcd, settings.pt_threshold)
-    cuts = working_points(lab.subjects(), qcd, settings.efficiency)
+    thresholds = _thresholds(qcd, options.pt_threshold)
+    cuts = working_points(analysis.subjects(), qcd, options.efficiency)
     tags: dict[str, Callable[[Jets], NDArray]] = {_PLAIN: lambda jets: np.ones(len(jets), bool)}
     tags |= {cut.label: cut.passes for cut in cuts}
     rates = {
-        label: settings.luminosity * _KHZ_PER_PB * _cross_sections(qcd[tag(qcd)], thresholds)
+        label: options.luminosity * _KHZ_PER_PB * _cross_sections(qcd[tag(qcd)], thresholds)
         for label, tag in tags.items()
     }
-    budget = rates[_PLAIN][0, np.searchsorted(thresholds, settings.pt_threshold)]
+    budget = rates[_PLAIN][0, np.searchsorted(thresholds, options.pt_threshold)]
     # The lowest threshold within the rate of the plain cut.
     equal = {label: int(np.argmax(replicas[0] <= budget)) for label, replicas in rates.items()}
-    equal[_PLAIN] = int(np.searchsorted(thresholds, settings.pt_threshold))
+    equal[_PLAIN] = int(np.searchsorted(thresholds, options.pt_threshold))
 
     signals = {f"{label}P": jets[jets.label == label] for label in np.unique(jets.signal.label)}
-    edges = np.arange(thresholds[0], 2 * settings.pt_threshold + 1, _TURN_ON_STEP_GEV)
+    edges = np.arange(thresholds[0], 2 * options.pt_threshold + 1, _TURN_ON_STEP_GEV)
     menu: list[Row] = []
     curves: dict[str, list[Curve]] = {name: [] for name in signals}
     for label, at in equal.items():
@@ -47,7 +47,7 @@ def rate(lab: Lab) -> Findings:
             turn_on = efficiency_in_bins(signal, fires, signal.parton_pt, edges)
             legend = f"{label}, {thresholds[at]:g} GeV"
             curves[name].append(Curve(legend, edges, turn_on[0], spread(turn_on), colour=label, edges=True))
-            sides = efficiency_in_bins(signal, fires, signal.parton_pt, [0, settings.pt_threshold, np.inf])
+            sides = efficiency_in_bins(signal, fires, signal.parton_pt, [0, options.pt_threshold, np.inf])
             menu[-1] |= {f"{name} below": estimate(sides[:, 0]), f"{name} above": estimate(sides[:, 1])}
 
     shown = np.flatnonzero(thresholds % _SHOWN_STEP_GEV == 0)
@@ -56,18 +56,18 @@ def rate(lab: Lab) -> Findings:
         for at in shown
     ]
     lines = [Curve(label, thresholds, replicas[0], spread(replicas)) for label, replicas in rates.items()]
-    luminosity = f"{settings.luminosity:.3g} cm^-2 s^-1"
+    luminosity = f"{options.luminosity:.3g} cm^-2 s^-1"
     plots = [Plot("rate", "Jet pT threshold (GeV)", "Rate (kHz)", [Panel(luminosity, lines)], True, 1)]
     if signals:
         panels = [Panel(f"{name} signal, at equal rate", curves[name]) for name in signals]
         plots.append(Plot("turn_on", "pT of the resonance (GeV)", "Efficiency per jet", panels))
     notes = [
         f"The rate counts each event once, from {len(qcd):,} QCD jets. "
-        f"One threshold on a score passes at most {100 * settings.efficiency:g}% of the table's QCD jets.",
+        f"One threshold on a score passes at most {100 * options.efficiency:g}% of the table's QCD jets.",
         f"The table's jets start at {thresholds[0]:g} GeV, so no threshold is lower. "
         "Efficiencies are among the table's jets.",
     ]
-    sides_title = f"signal efficiency below and above {settings.pt_threshold:g} GeV"
+    sides_title = f"signal efficiency below and above {options.pt_threshold:g} GeV"
     return Findings(
         [
             Table("rate", f"QCD rate in kHz at {luminosity}", rows),

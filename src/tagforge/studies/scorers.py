@@ -1,7 +1,7 @@
 """Float taggers and cores as the scorers that a study takes."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +11,47 @@ from tagforge.circuits.slots import count_slots
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
 from tagforge.flow.predict import load_model, predict
-from tagforge.flow.study.sample import Sample
 from tagforge.frontends import Tagger
 from tagforge.ir.model import Model
+from tagforge.metrics import class_log_odds
 from tagforge.reports.float_file import load_float_tagger
 from tagforge.reports.report import load_report
 from tagforge.studies.jets import Jets
-from tagforge.studies.lab import Outputs, Scorer, outputs_of
+from tagforge.studies.sample import Sample
 from tagforge.taggers.constituents import StagedTagger
 
 _ROWS_AT_ONCE = 1 << 15
+Outputs = Mapping[str, NDArray[np.float64]]
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """A float tagger or its core, which share their `name`. The outputs are named as by `predict`.
+
+    `trigger_efficiency` is the QCD efficiency that a core's `trigger` was built for.
+    """
+
+    name: str
+    outputs: Callable[[Jets], Outputs]
+    is_core: bool = False
+    trigger_efficiency: float | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} core" if self.is_core else self.name
+
+    def score(self, jets: Jets) -> NDArray[np.float64]:
+        """Higher for signal. Of several classes, the odds against the first."""
+        margins = margins_in(self.outputs(jets))
+        return margins[:, 0] if margins.shape[1] == 1 else -class_log_odds(margins, 0)
+
+
+def margins_in(outputs: Outputs) -> NDArray[np.float64]:
+    return np.column_stack([values for name, values in outputs.items() if name.startswith("score_")])
+
+
+def outputs_of(margins: NDArray[np.float64]) -> Outputs:
+    return {f"score_{k}": column for k, column in enumerate(margins.T)}
 
 
 class Scoring:

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.decisions.flatness import sculpting
+from tagforge.studies.analysis import Analysis
 from tagforge.studies.estimates import Estimate, binned, threshold_for
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.flatness import sculpting
 from tagforge.studies.jets import ANY, Jets, inside
-from tagforge.studies.lab import Lab, Scorer
+from tagforge.studies.papers.regimes import AT_1000, mixed
 from tagforge.studies.power import improvement_of_cut
-from tagforge.studies.regimes import AT_1000, mixed
-from tagforge.studies.sculpting import divergences
+from tagforge.studies.scorers import Scorer
 from tagforge.studies.signals import (
     MASS_WINDOWS,
     PT_WINDOWS,
@@ -19,6 +19,7 @@ from tagforge.studies.signals import (
     generic_part,
     require_filled,
 )
+from tagforge.studies.trigger.sculpting import divergences
 from tagforge.taggers.recipes import load_recipe
 
 # The paper's signals, as shares of the QCD jets.
@@ -33,16 +34,16 @@ _PCA_SAMPLES = {
 }
 
 
-def mass_spectrum(lab: Lab) -> Findings:
+def mass_spectrum(analysis: Analysis) -> Findings:
     """Figure 6, and beside it std1000, which is not decorrelated."""
-    jets = lab.test_jets(*TEST_SAMPLES[1000]).within((_EDGES[0], _EDGES[-1]), PT_WINDOWS[1000])
+    jets = analysis.test_jets(*TEST_SAMPLES[1000]).within((_EDGES[0], _EDGES[-1]), PT_WINDOWS[1000])
     require_filled([Benchmark(name, ANY, PT_WINDOWS[1000]) for name in _INJECTED], jets)
     qcd = jets.qcd.with_quarks_per_gluon()
     signals = {name: jets.signal.of([name]).with_total(share) for name, share in _INJECTED.items()}
-    scorers = [scorer for name in _PCA_SAMPLES for scorer in _decorrelated_tagger(lab, name)]
+    scorers = [scorer for name in _PCA_SAMPLES for scorer in _decorrelated_tagger(analysis, name)]
     rows: list[Row] = []
     panels = []
-    for scorer in [*scorers, *AT_1000.tagger(lab), *lab.given()]:
+    for scorer in [*scorers, *AT_1000.tagger(analysis), *analysis.given()]:
         everything = Jets.joined([qcd, *signals.values()])
         scores, is_qcd, curves = scorer.score(everything), everything.label == 0, []
         for efficiency in _EFFICIENCIES:
@@ -61,11 +62,11 @@ def mass_spectrum(lab: Lab) -> Findings:
     return Findings([Table("spectrum", title, rows)], [plot], [f"Injected: {shares} of the QCD jets."])
 
 
-def _decorrelated_tagger(lab: Lab, name: str) -> list[Scorer]:
+def _decorrelated_tagger(analysis: Analysis, name: str) -> list[Scorer]:
     recipe, samples = load_recipe(name), _PCA_SAMPLES[name]
-    qcd = lab.training_jets(*samples).qcd
-    signal = generic_part(lab.training_jets(samples[0]).signal).within(recipe.mass, recipe.pt)
-    return lab.train(name, recipe, mixed(qcd + signal))
+    qcd = analysis.training_jets(*samples).qcd
+    signal = generic_part(analysis.training_jets(samples[0]).signal).within(recipe.mass, recipe.pt)
+    return analysis.train(name, recipe, mixed(qcd + signal))
 
 
 def _density(label: str, colour: str, jets: Jets) -> Curve:

@@ -3,12 +3,12 @@
 import numpy as np
 
 from tagforge.errors import InputError
+from tagforge.studies.analysis import Analysis
 from tagforge.studies.estimates import binned
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import ANY, Jets, Window, inside, spelled
-from tagforge.studies.lab import Lab
+from tagforge.studies.papers.regimes import REGIMES
 from tagforge.studies.power import improvement_of_cut
-from tagforge.studies.regimes import REGIMES
 from tagforge.studies.signals import (
     FEWEST_JETS,
     PT_WINDOWS,
@@ -18,13 +18,13 @@ from tagforge.studies.signals import (
 )
 
 
-def mass_cut(lab: Lab) -> Findings:
+def mass_cut(analysis: Analysis) -> Findings:
     """Table 2. No tagger is trained, so the background is the paper's Z + jet."""
     rows: list[Row] = []
     panels, empty = [], []
     for regime in REGIMES:
         above = (regime.least_pt, np.inf)
-        jets = lab.test_jets(TEST_SAMPLES[regime.least_pt][0], regime.sample).within(pt=above)
+        jets = analysis.test_jets(TEST_SAMPLES[regime.least_pt][0], regime.sample).within(pt=above)
         qcd, curves = jets.qcd.with_quarks_per_gluon(), []
         for name in regime.signals:
             if not Benchmark(name, ANY, PT_WINDOWS[regime.least_pt]).is_filled_by(jets):
@@ -32,8 +32,8 @@ def mass_cut(lab: Lab) -> Findings:
                 continue
             both = jets.signal.of([name]) + qcd
             masses = {"ungroomed": both.mass}
-            if lab.can_groom(both, "trim"):
-                masses["trimmed"] = lab.features(both, ["mass"], "trim")[:, 0]
+            if analysis.can_groom(both, "trim"):
+                masses["trimmed"] = analysis.features(both, ["mass"], "trim")[:, 0]
             gains = {
                 kind: improvement_of_cut(both, inside(mass, regime.mass)) for kind, mass in masses.items()
             }

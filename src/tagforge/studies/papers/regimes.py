@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from tagforge.studies.analysis import Analysis
 from tagforge.studies.jets import Jets, Window
-from tagforge.studies.lab import Lab, Scorer
 from tagforge.studies.power import Case
+from tagforge.studies.scorers import Scorer
 from tagforge.studies.signals import PT_WINDOWS, TEST_SAMPLES, Benchmark, generic_part
 from tagforge.taggers.recipes import Recipe, load_recipe
 
@@ -31,24 +32,24 @@ class Regime:
     def recipe(self) -> Recipe:
         return load_recipe(f"std{self.least_pt}")
 
-    def test_jets(self, lab: Lab, quarks_per_gluon: float = 1) -> Jets:
-        jets = lab.test_jets(*TEST_SAMPLES[self.least_pt]).within(self.mass, PT_WINDOWS[self.least_pt])
+    def test_jets(self, analysis: Analysis, quarks_per_gluon: float = 1) -> Jets:
+        jets = analysis.test_jets(*TEST_SAMPLES[self.least_pt]).within(self.mass, PT_WINDOWS[self.least_pt])
         return jets.signal + jets.qcd.with_quarks_per_gluon(quarks_per_gluon)
 
-    def training_jets(self, lab: Lab, named: Sequence[str] = ()) -> Jets:
+    def training_jets(self, analysis: Analysis, named: Sequence[str] = ()) -> Jets:
         """QCD, the generic signals and the `named` ones."""
-        jets = lab.training_jets(self.sample, *([self.dedicated] if named else []))
+        jets = analysis.training_jets(self.sample, *([self.dedicated] if named else []))
         return generic_part(jets.within(self.mass, (self.least_pt, np.inf)), named)
 
-    def tagger(self, lab: Lab) -> list[Scorer]:
-        return lab.train(self.recipe.name, self.recipe, mixed(self.training_jets(lab)))
+    def tagger(self, analysis: Analysis) -> list[Scorer]:
+        return analysis.train(self.recipe.name, self.recipe, mixed(self.training_jets(analysis)))
 
-    def variant(self, lab: Lab, name: str, **changes: Any) -> list[Scorer]:
-        return lab.train(name, replace(self.recipe, **changes), mixed(self.training_jets(lab)))
+    def variant(self, analysis: Analysis, name: str, **changes: Any) -> list[Scorer]:
+        return analysis.train(name, replace(self.recipe, **changes), mixed(self.training_jets(analysis)))
 
-    def dedicated_to(self, lab: Lab, process: str, recipe: Recipe) -> list[Scorer]:
-        jets = self.training_jets(lab, [process])
-        return lab.train(recipe.name, recipe, mixed(jets.qcd + jets.signal.of([process])))
+    def dedicated_to(self, analysis: Analysis, process: str, recipe: Recipe) -> list[Scorer]:
+        jets = self.training_jets(analysis, [process])
+        return analysis.train(recipe.name, recipe, mixed(jets.qcd + jets.signal.of([process])))
 
     def cases(
         self, jets: Jets, signals: Sequence[str], scorers: Sequence[Scorer], variant: str = ""

@@ -41,7 +41,7 @@ def write_study(folder: Path, findings: Findings, about: Document, plots: str) -
             rows = table["rows"]
             write_csv(stage / f"{name}.csv", [*rows[:1], *(row.values() for row in rows)])
         if plots != "none":
-            from tagforge.flow.study.drawing import draw
+            from tagforge.studies.output.drawing import draw
 
             for plot in findings.plots:
                 draw(plot, stage / f"{plot.name}.{plots}")
@@ -49,7 +49,7 @@ def write_study(folder: Path, findings: Findings, about: Document, plots: str) -
         (stage / INDEX).write_text(json.dumps(document, indent=1, allow_nan=False) + "\n", encoding="utf-8")
         with folder_lock(folder):
             finish_moving(folder)
-            swap_in(stage, folder, previous_study(folder), (INDEX,))
+            swap_in(stage, folder, (previous_study(folder) or {}).get("files"), (INDEX,))
     return document
 
 

@@ -4,26 +4,27 @@ import time
 
 import numpy as np
 
+from tagforge.studies.analysis import Analysis
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import Jets
-from tagforge.studies.lab import Lab, Scorer
-from tagforge.studies.second_paper import (
+from tagforge.studies.papers.second_paper import (
     GROOMING,
     five_signals,
     trained,
     training_jets,
 )
+from tagforge.studies.scorers import Scorer
 from tagforge.taggers.recipes import load_recipe
 
 _TIMED_JETS = 100_000
 _QUICK_JETS = 2000
 
 
-def timing(lab: Lab) -> Findings:
+def timing(analysis: Analysis) -> Findings:
     """Table 2, in CPU time."""
-    signals, jets = five_signals(lab), training_jets(lab)
+    signals, jets = five_signals(analysis), training_jets(analysis)
     trainings = {
-        name: lab.timed_training(name, load_recipe(f"{name}_paper"), jets, GROOMING)
+        name: analysis.timed_training(name, load_recipe(f"{name}_paper"), jets, GROOMING)
         for name in ("XGenT", "GenT")
     }
     training: list[Row] = [
@@ -31,12 +32,12 @@ def timing(lab: Lab) -> Findings:
         for name, each in trainings.items()
     ]
     scorers = [each.scorer for each in trainings.values()]
-    scorers += [core for name in trainings for core in trained(lab, f"{name}_paper") if core.is_core]
-    count = _QUICK_JETS if lab.settings.quick else _TIMED_JETS
+    scorers += [core for name in trainings for core in trained(analysis, f"{name}_paper") if core.is_core]
+    count = _QUICK_JETS if analysis.options.quick else _TIMED_JETS
     repeated = [each[np.arange(count) % len(each)] for each in signals.values()]
     tagging: list[Row] = [{"benchmark": name, "jets": count} for name in signals]
     curves = []
-    for scorer in [*scorers, *lab.given()]:
+    for scorer in [*scorers, *analysis.given()]:
         # The first call compiles.
         scorer.outputs(repeated[0])
         microseconds = [1e6 * _seconds(scorer, each) / count for each in repeated]

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from tagforge.decisions.prongs import LABELS, UNDEFINED, decide
 from tagforge.errors import InputError
+from tagforge.studies.analysis import Analysis
 from tagforge.studies.estimates import estimate, replicated
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import Jets
-from tagforge.studies.lab import Lab, margins_in
-from tagforge.studies.second_paper import (
+from tagforge.studies.papers.second_paper import (
     CENTRAL_95,
     FIVE,
     GROOMING,
@@ -20,6 +20,7 @@ from tagforge.studies.second_paper import (
     trained,
     training_jets,
 )
+from tagforge.studies.scorers import margins_in
 from tagforge.studies.signals import (
     FEWEST_JETS,
 )
@@ -33,10 +34,10 @@ def _percentages(classes: NDArray, weights: NDArray) -> NDArray[np.float64]:
     return np.array([100 * (weights @ (classes == code)) / weights.sum() for code in _CLASSES])
 
 
-def prongness(lab: Lab) -> Findings:
+def prongness(analysis: Analysis) -> Findings:
     """Figures 6 and 7, and Table 1."""
-    signals, p_min = five_signals(lab), lab.settings.p_min
-    given = lab.given()
+    signals, p_min = five_signals(analysis), analysis.options.p_min
+    given = analysis.given()
     for scorer in given:
         if (count := margins_in(scorer.outputs(next(iter(signals.values())))).shape[1]) != len(LABELS):
             raise InputError(
@@ -46,7 +47,7 @@ def prongness(lab: Lab) -> Findings:
     rows: list[Row] = []
     scan: list[Row] = []
     curves: dict[str, list[Curve]] = {}
-    for scorer in [*given, *trained(lab, "prongness")]:
+    for scorer in [*given, *trained(analysis, "prongness")]:
         for name, jets in signals.items():
             margins = margins_in(scorer.outputs(jets))
             shares = replicated(jets, partial(_percentages, decide(margins, p_min)))
@@ -69,7 +70,9 @@ def prongness(lab: Lab) -> Findings:
     return Findings(
         [
             Table("classes", f"Percentage of jets in each class at P_min = {p_min:g}", rows),
-            Table("intervals", "Its central 95% over trainings on resampled sets", _intervals(lab, signals)),
+            Table(
+                "intervals", "Its central 95% over trainings on resampled sets", _intervals(analysis, signals)
+            ),
             Table("scan", "Percentage of jets in each class against P_min", scan, detail=True),
         ],
         [Plot("scan", "P_min", "Jets (%); dashed for a core", panels)],
@@ -77,16 +80,16 @@ def prongness(lab: Lab) -> Findings:
     )
 
 
-def _intervals(lab: Lab, signals: dict[str, Jets]) -> list[Row]:
-    p_min, ends = lab.settings.p_min, np.cumsum([len(jets) for jets in signals.values()])
+def _intervals(analysis: Analysis, signals: dict[str, Jets]) -> list[Row]:
+    p_min, ends = analysis.options.p_min, np.cumsum([len(jets) for jets in signals.values()])
 
     def measure(margins: NDArray) -> list[NDArray]:
         classes = np.split(decide(margins, p_min), ends[:-1])
         return [_percentages(each, jets.weight) for each, jets in zip(classes, signals.values(), strict=True)]
 
     test = Jets.joined(list(signals.values()))
-    shares = lab.retrained(
-        load_recipe("prongness"), training_jets(lab), GROOMING, test, measure, f"{p_min} {ends}"
+    shares = analysis.retrained(
+        load_recipe("prongness"), training_jets(analysis), GROOMING, test, measure, f"{p_min} {ends}"
     )
     lows, highs = np.quantile(shares, CENTRAL_95, axis=0).tolist()
     return [

@@ -1,0 +1,1 @@
+"""A study's findings as files and as text."""

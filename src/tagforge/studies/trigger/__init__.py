@@ -1,0 +1,1 @@
+"""What a trigger asks of a tagger and its core."""
