@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tagforge.results import Check, State
 from tagforge.tools.reports.findings import Findings
-from tagforge.tools.reports.text import cells, lines, span
+from tagforge.tools.reports.text import cells, lines, span, top_in_name
 
 
 def from_text(path: Path, text: str) -> Findings:
@@ -24,7 +24,7 @@ def from_text(path: Path, text: str) -> Findings:
         path,
         "cosim",
         "cosim",
-        top=path.name.removesuffix("_cosim.rpt") or None if path.name.endswith("_cosim.rpt") else None,
+        top=top_in_name(path, "_cosim.rpt"),
         latency=span(row[2], row[4]),
         interval=span(row[5], row[7]),
         checks=(check,),

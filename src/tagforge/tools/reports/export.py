@@ -7,7 +7,7 @@ from typing import Any
 from tagforge.results import Check
 from tagforge.tools.reports import text as parse
 from tagforge.tools.reports.findings import Findings, period_check
-from tagforge.tools.reports.text import after, count, labelled, number, release
+from tagforge.tools.reports.text import after, count, labelled, number, release, top_in_name
 
 
 def from_xml(path: Path, text: str) -> Findings:
@@ -67,7 +67,7 @@ def from_short_text(path: Path, text: str) -> Findings:
         periods=(labelled(timing, "CP required"), achieved),
         missed="Timing not met" in timing,
         used=lambda name: labelled(text, name),
-        top=path.name.removesuffix("_export.rpt") if path.name.endswith("_export.rpt") else None,
+        top=top_in_name(path, "_export.rpt"),
         part=labelled(text, "Device target"),
     )
 

@@ -7,8 +7,11 @@ from tagforge.results import Check, State
 from tagforge.tools.reports.text import release
 
 BANNER = re.compile(r"^(?:\*{6}|#) (Vivado|Vitis|vitis-run|v\+\+)(.{0,200}?) v(20\d\d\.\d)", re.M)
-# Vitis logs this for hls4ml's `catch {config_array_partition -maximum_size}`, and carries on.
-_HARMLESS = re.compile(r"\[HLS 200-642\].{0,20}config_array_partition")
+# Vitis logs these for hls4ml's `catch {config_array_partition -maximum_size N}`, and carries on.
+_HARMLESS = re.compile(
+    r"\[HLS 200-642\].{0,20}config_array_partition"
+    r"|\[HLS 200-101\] '?config_array_partition'?: Unknown option '(-maximum_size|\d+)'"
+)
 _LICENCE = re.compile(r"\[HLS 200-70\] Licen|\[Common 17-345\]|licen[cs]e (checkout|was not found)", re.I)
 _END = re.compile(r"\[Common 17-206\] Exiting|\[HLS 200-112\] Total|\] Total elapsed time")
 _CRASH = r"Abnormal program termination|Segmentation fault|command 'ap_source' returned error code"

@@ -14,8 +14,8 @@ from tagforge.tools.reports.findings import Findings, merge
 from tagforge.tools.reports.reading import read_report, read_text, reader_of
 
 MAX_FILES = 200_000
-_CSYNTH = re.compile(r"(?:(.+)_)?csynth\.(xml|rpt)")
-_LATER_STEPS = re.compile(r".*_cosim\.rpt|(export_(syn|impl)|.+_export)\.(xml|rpt)")
+_CSYNTH = re.compile(r"(?:(.+)_)?csynth\.(xml|rpt)", re.I)
+_LATER_STEPS = re.compile(r".*_cosim\.rpt|(export_(syn|impl)|.+_export)\.(xml|rpt)", re.I)
 _LOGS = {"vivado_hls.log", "vitis_hls.log", "hls_run_tcl.log", "hls_compile.log", "vivado.log"}
 _PLACES = ("syn/report", "sim/report", "impl/report/verilog", "impl/report/vhdl")
 
@@ -65,9 +65,9 @@ def _report_files(root: Path, skipped: Collection[Path]) -> Iterator[Path]:
 
 
 def _is_report(file: Path) -> bool:
-    if _CSYNTH.fullmatch(file.name) or _LATER_STEPS.fullmatch(file.name) or file.name in _LOGS:
+    if _CSYNTH.fullmatch(file.name) or _LATER_STEPS.fullmatch(file.name) or file.name.lower() in _LOGS:
         return True
-    if file.suffix != ".rpt" or not file.is_file():
+    if file.suffix.lower() != ".rpt" or not file.is_file():
         return False
     is_partial = re.search(r"^\| Command.* -(hierarchical|cells|pblocks|slr)\b", read_text(file, 4096), re.M)
     return not is_partial and reader_of(file) in (vivado.utilization, vivado.timing_summary)
@@ -93,13 +93,15 @@ def _grouped(files: list[Path]) -> dict[Path, list[Path]]:
 def _top_reports(files: list[Path]) -> list[Path]:
     """Every module has a report. The top's is csynth.xml, or else the one that no other lists as a part."""
     best: dict[str, Path] = {}
-    for file in sorted(files, key=lambda file: file.suffix != ".xml"):
-        best.setdefault(file.stem.removesuffix("csynth").removesuffix("_"), file)
+    for file in sorted(files, key=lambda file: file.suffix.lower() != ".xml"):
+        best.setdefault(file.stem[: -len("csynth")].removesuffix("_"), file)
     if summary := best.pop("", None):
-        return [summary if summary.suffix == ".xml" else best.get(read_report(summary).top or "", summary)]
+        return [
+            summary if summary.suffix.lower() == ".xml" else best.get(read_report(summary).top or "", summary)
+        ]
     instantiated = set()
     for file in files:
-        if file.suffix == ".rpt":
+        if file.suffix.lower() == ".rpt":
             instantiated.update(re.findall(r"^ {0,12}\|\w{1,999} {0,999}\|(\w+) *\|", read_text(file), re.M))
     return [file for module, file in best.items() if module not in instantiated] or list(best.values())
 
@@ -110,7 +112,7 @@ def _preference(findings: Findings, top: str | None) -> tuple:
     # A failing `_cosim.rpt` without a name can lie beside the top's passing one.
     is_other_top = findings.kind == "cosim" and (findings.top != top, findings.top is None)
     is_late = "physopt" in stage or "placed" in stage
-    return kinds.index(findings.kind), is_other_top, not is_late, findings.path.suffix != ".xml"
+    return kinds.index(findings.kind), is_other_top, not is_late, findings.path.suffix.lower() != ".xml"
 
 
 def _design(path: Path, reports: list[Findings]) -> Design:
@@ -136,7 +138,7 @@ def _design(path: Path, reports: list[Findings]) -> Design:
         report.kind in ("csynth", "cosim", "export")
         or "HLS" in (report.tool or "")
         or report.top == "bd_0_wrapper"
-        or report.path.name == "vivado_synth.rpt"
+        or report.path.name.lower() == "vivado_synth.rpt"
         for report in used
     )
     files = tuple(report.path for report in used)

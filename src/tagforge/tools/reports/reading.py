@@ -10,6 +10,7 @@ from tagforge.tools.reports.findings import Findings
 
 MAX_BYTES = 256 << 20
 _HEAD = 1 << 16
+_COLOUR = re.compile(r"\x1b(\[[0-9;?]{0,40}[A-Za-z]|\(B)")
 Reader = Callable[[Path, str], Findings]
 
 
@@ -41,7 +42,7 @@ def read_text(path: Path, most: int = MAX_BYTES) -> str:
         if most == MAX_BYTES and path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path}: is above the limit of {MAX_BYTES >> 20} MB. Give a smaller report.")
         with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return file.read(most)
+            return _COLOUR.sub("", file.read(most))
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
 

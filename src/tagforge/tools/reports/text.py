@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from pathlib import Path
 from xml.etree import ElementTree
 
 from tagforge.tools.reports.findings import Span
@@ -46,6 +47,10 @@ def labelled(text: str, label: str) -> str | None:
 def release(version: str | None) -> str:
     match = re.search(r"\b20\d\d\.\d(\.\d)?", version or "")
     return match[0] if match else ""
+
+
+def top_in_name(path: Path, ending: str) -> str | None:
+    return path.name[: -len(ending)] or None if path.name.lower().endswith(ending) else None
 
 
 def after(text: str, heading: str) -> str:
