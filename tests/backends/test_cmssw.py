@@ -14,6 +14,7 @@ from tagforge.backends.cmssw import cmssw_project
 from tagforge.backends.cmssw.forest import conifer_forest
 from tagforge.backends.hls import hls_project
 from tagforge.backends.hls.headers import ap_types
+from tagforge.backends.hls.rendering import render
 from tagforge.backends.project import Project
 from tagforge.circuits.logarithm import logarithm
 from tagforge.ir.builder import Builder, scores
@@ -130,16 +131,23 @@ def run_host(folder, values, flags, arguments=()):
 def test_two_models_of_one_name_keep_their_bits_in_one_process(tmp_path):
     models = [mixed_model(seed) for seed in (1, 2)]
     Project({"include/hls4ml/emulator.h": INTERFACE, "host.cpp": HOST}).write(tmp_path)
+    # CMSSW keeps hls_stream.h apart from its ap_fixed.h.
+    Project({"include/ap_types/hls_stream.h": render("hls_stream.h")}).write(tmp_path)
+    Project(ap_types()).write(tmp_path / "hls/include")
     for k, model in enumerate(models):
         words = random_words(model, 1)
         hls_project(model, Target(), words, model.evaluate(words)).write(tmp_path / str(k))
         cmssw_project(model).write(tmp_path / str(k))
         settings = [f"EMULATOR_EXTRAS={tmp_path}", "CXXFLAGS=-O0"]
-        subprocess.run(["make", "-s", "-C", tmp_path / f"{k}/cmssw", *settings], check=True)
+        if k:
+            shutil.rmtree(tmp_path / "1/hls/ap_types")
+            settings.append(f"HLS_ROOT={tmp_path / 'hls'}")
+        for arguments in (settings, [f"PREFIX={tmp_path / str(k)}", "install"]):
+            subprocess.run(["make", "-s", "-C", tmp_path / f"{k}/cmssw", *arguments], check=True)
 
     # Off the grid of mass, and beyond both ports.
     values = np.random.default_rng(0).integers([-500, -600], [5000, 600], (500, 2)) / [4096, 8]
-    libraries = [f"{k}/cmssw/tagger.so" for k in range(2)]
+    libraries = [f"{k}/lib64/tagger.so" for k in range(2)]
     got = run_host(tmp_path, values, ["-Iinclude/hls4ml", "-I0/hls/ap_types", "-ldl"], libraries)
     expected = [exact_scores(model, values) for model in models]
     assert (expected[0] != expected[1]).any(axis=0).all()

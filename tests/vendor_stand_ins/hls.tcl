@@ -45,15 +45,19 @@ fake::command set_clock_uncertainty {} {} {value clock} {
 
 fake::command config_compile {} {-name_max_length} {} {fake::recall solution}
 
+fake::command config_schedule {-enable_dsp_full_reg=false} {} {} {
+    fake::remember dsp_registers [expr {![info exists option(-enable_dsp_full_reg=false)]}]
+}
+
 fake::command config_array_partition {} {-maximum_size} {} {fake::require {$fake::tool eq "vivado_hls"}}
 
 # Design and testbench are compiled apart, with the tool's own ap_fixed.h, and run beside a copy of the data.
-proc fake::run_testbench {folder} {
-    set sources [list [recall design] [recall testbench]]
-    set code [exec find [file dirname [recall design]] -type f ! -name *.txt | sort | xargs cat | sha256sum]
+proc fake::run_testbench {folder testbench} {
+    set sources [list [recall design] $testbench]
+    set code [exec find [file dirname [recall design]] $testbench -type f ! -name *.txt | sort | xargs cat | sha256sum]
     set program $fake::home/compiled/[lindex $code 0]
     if {![file exists $program]} {
-        exec g++ -std=c++0x -w -I $fake::home/include {*}$sources -o $program.[pid]
+        exec g++ -std=c++0x -w -I $fake::home/include -I [file dirname [recall design]] {*}$sources -o $program.[pid]
         file rename -force $program.[pid] $program
     }
     file mkdir $folder
@@ -65,7 +69,28 @@ proc fake::run_testbench {folder} {
     } finally {cd $back}
 }
 
-fake::command csim_design {} {} {} {fake::run_testbench [fake::recall solution]/csim/build}
+# As Vitis does for co-simulation: a macro renames each call of the top, and the new name is declared
+# just before the calling function, in that function's namespace, unless it is a template.
+proc fake::rewritten_testbench {path} {
+    set top [recall top]
+    regexp "\nvoid $top\\((\[^)\]*)\\)" [slurp [recall design]] -> parameters
+    set declaration "extern \"C\" void apatb_${top}_sw($parameters)"
+    set lines {}
+    foreach line [split [slurp [recall testbench]] \n] {
+        if {[regexp {^\w.*\) \{$} $line]} {set caller [llength $lines]}
+        if {[regexp "^ +(::)?$top\\(" $line]} {
+            if {![string match template* [lindex $lines $caller]]} {set lines [linsert $lines $caller "$declaration;"]}
+            set line "#define $top apatb_${top}_sw\n$line\n#undef $top"
+        }
+        lappend lines $line
+    }
+    require {[string first "#define $top " [join $lines]] >= 0}
+    set arguments [lmap {-> name} [regexp -all -inline {> &?(\w+)} $parameters] {set name}]
+    write $path "[join $lines \n]\n$declaration {$top\([join $arguments ,]);}"
+    return $path
+}
+
+fake::command csim_design {} {} {} {fake::run_testbench [fake::recall solution]/csim/build [fake::recall testbench]}
 
 fake::command csynth_design {} {} {} {
     set top [fake::recall top]
@@ -74,6 +99,11 @@ fake::command csynth_design {} {} {} {
     foreach {-> port} [regexp -all -inline {INTERFACE \w+ port=(\w+)} $source] {
         fake::require {[regexp "> &?$port\[,)\]" $source]}
     }
+    # UG1399 rules out pointers to functions.
+    foreach path [exec find [file dirname [fake::recall design]] -name *.cpp -o -name *.h] {
+        fake::require {![regexp {\(\*\w+\)\(} [fake::slurp $path]]}
+    }
+    fake::require {![fake::recall dsp_registers]}
     set dsp [expr {$fake::tool eq "vivado_hls" ? "DSP48E" : "DSP"}]
     set release [dict get {vivado_hls 2020.1 vitis_hls 2023.2 vitis-run 2025.1} $fake::tool]
     dict with fake::settings {}
@@ -96,7 +126,7 @@ fake::command cosim_design {} {-rtl -trace_level} {} {
     set solution [fake::recall solution]
     fake::require {$option(-rtl) eq "verilog" && $option(-trace_level) in {none port all}}
     fake::require {[file isdirectory $solution/syn/verilog]}
-    fake::run_testbench $solution/sim/wrapc
+    fake::run_testbench $solution/sim/wrapc [fake::rewritten_testbench $solution/sim/wrapc/testbench.cpp]
     dict with fake::settings {}
     set cycles [expr {$cosim eq "Pass" ? "$latency $latency $latency $ii $ii $ii" : [lrepeat 6 NA]}]
     fake::write $solution/sim/report/[fake::recall top]_cosim.rpt "Report time       : Fri Oct  4 03:46:50 2024.

@@ -12,55 +12,30 @@ namespace forest_test {
 const int n_inputs = 7;
 const int n_outputs = 1;
 
-void evaluate(const long long *in, long long *out) {
-    ap_ufixed<16,0,AP_TRN,AP_SAT> x0 = 0;
-    x0.range() = ap_uint<16>(in[0]);
-    ap_ufixed<16,0,AP_TRN,AP_SAT> x1 = 0;
-    x1.range() = ap_uint<16>(in[1]);
-    ap_ufixed<16,0,AP_TRN,AP_SAT> x2 = 0;
-    x2.range() = ap_uint<16>(in[2]);
-    ap_ufixed<16,0,AP_TRN,AP_SAT> x3 = 0;
-    x3.range() = ap_uint<16>(in[3]);
-    ap_ufixed<16,0,AP_TRN,AP_SAT> x4 = 0;
-    x4.range() = ap_uint<16>(in[4]);
-    ap_ufixed<14,12,AP_TRN,AP_SAT> x5 = 0;
-    x5.range() = ap_uint<14>(in[5]);
-    ap_ufixed<14,12,AP_TRN,AP_SAT> x6 = 0;
-    x6.range() = ap_uint<14>(in[6]);
-    ap_fixed<8,5,AP_TRN,AP_SAT> y0 = 0;
-    ::forest(x0, x1, x2, x3, x4, x5, x6, y0);
-    out[0] = ap_int<8>(y0.range()).to_int64();
-}
+class Vectors {
+  public:
+    long long words[n_inputs + n_outputs], got[n_outputs];
 
-void print(std::FILE *file, const char *label, const long long *words, int count) {
-    std::fputs(label, file);
-    for (int k = 0; k < count; k++)
-        std::fprintf(file, " %lld", words[k]);
-    std::fputs("\n", file);
-}
+    Vectors(const char *path, const char *outputs_path)
+        : path(path), file(std::fopen(path, "r")), outputs(outputs_path ? std::fopen(outputs_path, "w") : NULL),
+          fault(NULL), rows(0), row(0), mismatches(0) {
+        long long columns_in, columns_out;
+        if (!file)
+            fault = "cannot be opened";
+        else if (std::fscanf(file, "%lld %lld %lld", &rows, &columns_in, &columns_out) != 3 || rows < 1)
+            fault = "holds no vectors";
+        else if (columns_in != n_inputs || columns_out != n_outputs)
+            fault = "is for a core with other ports";
+    }
 
-int unusable(const char *path, const char *cause) {
-    std::printf("FAILED: %s %s.\n", path, cause);
-    return 2;
-}
+    bool next() {
+        for (int k = 0; !fault && row < rows && k < n_inputs + n_outputs; k++)
+            if (std::fscanf(file, "%lld", &words[k]) != 1)
+                fault = "is cut short or damaged";
+        return !fault && row < rows;
+    }
 
-int run(const char *path, std::FILE *outputs) {
-    std::FILE *vectors = std::fopen(path, "r");
-    if (!vectors)
-        return unusable(path, "cannot be opened");
-    long long rows, columns_in, columns_out;
-    if (std::fscanf(vectors, "%lld %lld %lld", &rows, &columns_in, &columns_out) != 3 || rows < 1)
-        return unusable(path, "holds no vectors");
-    if (columns_in != n_inputs || columns_out != n_outputs)
-        return unusable(path, "is for a core with other ports");
-
-    long long mismatches = 0;
-    for (long long row = 0; row < rows; row++) {
-        long long words[n_inputs + n_outputs], got[n_outputs];
-        for (int k = 0; k < n_inputs + n_outputs; k++)
-            if (std::fscanf(vectors, "%lld", &words[k]) != 1)
-                return unusable(path, "is cut short or damaged");
-        evaluate(words, got);
+    void compare() {
         if (outputs)
             print(outputs, "", got, n_outputs);
         bool same = true;
@@ -72,17 +47,59 @@ int run(const char *path, std::FILE *outputs) {
             print(stdout, "  expected:", words + n_inputs, n_outputs);
             print(stdout, "  got:     ", got, n_outputs);
         }
+        row++;
     }
-    char extra;
-    if (std::fscanf(vectors, " %c", &extra) == 1)
-        return unusable(path, "holds more than its first line says");
-    std::printf("%s: %lld of %lld vectors differ.\n", mismatches ? "FAILED" : "PASSED", mismatches, rows);
-    return mismatches ? 1 : 0;
-}
+
+    int verdict() {
+        char extra;
+        if (!fault && std::fscanf(file, " %c", &extra) == 1)
+            fault = "holds more than its first line says";
+        if (fault)
+            std::printf("FAILED: %s %s.\n", path, fault);
+        else
+            std::printf("%s: %lld of %lld vectors differ.\n", mismatches ? "FAILED" : "PASSED", mismatches, rows);
+        return fault ? 2 : mismatches ? 1 : 0;
+    }
+
+  private:
+    static void print(std::FILE *file, const char *label, const long long *words, int count) {
+        std::fputs(label, file);
+        for (int k = 0; k < count; k++)
+            std::fprintf(file, " %lld", words[k]);
+        std::fputs("\n", file);
+    }
+
+    const char *path;
+    std::FILE *file, *outputs;
+    const char *fault;
+    long long rows, row, mismatches;
+};
 
 } // namespace forest_test
 
-int main(int argc, char **argv) {
-    std::FILE *outputs = argc > 2 ? std::fopen(argv[2], "w") : NULL;
-    return forest_test::run(argc > 1 ? argv[1] : "vectors.txt", outputs);
+// For co-simulation the HLS tools rewrite the call of the top function. That works only if the call is
+// unqualified and stands in a global function. The underscores keep local names from hiding the top's.
+int main(int _argc, char **_argv) {
+    forest_test::Vectors _vectors(_argc > 1 ? _argv[1] : "vectors.txt", _argc > 2 ? _argv[2] : NULL);
+    while (_vectors.next()) {
+        ap_ufixed<16,0,AP_TRN,AP_SAT> _x0 = 0;
+        _x0.range() = ap_uint<16>(_vectors.words[0]);
+        ap_ufixed<16,0,AP_TRN,AP_SAT> _x1 = 0;
+        _x1.range() = ap_uint<16>(_vectors.words[1]);
+        ap_ufixed<16,0,AP_TRN,AP_SAT> _x2 = 0;
+        _x2.range() = ap_uint<16>(_vectors.words[2]);
+        ap_ufixed<16,0,AP_TRN,AP_SAT> _x3 = 0;
+        _x3.range() = ap_uint<16>(_vectors.words[3]);
+        ap_ufixed<16,0,AP_TRN,AP_SAT> _x4 = 0;
+        _x4.range() = ap_uint<16>(_vectors.words[4]);
+        ap_ufixed<14,12,AP_TRN,AP_SAT> _x5 = 0;
+        _x5.range() = ap_uint<14>(_vectors.words[5]);
+        ap_ufixed<14,12,AP_TRN,AP_SAT> _x6 = 0;
+        _x6.range() = ap_uint<14>(_vectors.words[6]);
+        ap_fixed<8,5,AP_TRN,AP_SAT> _y0 = 0;
+        forest(_x0, _x1, _x2, _x3, _x4, _x5, _x6, _y0);
+        _vectors.got[0] = ap_int<8>(_y0.range()).to_int64();
+        _vectors.compare();
+    }
+    return _vectors.verdict();
 }

@@ -1,5 +1,6 @@
 """Forest nodes, written by conifer from their integer thresholds and leaves."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,19 @@ from tagforge.system.files import scratch_folder
 
 _CONIFER_LEAF = -2
 _NO_CHILD = -1
+# conifer compares through a function pointer, which the HLS tools' manuals rule out.
+_NOTICE = "// Changed by tagforge: the trees compare directly, not through a function pointer.\n"
+_WITHOUT_FUNCTION_POINTER = (
+    ("BDT.h", r"\A", _NOTICE),
+    (
+        "BDT.h",
+        r"<typename T, typename U>(\s+score_t decision_function)\(.*\)",
+        r"<typename T>\1(T x[n_features])",
+    ),
+    ("BDT.h", r"split_fn\(&accumulation, &threshold\[i\]\)", "accumulation < threshold[i]"),
+    ("BDT.cpp", r"bool \(\*split_fn\).*\n", _NOTICE),
+    ("BDT.cpp", r"\(x, split_fn\)", "(x)"),
+)
 
 
 @dataclass(frozen=True)
@@ -89,4 +103,8 @@ def write_ensemble(ensemble: Ensemble, ranges: Sequence[Range]) -> dict[str, str
         model = XilinxHLSModel(description, config, metadata="tagforge")
         model.write_bdt_h()
         model.write_parameters_h()
-        return {path.name: path.read_text(encoding="utf-8") for path in sorted(firmware.iterdir())}
+        files = {path.name: path.read_text(encoding="utf-8") for path in sorted(firmware.iterdir())}
+    for name, pattern, replacement in _WITHOUT_FUNCTION_POINTER:
+        files[name], found = re.subn(pattern, replacement, files[name])
+        assert found, pattern
+    return files

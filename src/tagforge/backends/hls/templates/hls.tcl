@@ -33,6 +33,8 @@ proc tagforge::step_csynth {} {
     create_clock -period $period_ns -name default
     set_clock_uncertainty $uncertainty default
     config_compile -name_max_length 80
+    # By default Vitis puts registers around each DSP, which costs cycles.
+    config_schedule -enable_dsp_full_reg=false
     # Vitis has no such option, and logs an error even under catch.
     if {[string match vivado_hls* [file tail [info nameofexecutable]]]} {
         config_array_partition -maximum_size 4096

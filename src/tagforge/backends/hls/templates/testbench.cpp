@@ -12,49 +12,30 @@ namespace {{ top.name }}_test {
 const int n_inputs = {{ top.inputs | length }};
 const int n_outputs = {{ top.outputs | length }};
 
-void evaluate(const long long *in, long long *out) {
-{% for port in top.inputs %}
-    {{ port.type }} x{{ loop.index0 }} = 0;
-    x{{ loop.index0 }}.range() = {{ port.word_type }}(in[{{ loop.index0 }}]);
-{% endfor %}
-{% for port in top.outputs %}
-    {{ port.type }} y{{ loop.index0 }} = 0;
-{% endfor %}
-    ::{{ top.name }}({% for _ in top.inputs %}x{{ loop.index0 }}, {% endfor %}{% for _ in top.outputs %}y{{ loop.index0 }}{{ ", " if not loop.last }}{% endfor %});
-{% for port in top.outputs %}
-    out[{{ loop.index0 }}] = {{ port.word_type }}(y{{ loop.index0 }}.range()).to_int64();
-{% endfor %}
-}
+class Vectors {
+  public:
+    long long words[n_inputs + n_outputs], got[n_outputs];
 
-void print(std::FILE *file, const char *label, const long long *words, int count) {
-    std::fputs(label, file);
-    for (int k = 0; k < count; k++)
-        std::fprintf(file, " %lld", words[k]);
-    std::fputs("\n", file);
-}
+    Vectors(const char *path, const char *outputs_path)
+        : path(path), file(std::fopen(path, "r")), outputs(outputs_path ? std::fopen(outputs_path, "w") : NULL),
+          fault(NULL), rows(0), row(0), mismatches(0) {
+        long long columns_in, columns_out;
+        if (!file)
+            fault = "cannot be opened";
+        else if (std::fscanf(file, "%lld %lld %lld", &rows, &columns_in, &columns_out) != 3 || rows < 1)
+            fault = "holds no vectors";
+        else if (columns_in != n_inputs || columns_out != n_outputs)
+            fault = "is for a core with other ports";
+    }
 
-int unusable(const char *path, const char *cause) {
-    std::printf("FAILED: %s %s.\n", path, cause);
-    return 2;
-}
+    bool next() {
+        for (int k = 0; !fault && row < rows && k < n_inputs + n_outputs; k++)
+            if (std::fscanf(file, "%lld", &words[k]) != 1)
+                fault = "is cut short or damaged";
+        return !fault && row < rows;
+    }
 
-int run(const char *path, std::FILE *outputs) {
-    std::FILE *vectors = std::fopen(path, "r");
-    if (!vectors)
-        return unusable(path, "cannot be opened");
-    long long rows, columns_in, columns_out;
-    if (std::fscanf(vectors, "%lld %lld %lld", &rows, &columns_in, &columns_out) != 3 || rows < 1)
-        return unusable(path, "holds no vectors");
-    if (columns_in != n_inputs || columns_out != n_outputs)
-        return unusable(path, "is for a core with other ports");
-
-    long long mismatches = 0;
-    for (long long row = 0; row < rows; row++) {
-        long long words[n_inputs + n_outputs], got[n_outputs];
-        for (int k = 0; k < n_inputs + n_outputs; k++)
-            if (std::fscanf(vectors, "%lld", &words[k]) != 1)
-                return unusable(path, "is cut short or damaged");
-        evaluate(words, got);
+    void compare() {
         if (outputs)
             print(outputs, "", got, n_outputs);
         bool same = true;
@@ -66,17 +47,53 @@ int run(const char *path, std::FILE *outputs) {
             print(stdout, "  expected:", words + n_inputs, n_outputs);
             print(stdout, "  got:     ", got, n_outputs);
         }
+        row++;
     }
-    char extra;
-    if (std::fscanf(vectors, " %c", &extra) == 1)
-        return unusable(path, "holds more than its first line says");
-    std::printf("%s: %lld of %lld vectors differ.\n", mismatches ? "FAILED" : "PASSED", mismatches, rows);
-    return mismatches ? 1 : 0;
-}
+
+    int verdict() {
+        char extra;
+        if (!fault && std::fscanf(file, " %c", &extra) == 1)
+            fault = "holds more than its first line says";
+        if (fault)
+            std::printf("FAILED: %s %s.\n", path, fault);
+        else
+            std::printf("%s: %lld of %lld vectors differ.\n", mismatches ? "FAILED" : "PASSED", mismatches, rows);
+        return fault ? 2 : mismatches ? 1 : 0;
+    }
+
+  private:
+    static void print(std::FILE *file, const char *label, const long long *words, int count) {
+        std::fputs(label, file);
+        for (int k = 0; k < count; k++)
+            std::fprintf(file, " %lld", words[k]);
+        std::fputs("\n", file);
+    }
+
+    const char *path;
+    std::FILE *file, *outputs;
+    const char *fault;
+    long long rows, row, mismatches;
+};
 
 } // namespace {{ top.name }}_test
 
-int main(int argc, char **argv) {
-    std::FILE *outputs = argc > 2 ? std::fopen(argv[2], "w") : NULL;
-    return {{ top.name }}_test::run(argc > 1 ? argv[1] : "vectors.txt", outputs);
+// For co-simulation the HLS tools rewrite the call of the top function. That works only if the call is
+// unqualified and stands in a global function. The underscores keep local names from hiding the top's.
+int main(int _argc, char **_argv) {
+    {{ top.name }}_test::Vectors _vectors(_argc > 1 ? _argv[1] : "vectors.txt", _argc > 2 ? _argv[2] : NULL);
+    while (_vectors.next()) {
+{% for port in top.inputs %}
+        {{ port.type }} _x{{ loop.index0 }} = 0;
+        _x{{ loop.index0 }}.range() = {{ port.word_type }}(_vectors.words[{{ loop.index0 }}]);
+{% endfor %}
+{% for port in top.outputs %}
+        {{ port.type }} _y{{ loop.index0 }} = 0;
+{% endfor %}
+        {{ top.name }}({% for _ in top.inputs %}_x{{ loop.index0 }}, {% endfor %}{% for _ in top.outputs %}_y{{ loop.index0 }}{{ ", " if not loop.last }}{% endfor %});
+{% for port in top.outputs %}
+        _vectors.got[{{ loop.index0 }}] = {{ port.word_type }}(_y{{ loop.index0 }}.range()).to_int64();
+{% endfor %}
+        _vectors.compare();
+    }
+    return _vectors.verdict();
 }
