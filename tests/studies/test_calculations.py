@@ -1,6 +1,7 @@
 """The studies' figures on jets whose right answers are known."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,16 @@ from scipy.stats import norm
 from tagforge.errors import InputError
 from tagforge.jets.balance import Bins
 from tagforge.jets.simulation.processes import PROCESSES
-from tagforge.studies.estimates import Estimate, estimate, ratio, replicated, threshold_for
+from tagforge.studies.cuts import one_threshold
+from tagforge.studies.estimates import (
+    Estimate,
+    efficiency,
+    estimate,
+    in_first_half,
+    ratio,
+    replicated,
+    threshold_for,
+)
 from tagforge.studies.jets import Jets, reweighted_to_qcd
 from tagforge.studies.options import StudyOptions
 from tagforge.studies.papers.regimes import mixed
@@ -54,6 +64,9 @@ class FixedAnalysis:
     def __init__(self, jets, *scorers, **options):
         self.options = StudyOptions(**options)
         self.test_jets = lambda *samples: jets
+        self.table_of = lambda jets: SimpleNamespace(
+            name=f"{jets.table[0]}", definition=lambda _: {"pileup": "200"}
+        )
         self.subjects = lambda with_cores=False: scorers
 
 
@@ -134,7 +147,7 @@ def test_sculpting_sees_a_score_that_follows_the_mass_and_a_table_that_undoes_it
     jets = jets_of({"qcd": 16000}, mass=rng.uniform(10, 500, 16000), pt=rng.uniform(200, 2200, 16000))
     analysis = FixedAnalysis(jets, scorer_of(gaussian_scores(jets, 0) + jets.mass / 250), efficiency=0.1)
     plain, table = rows_of(sculpting(analysis), "sculpting")
-    assert plain["efficiency"].value == pytest.approx(0.1, abs=1e-3)
+    assert plain["efficiency"].value == pytest.approx(0.1, abs=2e-3) and plain["efficiency"].error > 1e-3
     assert plain["bins_off"] >= 6 and plain["jsd"].value > 10 * plain["jsd_by_chance"]
     assert table["well_filled_bins"] >= 20
     assert table["bins_beyond"] < 2 * table["beyond_by_chance"] < plain["bins_beyond"]
@@ -159,13 +172,48 @@ def test_the_rate_counts_each_event_once_and_only_its_tagged_jets():
     ("columns", "message"),
     [
         ({"cross_section_pb": np.zeros(500)}, "cross_section_pb"),
-        ({"table": np.arange(500) % 2}, "several tables"),
         ({"pt": np.linspace(600, 900, 500)}, "--pt-threshold is 500"),
     ],
 )
 def test_a_rate_that_would_be_wrong_is_refused(columns, message):
     with pytest.raises(InputError, match=message):
         rate(FixedAnalysis(jets_of({"qcd": 500}, **columns)))
+
+
+def test_a_rise_in_rate_shows_because_the_threshold_is_frozen():
+    jets = jets_of(
+        {"qcd": 40_000}, table=np.arange(40_000) // 20_000, pt=np.tile(np.linspace(400, 1400, 20_000), 2)
+    )
+    scorer = scorer_of(gaussian_scores(jets, 0) + (norm.isf(0.01) - norm.isf(0.14)) * jets.table)
+
+    def passing(jets, scorer, **options):
+        rows = rows_of(rate(FixedAnalysis(jets, scorer, efficiency=0.01, **options)), "frozen")
+        return [row["qcd_efficiency"].value for row in rows if row["qcd_efficiency"]]
+
+    assert passing(jets, scorer) == pytest.approx([0.01, 0.14], rel=0.1)
+    second = jets[jets.table == 1]
+    assert passing(second, scorer, threshold=norm.isf(0.01)) == pytest.approx([0.14], rel=0.05)
+    assert passing(second, replace(scorer, thresholds={0.01: norm.isf(0.01)})) == pytest.approx(
+        [0.14], rel=0.05
+    )
+    with pytest.raises(InputError, match="would hide"):
+        passing(second, replace(scorer, jet_definition={"pileup": "0"}))
+
+
+def test_no_jet_is_judged_by_a_cut_that_it_set_and_a_cut_needs_enough_jets():
+    jets = jets_of({"qcd": 2000})
+    first = in_first_half(jets)
+    cut = one_threshold(scorer_of(gaussian_scores(jets, 0) + 100 * first), jets, 0.05)
+    assert np.array_equal(cut.passes(jets), first)
+    with pytest.raises(InputError, match="Give 20,000 jets"):
+        one_threshold(cut.scorer, jets, 0.001)
+
+
+def test_an_efficiency_of_none_or_all_has_an_error():
+    jets = jets_of({"qcd": 200})
+    for passes in (0, 1):
+        measured = estimate(efficiency(jets, np.full(200, passes)))
+        assert measured.value == passes and measured.error == pytest.approx(1 / 200, rel=0.1)
 
 
 def test_the_training_mixture_has_the_asked_shares():

@@ -209,7 +209,7 @@ def test_a_second_run_replaces_only_its_own_files(small, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     (tmp_path / "rate.csv").write_text("edited")
     tagforge.study("rate", tmp_path, plots="none", **options)
-    kept = {"study.json", "rate.csv", "equal_rate.csv", "notes.txt", "rate.csv.edited"}
+    kept = {"study.json", "rate.csv", "equal_rate.csv", "frozen.csv", "notes.txt", "rate.csv.edited"}
     assert {path.name for path in tmp_path.iterdir()} == kept
 
     (tmp_path / "study.json").unlink()
@@ -247,7 +247,7 @@ def test_a_missing_sample_gets_its_command_and_every_command_is_valid(tmp_path, 
         ("rate", {"test": "absent.parquet"}, "absent.parquet: does not exist"),
         (
             "rate",
-            {"taggers": "xgent", **dict.fromkeys(("train", "test"), own_table())},
+            {"taggers": "xgent", "train": own_table(), "test": own_table()},
             "both training and test",
         ),
         ("rate", {"samples": __file__}, "takes a folder"),

@@ -82,6 +82,10 @@ class Analysis:
         """The jets of a sample for which no table of the user's stands in."""
         return self._pooled(self._named([name]), "none")
 
+    def table_of(self, jets: Jets) -> Sample:
+        """The table of the first of these jets."""
+        return self._samples[jets.table[0]]
+
     def features(self, jets: Jets, names: Sequence[str], grooming: str = "none") -> NDArray[np.floating]:
         return self._scoring.gathered(jets, lambda sample: sample.inputs(names, grooming), len(names))
 
@@ -175,7 +179,7 @@ class Analysis:
         share = min(1.0, QUICK_ROWS / len(jets)) if self.options.quick else 1.0
         columns = recipe.columns or JET_FEATURES
         values = np.column_stack([self.features(jets, columns, grooming), draws]).astype(np.float32)
-        definition = self._samples[jets.table[0]].definition(grooming)
+        definition = self.table_of(jets).definition(grooming)
         table = Dataset((*columns, _DRAW), values, jets.label, jets.weight, definition).rows(draws < share)
         # The jets of one event are all in training or all in validation.
         table = recipe.select(table, also=[_DRAW])
@@ -212,7 +216,7 @@ class Analysis:
 
     def _in_role(self, role: str, numbers: Sequence[int], grooming: str) -> Jets:
         for number in numbers:
-            if self._roles.setdefault(number, role) != role:
+            if self._roles.setdefault(self._samples[number].fingerprint, role) != role:
                 raise InputError(
                     f"{self._samples[number].name}: would serve for both training and test. "
                     "Give --train and --test independent jets."
@@ -223,7 +227,8 @@ class Analysis:
         for number in numbers:
             sample = self._samples[number]
             definition = sample.definition(grooming)
-            require_same_jets(self._samples[numbers[0]].definition(grooming), definition, sample.name)
+            first = self._samples[numbers[0]].definition(grooming)
+            self.notes += require_same_jets(first, definition, sample.name, any_conditions=True)
             if (number, grooming) not in self._jets:
                 self._jets[number, grooming] = sample.jets(number, grooming)
             self.used[f"table {Path(sample.name).name}"] = {

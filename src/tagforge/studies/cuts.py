@@ -1,5 +1,6 @@
-"""A tagger's working points."""
+"""A tagger's working points. No jet is judged by a cut that its own event helped to set."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -8,35 +9,56 @@ from numpy.typing import NDArray
 
 from tagforge.decisions.flat_cut import fit_thresholds
 from tagforge.errors import InputError
+from tagforge.metrics import effective_rows
 from tagforge.studies.estimates import in_first_half, threshold_for
 from tagforge.studies.jets import Jets
 from tagforge.studies.scorers import Scorer
 
-_FEWEST_PASSING = 5
+_FEWEST_PASSING = 10
 
 
 @dataclass(frozen=True)
 class Cut:
-    """`efficiency` is the share of QCD jets that it is meant to pass."""
+    """`efficiency` is the share of QCD jets that it was set to pass. Scores above `threshold` pass."""
 
     scorer: Scorer
     kind: str
-    efficiency: float
+    efficiency: float | None
     passes: Callable[[Jets], NDArray[np.bool_]]
+    threshold: float | None = None
 
     @property
     def label(self) -> str:
         return f"{self.scorer.label}, {self.kind}"
 
 
+def jets_needed(qcd: Jets, efficiency: float) -> int:
+    """So many jets with weights like these resolve a cut in each of their halves."""
+    dilution = len(qcd) / effective_rows(qcd.weight) if len(qcd) else 1
+    return math.ceil(round(2 * _FEWEST_PASSING / min(efficiency, 1 - efficiency) * dilution, 6))
+
+
 def one_threshold(scorer: Scorer, qcd: Jets, efficiency: float) -> Cut:
-    if len(qcd) * efficiency < _FEWEST_PASSING:
+    """Set on `qcd`. Each half of those events is itself cut at the threshold of the other half."""
+    if len(qcd) < (needed := jets_needed(qcd, efficiency)):
         raise InputError(
             f"The test tables have {len(qcd):,} QCD jets in range, too few to set a cut that passes "
-            f"{100 * efficiency:g}%. Give more jets with `label` 0, or a larger --efficiency."
+            f"{100 * efficiency:g}%. Give {needed:,} jets with `label` 0, or another --efficiency."
         )
-    threshold = threshold_for(scorer.score(qcd), qcd.weight, efficiency)
-    return Cut(scorer, "one threshold", efficiency, lambda jets: scorer.score(jets) > threshold)
+    scores, first = scorer.score(qcd), in_first_half(qcd)
+    whole, of_first, of_second = (
+        threshold_for(scores[rows], qcd.weight[rows], efficiency) for rows in (first | ~first, first, ~first)
+    )
+
+    def passes(jets: Jets) -> NDArray[np.bool_]:
+        crossed = np.where(in_first_half(jets), of_second, of_first)
+        return scorer.score(jets) > np.where(np.isin(jets.event, qcd.event), crossed, whole)
+
+    return Cut(scorer, "one threshold", efficiency, passes, whole)
+
+
+def frozen_threshold(scorer: Scorer, threshold: float, efficiency: float | None = None) -> Cut:
+    return Cut(scorer, "one threshold", efficiency, lambda jets: scorer.score(jets) > threshold, threshold)
 
 
 def table_of_thresholds(scorer: Scorer, efficiency: float) -> Cut:
@@ -54,13 +76,8 @@ def table_of_thresholds(scorer: Scorer, efficiency: float) -> Cut:
     return Cut(scorer, "table", efficiency, passes)
 
 
-def working_points(scorers: Sequence[Scorer], qcd: Jets, efficiency: float) -> list[Cut]:
-    """One threshold on each score, and the `trigger` bit of each core that has one."""
+def trigger_bits(scorers: Sequence[Scorer]) -> list[Cut]:
+    def bit(core: Scorer) -> Cut:
+        return Cut(core, "trigger", core.trigger_efficiency, lambda jets: core.outputs(jets)["trigger"] > 0)
 
-    def trigger(core: Scorer, built_for: float) -> Cut:
-        return Cut(core, "trigger", built_for, lambda jets: core.outputs(jets)["trigger"] > 0)
-
-    return [
-        *(one_threshold(scorer, qcd, efficiency) for scorer in scorers),
-        *(trigger(scorer, scorer.trigger_efficiency) for scorer in scorers if scorer.trigger_efficiency),
-    ]
+    return [bit(scorer) for scorer in scorers if scorer.has_trigger]

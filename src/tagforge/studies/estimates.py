@@ -82,8 +82,21 @@ def binned(values: NDArray, edges: Sequence[float] | NDArray) -> Callable[[NDArr
 def efficiency_in_bins(
     jets: Jets, passes: NDArray, values: NDArray, edges: Sequence[float] | NDArray
 ) -> Replicas:
+    """Where all jets of a bin pass, or none, the error is one jet's share."""
     histogram = binned(values, edges)
-    return replicated(jets, lambda weights: histogram(weights * passes) / histogram(weights))
+    replicas = replicated(jets, lambda weights: histogram(weights * passes) / histogram(weights))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        one_jet = histogram(jets.weight**2) / histogram(jets.weight) ** 2
+    return replicas + np.isin(replicas[0], (0, 1)) * (1 - 2 * replicas[0]) * unseen(one_jet)
+
+
+def efficiency(jets: Jets, passes: NDArray) -> Replicas:
+    return efficiency_in_bins(jets, passes, np.zeros(len(jets)), (0, 1))[:, 0]
+
+
+def unseen(weight: NDArray) -> Replicas:
+    """The replicas of an event of this weight that the sample happens to lack."""
+    return np.outer([0, *-np.log((np.arange(REPLICAS) + 0.5) / REPLICAS)], weight)
 
 
 def threshold_for(scores: NDArray, weights: NDArray, efficiency: float) -> float:

@@ -39,6 +39,7 @@ class Panel:
     title: str
     curves: Sequence[Curve]
     guides: Sequence[Curve] = ()
+    x_label: str = ""
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Plot:
     log_y: bool = False
     columns: int = 3
     x_range: tuple[float, float] | None = None
-    legend: str = "best"
+    legend: str = "best"  # or "below" the panels
 
 
 @dataclass(frozen=True)

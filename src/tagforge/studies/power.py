@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.metrics import Roc, roc
+from tagforge.metrics import Roc, effective_rows, roc
 from tagforge.studies.estimates import Estimate, Replicas, estimate, replicated
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import Jets, spelled
@@ -71,10 +71,10 @@ def measure(case: Case) -> list[Power]:
 
 
 def _figures(scores: NDArray, jets: Jets) -> tuple[Roc, dict[str, Replicas]]:
-    is_signal, qcd_jets = jets.label != 0, len(jets.qcd)
+    is_signal, qcd_jets = jets.label != 0, effective_rows(jets.qcd.weight)
     nominal = roc(scores, is_signal, jets.weight)
     # The few QCD jets of the far tail would make any maximum a fluctuation.
-    is_known = nominal.background >= FEWEST_JETS / qcd_jets * (1 - 1e-9)
+    is_known = nominal.background >= min(FEWEST_JETS / qcd_jets, 1) * (1 - 1e-9)
     best_cut = np.flatnonzero(is_known)[
         np.argmax(nominal.signal[is_known] ** 2 / nominal.background[is_known])
     ]
@@ -88,6 +88,8 @@ def _figures(scores: NDArray, jets: Jets) -> tuple[Roc, dict[str, Replicas]]:
     replicas = replicated(jets, figures)
     if nominal.background_at(0.5) < _FEWEST_PASSING / qcd_jets:
         replicas[:, 1:3] = np.nan
+    if 0.01 * qcd_jets < FEWEST_JETS:
+        replicas[:, 4] = np.nan
     return nominal, dict(zip(FIGURES, replicas.T, strict=True))
 
 

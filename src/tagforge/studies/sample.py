@@ -30,7 +30,9 @@ from tagforge.tables.reading import BALANCE, column_names, name_of, read_columns
 from tagforge.tables.source import count_matches, folded
 
 GROOMINGS = ("none", "trim", "rsd")
-TRUTH = ("label", "weight", "process", "event", "flavour", "parton_pt", "cross_section_pb")
+_EVENT_KEYS = ("event", "run", "luminosityblock")
+_NUMBERS = ("flavour", "parton_pt", "cross_section_pb")
+TRUTH = (BALANCE, "label", "weight", "process", *_EVENT_KEYS, *_NUMBERS)
 _KINEMATICS = ("mass", "pt")
 _EVENT_BITS = 32
 
@@ -119,17 +121,16 @@ class Sample:
         labels, rows = np.asarray(self._base.labels), np.arange(len(self._base))
         mass, pt = self.inputs(_KINEMATICS, grooming).values.T
         present = {folded(name) for name in column_names(self.table)}
-        numbers = {name: self._read([name]).values[:, 0] for name in TRUTH[4:] if name in present}
-        keys = read_columns(self.table, ("process", "event"))
+        numbers = {name: self._read([name]).values[:, 0] for name in _NUMBERS if name in present}
+        keys = read_columns(self.table, ("process", *_EVENT_KEYS))
         processes = self._processes(keys.get("process"), labels)
         by_process = np.select([processes == "zq", processes == "zg"], [1, GLUON])
-        events = _distinct(keys["event"])[1] if "event" in keys else rows
-        # The table's content, not its place in the command, tells its events from those of others.
-        salt = zlib.crc32(self._base.values.tobytes()) >> 10
         jets = Jets(
             table=np.full(len(rows), number),
             row=rows,
-            event=(salt << _EVENT_BITS) + events,
+            event=self._events(
+                [keys[name] for name in _EVENT_KEYS if name in keys] if "event" in keys else [rows]
+            ),
             label=labels,
             process=processes,
             flavour=np.abs(numbers.get("flavour", by_process)).astype(np.int64),
@@ -140,6 +141,19 @@ class Sample:
             cross_section_pb=numbers.get("cross_section_pb", np.zeros(len(rows))),
         )
         return jets[jets.weight > 0]
+
+    @property
+    def fingerprint(self) -> int:
+        """Tells the table's events from those of others, by its QCD jets if it has any."""
+        is_qcd = self._base.labels == 0
+        return zlib.crc32(self._base.values[is_qcd | ~np.any(is_qcd)].tobytes()) >> 10
+
+    def _events(self, keys: Sequence[NDArray]) -> NDArray[np.int64]:
+        """Numbered as they come, QCD first, so that no figure of QCD depends on the signal rows."""
+        order = np.argsort(self._base.labels != 0, kind="stable")
+        codes = np.column_stack([_distinct(key)[1] for key in keys])[order]
+        _, first, which = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+        return (self.fingerprint << _EVENT_BITS) + first[which.ravel()][np.argsort(order)]
 
     def _own_weights(self) -> NDArray[np.float64]:
         """Without the balancing for training, which would cancel a mass cut and drop jets from a rate."""

@@ -1,7 +1,7 @@
 """Float taggers and cores as the scorers that a study takes."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,13 +28,17 @@ Outputs = Mapping[str, NDArray[np.float64]]
 class Scorer:
     """A float tagger or its core, which share their `name`. The outputs are named as by `predict`.
 
-    `trigger_efficiency` is the QCD efficiency that a core's `trigger` was built for.
+    `trigger_efficiency` is the QCD efficiency that a core's `trigger` was built for. `thresholds` has those
+    that the build found for some QCD efficiencies.
     """
 
     name: str
     outputs: Callable[[Jets], Outputs]
     is_core: bool = False
+    jet_definition: Mapping[str, str] = field(default_factory=dict)
+    has_trigger: bool = False
     trigger_efficiency: float | None = None
+    thresholds: Mapping[float, float] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -79,7 +83,7 @@ class Scoring:
             blocks = np.array_split(self._inputs(jets, ported), 1 + len(jets) // _ROWS_AT_ONCE)
             return outputs_of(np.concatenate([tagger.margins(block) for block in blocks]))
 
-        return Scorer(name, outputs)
+        return Scorer(name, outputs, False, tagger.jet_definition)
 
     def of_core(self, name: str, model: Model) -> Scorer:
         def outputs(jets: Jets) -> Outputs:
@@ -87,7 +91,8 @@ class Scoring:
             # A core saturates as it would in the trigger, and each window's count of that is only noise.
             return predict(model, rows, threads=1, note=lambda _: None) or {}
 
-        return Scorer(name, outputs, is_core=True)
+        has_trigger = any(output.name == "trigger" for output in model.outputs)
+        return Scorer(name, outputs, True, model.jet_definition, has_trigger)
 
     def of_build(self, name: str, folder: Path) -> list[Scorer]:
         report = load_report(folder)

@@ -17,13 +17,18 @@ _DOTS_PER_INCH = 110
 _METADATA = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
-def draw(plot: Plot, path: Path) -> None:
+def draw(plot: Plot, path: Path, others: Sequence[Plot]) -> None:
+    """A curve has the colour that it has in the study's `others`, while there are colours enough."""
     columns = min(plot.columns, len(plot.panels))
     rows = math.ceil(len(plot.panels) / columns)
     width, height = _SINGLE_INCHES if columns == 1 else _PANEL_INCHES
     curves = [curve for panel in plot.panels for curve in panel.curves]
-    shared = _colours(curves)
+    shared = _colours([curve for each in others for panel in each.panels for curve in panel.curves])
+    shared = shared if len(shared) <= len(SERIES) else _colours(curves)
     below = 1.1 if any(curve.x.dtype.kind == "U" for curve in curves) else 0.5
+    if plot.legend == "below":
+        lines = 0.2 + 0.16 * max(len(panel.curves) for panel in plot.panels)
+        below, height = below + lines, height + lines
     with canvas(columns * width, rows * height) as figure:
         for k, panel in enumerate(plot.panels):
             row, column = divmod(k, columns)
@@ -62,10 +67,12 @@ def _draw_panel(axes: Axes, panel: Panel, plot: Plot, colours: dict[str, str]) -
         if guide.label:
             end = (min(guide.x[-1], axes.get_xlim()[1]), guide.y[-1])
             axes.annotate(guide.label, end, color=GREY, fontsize=7, ha="right", va="bottom")
-    axes.set_xlabel(plot.x_label)
+    axes.set_xlabel(panel.x_label or plot.x_label)
     axes.set_ylabel(plot.y_label)
     axes.set_title(panel.title, fontsize=9, y=1.0)
-    if any(curve.label for curve in panel.curves):
+    if plot.legend == "below":
+        axes.legend(fontsize=7, loc="upper left", bbox_to_anchor=(0, -0.22), borderaxespad=0)
+    elif any(curve.label for curve in panel.curves):
         axes.legend(fontsize=7, loc=plot.legend)  # type: ignore[call-overload]
 
 

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from tagforge.decisions.flatness import sculpting
 from tagforge.studies.analysis import Analysis
-from tagforge.studies.estimates import Estimate, binned, threshold_for
+from tagforge.studies.cuts import jets_needed, one_threshold
+from tagforge.studies.estimates import Estimate, binned
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import ANY, Jets, inside
 from tagforge.studies.papers.regimes import AT_1000, mixed
@@ -43,23 +44,34 @@ def mass_spectrum(analysis: Analysis) -> Findings:
     scorers = [scorer for name in _PCA_SAMPLES for scorer in _decorrelated_tagger(analysis, name)]
     rows: list[Row] = []
     panels = []
+    resolved = [
+        *_EFFICIENCIES[:2],
+        *(each for each in _EFFICIENCIES[2:] if len(qcd) >= jets_needed(qcd, each)),
+    ]
     for scorer in [*scorers, *AT_1000.tagger(analysis), *analysis.given()]:
         everything = Jets.joined([qcd, *signals.values()])
-        scores, is_qcd, curves = scorer.score(everything), everything.label == 0, []
-        for efficiency in _EFFICIENCIES:
-            cut = threshold_for(scores[is_qcd], qcd.weight, efficiency) if efficiency < 1 else -np.inf
-            passed, key = everything[scores > cut], f"{efficiency:.0%} of QCD"
+        is_qcd, curves = everything.label == 0, []
+        for efficiency in resolved:
+            kept = (
+                one_threshold(scorer, qcd, efficiency).passes(everything) if efficiency < 1 else is_qcd | True
+            )
+            passed, key = everything[kept], f"{efficiency:.0%} of QCD"
             curves += [_density(key, key, passed.qcd), _density("", key, passed)]
             if efficiency < 1:
                 row: Row = {"tagger": scorer.label, "qcd_efficiency": efficiency, "qcd_jets": len(qcd)}
-                passes = scores[is_qcd] > cut
+                passes = kept[is_qcd]
                 row |= divergences(qcd, passes, sculpting(passes, qcd.mass, qcd.pt, qcd.weight, efficiency))
-                rows.append(row | {name: _peak_gain(everything, scores > cut, name) for name in signals})
+                rows.append(row | {name: _peak_gain(everything, kept, name) for name in signals})
         panels.append(Panel(f"{scorer.label}; dashed with signals", curves))
     title = "Change of the QCD mass spectrum, and significance improvement under each injected peak"
     plot = Plot("spectrum", "Jet mass (GeV)", "Share of QCD jets per GeV", panels, True, columns=2)
     shares = " and ".join(f"{name} at {share:.1%}" for name, share in _INJECTED.items())
-    return Findings([Table("spectrum", title, rows)], [plot], [f"Injected: {shares} of the QCD jets."])
+    notes = [f"Injected: {shares} of the QCD jets."] + [
+        f"Not run: the cut that passes {each:.0%} of QCD needs {jets_needed(qcd, each):,} QCD jets."
+        for each in _EFFICIENCIES
+        if each not in resolved
+    ]
+    return Findings([Table("spectrum", title, rows)], [plot], notes)
 
 
 def _decorrelated_tagger(analysis: Analysis, name: str) -> list[Scorer]:

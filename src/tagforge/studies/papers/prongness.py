@@ -1,14 +1,12 @@
 """The classes that the prongness tagger of arXiv:2305.04957 gives to five signals."""
 
-from functools import partial
-
 import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.decisions.prongs import LABELS, UNDEFINED, decide
 from tagforge.errors import InputError
 from tagforge.studies.analysis import Analysis
-from tagforge.studies.estimates import estimate, replicated
+from tagforge.studies.estimates import efficiency, estimate
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import Jets
 from tagforge.studies.papers.second_paper import (
@@ -34,6 +32,11 @@ def _percentages(classes: NDArray, weights: NDArray) -> NDArray[np.float64]:
     return np.array([100 * (weights @ (classes == code)) / weights.sum() for code in _CLASSES])
 
 
+def _classes(jets: Jets, margins: NDArray, p_min: float) -> Row:
+    decided = decide(margins, p_min)
+    return {kind: estimate(100 * efficiency(jets, decided == code)) for code, kind in _CLASSES.items()}
+
+
 def prongness(analysis: Analysis) -> Findings:
     """Figures 6 and 7, and Table 1."""
     signals, p_min = five_signals(analysis), analysis.options.p_min
@@ -50,17 +53,15 @@ def prongness(analysis: Analysis) -> Findings:
     for scorer in [*given, *trained(analysis, "prongness")]:
         for name, jets in signals.items():
             margins = margins_in(scorer.outputs(jets))
-            shares = replicated(jets, partial(_percentages, decide(margins, p_min)))
             where: Row = {
                 "tagger": scorer.label,
                 "benchmark": name,
                 "signal": FIVE[name][0],
                 "jets": len(jets),
             }
-            rows.append(where | {kind: estimate(shares[:, k]) for k, kind in enumerate(_CLASSES.values())})
+            rows.append(where | _classes(jets, margins, p_min))
             scanned = np.array([_percentages(decide(margins, each), jets.weight) for each in _P_MIN_SCAN])
-            for each, shares in zip(_P_MIN_SCAN.tolist(), scanned.tolist(), strict=True):
-                scan.append(where | {"p_min": each} | dict(zip(_CLASSES.values(), shares, strict=True)))
+            scan += [where | {"p_min": each} | _classes(jets, margins, each) for each in _P_MIN_SCAN.tolist()]
             drawn = curves.setdefault(f"{scorer.name} on {name}\n{benchmark_of(*FIVE[name]).title}", [])
             drawn += [
                 Curve("" if drawn else kind, _P_MIN_SCAN, scanned[:, k], colour=kind, dashed=scorer.is_core)

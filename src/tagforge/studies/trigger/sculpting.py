@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.decisions import flatness
+from tagforge.errors import InputError
 from tagforge.studies.analysis import Analysis
-from tagforge.studies.cuts import Cut, table_of_thresholds, working_points
-from tagforge.studies.estimates import MISSED, Estimate, binned, estimate, replicated
+from tagforge.studies.cuts import Cut, frozen_threshold, one_threshold, table_of_thresholds, trigger_bits
+from tagforge.studies.estimates import MISSED, Estimate, binned, efficiency, estimate, replicated
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import Jets, spelled
 
@@ -24,25 +25,36 @@ Flatness = dict[str, Any]
 
 def sculpting(analysis: Analysis) -> Findings:
     qcd = analysis.test_jets("xgent_test").qcd.within(_MASS, _PT)
-    scorers, efficiency = analysis.subjects(), analysis.options.efficiency
-    cuts = working_points(scorers, qcd, efficiency)
-    cuts += [table_of_thresholds(scorer, efficiency) for scorer in scorers if not scorer.is_core]
+    scorers, share, given = analysis.subjects(), analysis.options.efficiency, analysis.options.threshold
+    cuts = [
+        one_threshold(each, qcd, share) if given is None else frozen_threshold(each, given)
+        for each in scorers
+    ]
+    cuts += trigger_bits(scorers)
+    cuts += [table_of_thresholds(scorer, share) for scorer in scorers if not scorer.is_core]
+    levels = []
     rows: list[Row] = []
     bin_rows: list[Row] = []
     curves: dict[str, list[Curve]] = {"mass": [], "pt": []}
     spectra = [_spectrum("no cut", qcd)]
     for cut in cuts:
         passes = cut.passes(qcd)
-        measured = flatness.sculpting(passes, qcd.mass, qcd.pt, qcd.weight, cut.efficiency)
-        bins = [_bin_row(cut, entry) for kind in ("by_mass", "by_pt", "by_bin") for entry in measured[kind]]
+        level = cut.efficiency or float(np.average(passes, weights=qcd.weight))
+        if not 0 < level < 1:
+            raise InputError(f"{cut.label}: passes {level:.0%} of the QCD jets. Give a cut that parts them.")
+        levels.append(level)
+        measured = flatness.sculpting(passes, qcd.mass, qcd.pt, qcd.weight, level)
+        bins = [
+            _bin_row(cut, entry, level) for kind in ("by_mass", "by_pt", "by_bin") for entry in measured[kind]
+        ]
         bin_rows += bins
         rows.append(_summary(cut, passes, qcd, measured, [row for row in bins if row["target"]]))
         spectra += [_spectrum(cut.label, qcd[passes])] if passes.any() else []
         for variable, drawn in curves.items():
             drawn.append(_efficiency(cut.label, measured[f"by_{variable}"], variable))
     panels = [
-        Panel("Against the mass", curves["mass"], _band(_MASS, cuts)),
-        Panel("Against pT", curves["pt"], _band(_PT, cuts)),
+        Panel("Against the mass", curves["mass"], _band(_MASS, levels), "Jet mass (GeV)"),
+        Panel("Against pT", curves["pt"], _band(_PT, levels), "Jet pT (GeV)"),
     ]
     return Findings(
         [
@@ -50,7 +62,7 @@ def sculpting(analysis: Analysis) -> Findings:
             Table("bins", "QCD efficiency in bins of mass and pT (GeV)", bin_rows, detail=True),
         ],
         [
-            Plot("efficiency", "GeV", "QCD efficiency", panels, columns=1),
+            Plot("efficiency", "", "QCD efficiency", panels, columns=1),
             Plot("spectrum", "Jet mass (GeV)", "Share of QCD jets", [Panel("Mass spectrum", spectra)], True),
         ],
         [
@@ -76,7 +88,7 @@ def _summary(cut: Cut, passes: NDArray, qcd: Jets, measured: Flatness, well_fill
         "cut": cut.label,
         "qcd_jets": len(qcd),
         "intended": cut.efficiency,
-        "efficiency": estimate(replicated(qcd, lambda weights: weights @ passes / weights.sum())),
+        "efficiency": estimate(efficiency(qcd, passes)),
         **divergences(qcd, passes, measured),
         "well_filled_bins": len(well_filled),
         "bins_beyond": sum(abs(ratio.value - 1) > TOLERANCE for ratio in ratios),
@@ -86,8 +98,8 @@ def _summary(cut: Cut, passes: NDArray, qcd: Jets, measured: Flatness, well_fill
     }
 
 
-def _bin_row(cut: Cut, entry: Flatness) -> Row:
-    relative = Estimate(entry["efficiency"] / cut.efficiency, entry["error"] / cut.efficiency)
+def _bin_row(cut: Cut, entry: Flatness, level: float) -> Row:
+    relative = Estimate(entry["efficiency"] / level, entry["error"] / level)
     return {
         "cut": cut.label,
         "mass": spelled(entry.get("mass", _MASS)),
@@ -105,8 +117,8 @@ def _efficiency(label: str, bins: Sequence[Flatness], variable: str) -> Curve:
     return Curve(label, edges, efficiencies, errors, edges=True)
 
 
-def _band(window: tuple[float, float], cuts: Sequence[Cut]) -> list[Curve]:
-    levels = {cut.efficiency * (1 + side * TOLERANCE) for cut in cuts for side in (-1, 1)}
+def _band(window: tuple[float, float], intended: Sequence[float]) -> list[Curve]:
+    levels = {each * (1 + side * TOLERANCE) for each in intended for side in (-1, 1)}
     return [Curve("", np.array(window), np.full(2, level)) for level in (0, *sorted(levels))]
 
 
