@@ -25,13 +25,15 @@ def ratio_table(rows=6000, classes=2, seed=0):
     return Dataset(tuple(columns), values, labels, rng.uniform(0.5, 1.5, rows))
 
 
-def job_for(teacher, table, max_luts=None, max_auc_loss=0.01, seed=0):
+def job_for(teacher, table, max_luts=None, max_auc_loss=0.01, faithful=False):
     ports = choose_ports(table.features, table, (), teacher)
-    return CompressionJob("small", teacher, ports, *table.split(0.3, 0), max_luts, max_auc_loss, 36, seed)
+    rows = table.values, table.weights
+    return CompressionJob("small", teacher, ports, *rows, faithful, max_luts, max_auc_loss, 36, 0)
 
 
 def auc_loss(job, model):
-    rows = job.validation
-    margins = model.to_values(model.evaluate(model.to_words(rows.values)))
-    teacher, core = (auc(m, rows.labels, rows.weights) for m in (job.teacher.margins(rows.values), margins))
+    """On fresh rows of `ratio_table`."""
+    rows = ratio_table(4000, max(job.teacher.n_scores, 2), seed=9)
+    both = job.teacher.margins(rows.values), model.predict(rows.values)
+    teacher, core = (auc(margins, rows.labels, rows.weights) for margins in both)
     return teacher - core

@@ -7,14 +7,14 @@ import numpy as np
 
 from benchmarks.folders import WORK
 from benchmarks.results import store
-from tagforge.compression.distil.ensemble import train_ensemble
-from tagforge.compression.distil.loss import Targets
 from tagforge.dataset import JET_FEATURES
 from tagforge.flow.build.problem_rows import HELD_OUT
 from tagforge.jets.feature_set import FeatureSet
 from tagforge.jets.readers import read_jets
 from tagforge.jets.slot_tables import read_slots
 from tagforge.metrics import roc
+from tagforge.training import ensemble
+from tagforge.training.examples import Examples
 
 FOLDER = WORK / "constituents"
 _RESAMPLINGS = 100
@@ -33,16 +33,11 @@ def exact_features(path):
 
 
 def fit_networks(signals, train):
-    """The ensemble that distillation learns from, as a function of signals (rows × features)."""
-    mean, spread = signals.mean(axis=0), signals.std(axis=0) + 1e-9
-
-    def scaled(rows):
-        return np.ascontiguousarray(((rows - mean) / spread).T, np.float32)
-
-    weights = (train.weights / train.weights.sum()).astype(np.float32)
-    targets = Targets((train.labels > 0)[None].astype(np.float32), weights)
-    ensemble = train_ensemble(scaled(signals), targets, np.random.default_rng(0))
-    return lambda rows: ensemble.margins(scaled(rows))[0]
+    """The networks of a recipe's ensemble, as a function of signals (rows × features)."""
+    names = tuple(map(str, range(signals.shape[1])))
+    rows = Examples.of(replace(train, values=signals), 1)
+    networks = ensemble.fit_networks(names, 4, rows, np.random.default_rng(0))
+    return lambda rows: np.mean([network.margins(rows)[:, 0] for network in networks], axis=0)
 
 
 def auc(scores, table, counts=1):

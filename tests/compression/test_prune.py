@@ -51,7 +51,7 @@ def test_the_best_pruning_sees_the_gain_below_a_useless_split():
 @pytest.mark.parametrize("classes", [2, 3])
 def test_a_far_smaller_forest_keeps_the_teachers_power(classes):
     job = forest_job(classes)
-    models = [candidate.model for candidate in prune.candidates(job)]
+    models = prune.models(job)
     smallest = next(model for model in models if auc_loss(job, model) <= job.max_auc_loss)
     whole = as_is.convert(job.teacher, job.ports, "whole")
     assert smallest.n_scores == job.teacher.n_scores
@@ -61,23 +61,32 @@ def test_a_far_smaller_forest_keeps_the_teachers_power(classes):
 
 def test_scores_stay_on_the_scale_of_the_teachers_margins():
     job = forest_job()
-    model, values = prune.candidates(job)[-1].model, job.validation.values
+    model, values = prune.models(job)[-1], job.values
     margins = job.teacher.margins(values)
     assert np.std(model.to_values(model.evaluate(model.to_words(values))) - margins) < 0.3 * margins.std()
 
 
 @pytest.mark.parametrize("limit", [100, 400])
 def test_a_candidate_lies_just_below_the_lut_limit(limit):
-    sizes = [estimate(found.model).lut for found in prune.candidates(replace(forest_job(), max_luts=limit))]
+    sizes = [estimate(found).lut for found in prune.models(replace(forest_job(), max_luts=limit))]
     assert 0.9 * limit <= max(size for size in sizes if size <= limit)
 
 
 def test_a_seed_gives_the_same_candidates():
     job = replace(forest_job(), max_luts=60)
-    assert prune.candidates(job) == prune.candidates(job)
+    assert prune.models(job) == prune.models(job)
 
 
 def test_a_forest_without_splits_gives_a_constant():
     job = forest_job()
-    (found, *_) = prune.candidates(replace(job, teacher=replace(job.teacher, trees=())))
-    assert not any(isinstance(node, Forest) for node in found.model.nodes)
+    (found, *_) = prune.models(replace(job, teacher=replace(job.teacher, trees=())))
+    assert not any(isinstance(node, Forest) for node in found.nodes)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_faithful_ladder_climbs_to_the_teachers_own_scores(classes):
+    job = replace(forest_job(classes), faithful=True)
+    fresh = ratio_table(2000, classes, seed=9).values
+    wanted = job.teacher.margins(fresh)
+    errors = [np.abs(model.predict(fresh) - wanted).mean() / wanted.std() for model in prune.models(job)]
+    assert errors[-1] < 0.02 < errors[0]

@@ -39,7 +39,7 @@ def any_words(job, rows=20_000):
     """Real rows, then words anywhere on the ports, then their extremes."""
     rng = np.random.default_rng(0)
     low, high = np.array([port.type.range for port in job.ports]).T
-    real = np.stack([port.type.to_words(job.train.values[:, k]) for k, port in enumerate(job.ports)], axis=1)
+    real = np.stack([port.type.to_words(job.values[:, k]) for k, port in enumerate(job.ports)], axis=1)
     shape = (rows, len(low))
     return np.concatenate(
         [real, rng.integers(low, high + 1, shape), np.where(rng.random(shape) < 0.5, low, high)]
@@ -55,7 +55,7 @@ def test_the_integer_model_equals_the_qkeras_network_bit_for_bit(classes):
     stages = list(lessons.stages())
     for stage in (*stages[:: len(stages) // 4], stages[-1]):
         student = lessons.finish(stage)
-        model = student.to_model(job)
+        model = student.to_model(job, lessons.rows)
         network.load(student)
         scores, inputs = model.to_values(model.evaluate(words)), student.inputs(words)
         np.testing.assert_array_equal(network.model(inputs), scores)
@@ -67,9 +67,9 @@ def test_the_integer_model_equals_the_qkeras_network_bit_for_bit(classes):
 
 def test_a_far_smaller_network_keeps_the_teachers_power_without_useless_inputs():
     job = network_job()
-    models = [candidate.model for candidate in qat.candidates(job)]
+    models = qat.models(job)
     smallest = next(model for model in models if auc_loss(job, model) <= job.max_auc_loss)
-    whole = as_is.convert(job.teacher, job.ports, "whole", job.train)
+    whole = as_is.convert(job.teacher, job.ports, "whole", ratio_table(4000))
     assert estimate(smallest).lut < estimate(whole).lut / 8
     read = {smallest.features[wire] for node in smallest.nodes for wire in node.operands if wire < 6}
     assert {"wide", "narrow", "signed"} <= read <= {"wide", "narrow", "signed", "far"}
@@ -85,13 +85,13 @@ def test_a_users_network_comes_just_below_the_lut_limit_and_again_for_its_seed()
         FloatLayer(rng.normal(size=(7, 1)), np.zeros(1), False),
     )
     job = job_for(FloatNetwork(table.features, layers), table, max_luts=200)
-    found = qat.candidates(job)
-    fitting = [candidate.model for candidate in found if estimate(candidate.model).lut <= 200]
+    found = qat.models(job)
+    fitting = [model for model in found if estimate(model).lut <= 200]
     model = max(fitting, key=lambda model: estimate(model).lut)
     assert estimate(model).lut >= 160
     scores = model.to_values(model.evaluate(model.to_words(table.values)))
     assert np.corrcoef(scores[:, 0], job.teacher.margins(table.values)[:, 0])[0, 1] > 0.95
-    assert found == qat.candidates(job)
+    assert found == qat.models(job)
 
 
 def test_a_network_without_hidden_layers_is_compressed():
@@ -100,7 +100,7 @@ def test_a_network_without_hidden_layers_is_compressed():
     job = job_for(FloatNetwork(table.features, (layer,), {"wide": 2.0**-12, "narrow": 2.0**-12}), table)
     lessons = course.Course(job, 32)
     (stage,) = islice(lessons.stages(), 1)
-    assert auc_loss(job, lessons.finish(stage).to_model(job)) < 0.005
+    assert auc_loss(job, lessons.finish(stage).to_model(job, lessons.rows)) < 0.005
 
 
 @pytest.mark.parametrize(("width", "error"), [(12, 0.05), (8, 0.3)])
@@ -108,7 +108,7 @@ def test_the_first_student_starts_from_the_teacher(width, error):
     job = network_job()
     words = any_words(job, 0)
     student = first_student(job.teacher, job.ports, words, width)
-    margins = job.teacher.margins(job.train.values)
+    margins = job.teacher.margins(job.values)
     assert max(layer.weights.shape[1] for layer in student.layers) <= width
     assert np.abs(student.margins(student.inputs(words)) - margins).mean() < error * margins.std()
 

@@ -7,10 +7,13 @@ from compression_jobs import ratio_table
 import tagforge
 from tagforge.cli import main
 from tagforge.errors import InputError
-from tagforge.frontends import load_tagger
+from tagforge.frontends import load_tagger, save_float_model
+from tagforge.ir.model import values_on, words_on
 from tagforge.metrics import auc
+from tagforge.taggers import as_is
+from tagforge.taggers.ports import choose_ports
 from tagforge.taggers.recipes import ForestSettings, NetworkSettings, Recipe
-from tagforge.training import train
+from tagforge.training import retrain, train
 from tagforge.training.scaling import input_scaling
 
 FOREST = ForestSettings(rounds=30, max_depth=4)
@@ -42,6 +45,46 @@ def test_the_rows_weights_count_but_not_their_unit():
     heavy = replace(table, weights=table.weights * (1 + 9 * table.labels))
     assert trained(FOREST, heavy).margins(table.values).mean() > usual.mean() + 1
     assert abs(trained(FOREST, heavy, balance_classes=True).margins(table.values).mean()) < 0.3
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_class_with_tiny_weights_is_learnt_and_keeps_its_odds(classes):
+    table, settings = ratio_table(2000, classes), replace(FOREST, min_child_weight=10, l2=10)
+    faint = replace(table, weights=table.weights * np.where(table.labels == 1, 1e-3, 1))
+    usual, lifted = (
+        trained(settings, rows, multiclass=classes > 2).margins(table.values) for rows in (table, faint)
+    )
+    shifts = (lifted - usual).mean(axis=0)
+    assert auc(lifted - shifts, table.labels, table.weights) > auc(usual, table.labels, table.weights) - 0.01
+    assert shifts[classes - 2] == pytest.approx(np.log(1e-3), abs=0.3)
+
+
+def test_an_ensemble_beats_its_forest_and_is_saved_and_built_whole(tmp_path):
+    table, fresh = ratio_table(1500), ratio_table(3000, seed=1)
+    ensemble = trained(FOREST, table, ensemble=2)
+    margins = ensemble.margins(fresh.values)
+    alone = auc(ensemble.members[0].margins(fresh.values), fresh.labels, fresh.weights)
+    assert auc(margins, fresh.labels, fresh.weights) > alone + 0.02
+    save_float_model(ensemble, tmp_path / "float.json")
+    np.testing.assert_array_equal(load_tagger(tmp_path / "float.json").margins(fresh.values), margins)
+    ports = choose_ports(table.features, table, (), ensemble)
+    values = values_on(ports, words_on(ports, table.values))
+    model = as_is.convert(ensemble, ports, "whole", table)
+    assert np.abs(model.predict(values) - ensemble.margins(values)).max() <= as_is.TOLERANCE
+
+
+def test_retraining_learns_from_the_labels_what_the_model_lacks():
+    table, fresh = ratio_table(1500), ratio_table(3000, seed=1)
+    weak = trained(ForestSettings(rounds=3, max_depth=1), table)
+    weak = replace(weak, base=weak.base + 3)
+    margins = retrain(weak, *table.split(0.3, 0), 0).margins(fresh.values)
+    assert (
+        auc(margins, fresh.labels, fresh.weights)
+        > auc(weak.margins(fresh.values), fresh.labels, fresh.weights) + 0.05
+    )
+    assert abs(margins.mean()) < 0.4
+    with pytest.raises(InputError, match="is a regressor"):
+        retrain(replace(weak, is_classifier=False), table, table, 0)
 
 
 def test_early_stopping_leaves_out_the_trees_that_overfit():

@@ -1,1 +1,56 @@
-"""Fits small integer models to a float tagger."""
+"""Fits small integer models to a float tagger, which they imitate without ever seeing a label."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib import import_module
+
+from tagforge.compression.job import Candidate, CompressionJob
+from tagforge.errors import InputError
+from tagforge.ir import storage
+from tagforge.system.cache import remember
+from tagforge.system.extras import has_extra, require_extra
+from tagforge.taggers.constituents import joined
+from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, members_of
+
+__all__ = ["Candidate", "CompressionJob", "candidates", "choose_methods"]
+
+
+def choose_methods(teacher: FloatModel, named: Sequence[str] = ()) -> tuple[str, ...]:
+    """Those named, or else all that apply. An ensemble is pruned or retrained from its first member."""
+    is_forest = isinstance(members_of(teacher)[0], FloatForest)
+    applying = ("prune" if is_forest else "qat", "distil")
+    if wrong := [method for method in named if method not in applying]:
+        kind = "forest" if is_forest else "network"
+        raise InputError(f"--method {wrong[0]} does not compress a {kind}. Choose {' or '.join(applying)}.")
+    if "qat" in named:
+        require_extra("networks", "Quantization-aware training")
+    return tuple(dict.fromkeys(named)) or tuple(
+        method for method in applying if method != "qat" or has_extra("networks")
+    )
+
+
+def candidates(job: CompressionJob, methods: Sequence[str] = ()) -> list[Candidate]:
+    """Integer models on the teacher's scale, for the caller to judge. There may be none."""
+    chosen = choose_methods(job.teacher, methods)
+    if job.faithful and not methods:
+        # Only a forest's own trees come that close to it, and an ensemble is more than its forest.
+        chosen = ("prune",) if isinstance(job.teacher, FloatForest) else ()
+    if chosen and isinstance(job.teacher, FloatNetwork) and job.teacher.decorrelation:
+        from tagforge.compression import projection
+
+        stage, rest = projection.split(job)
+        found = projection.shortlist([one for method in chosen for one in _made_by(method, rest)], rest)
+        return [Candidate(kept.method, joined(stage, kept.model)) for kept in found]
+    return [candidate for method in chosen for candidate in _made_by(method, job)]
+
+
+def _made_by(method: str, job: CompressionJob) -> list[Candidate]:
+    unnamed = replace(job, name="candidate")
+
+    def stored() -> str:
+        models = import_module(f"tagforge.compression.{method}").models(unnamed)
+        return json.dumps([storage.dumps(model) for model in models])
+
+    models = map(storage.loads, json.loads(remember(method, unnamed, stored)))
+    return [Candidate(method, replace(model, name=job.name)) for model in models]

@@ -2,30 +2,38 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tagforge.compiler.cost import Cost, estimate
-from tagforge.dataset import Dataset
 from tagforge.ir.model import Model, Port
 from tagforge.taggers.floats import FloatModel
 
 
 @dataclass(frozen=True)
 class CompressionJob:
-    """Both tables are labelled, and their columns and `ports` follow the teacher's features.
+    """It holds no labels, so a method can only imitate the teacher.
 
-    A method fits on `train` and returns a series of candidates. The limits tell it where the series
-    should be dense: just below `max_luts` if that is set, else around `max_auc_loss`.
+    `values` are unquantized rows, whose columns and `ports` follow the teacher's features. The limits
+    tell a method where its candidates are wanted: near the teacher itself if `faithful`, else just below
+    `max_luts` if that is set, else around `max_auc_loss`.
     """
 
     name: str
     teacher: FloatModel
     ports: tuple[Port, ...]
-    train: Dataset
-    validation: Dataset
+    values: NDArray[np.floating]
+    weights: NDArray[np.float64]
+    faithful: bool
     max_luts: int | None
     max_auc_loss: float
     max_cycles: int
     seed: int
     clock_ns: float = 1000 / 360
+
+    @property
+    def is_regression(self) -> bool:
+        return not self.teacher.is_classifier
 
     def cost_of(self, model: Model) -> Cost:
         return estimate(model, self.clock_ns, budget_cycles=self.max_cycles)

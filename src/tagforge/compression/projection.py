@@ -12,14 +12,13 @@ from numpy.typing import NDArray
 
 from tagforge.compiler.cost import estimate
 from tagforge.compression.job import Candidate, CompressionJob
+from tagforge.compression.training_set import TrainingSet
 from tagforge.dataset import Dataset
 from tagforge.ir.builder import Builder
 from tagforge.ir.model import Model, Output, Port
-from tagforge.metrics import auc
 from tagforge.taggers.constituents import features_of
 from tagforge.taggers.floats import FloatNetwork
 from tagforge.taggers.pca.circuit import Array, append_map
-from tagforge.training.examples import probabilities
 
 _MOST_ROWS = 32_768
 _GRADIENT_ROWS = 4096
@@ -40,12 +39,12 @@ def split(job: CompressionJob) -> tuple[Model, CompressionJob]:
     """The stage, and the job of compressing what follows it."""
     teacher = job.teacher
     assert isinstance(teacher, FloatNetwork) and teacher.decorrelation
-    rows = job.train.rows(slice(_MOST_ROWS))
+    rows = Dataset(teacher.features, job.values, None, job.weights).rows(slice(_MOST_ROWS))
     inputs = teacher.first_layer_inputs(rows.values)
     plain = replace(teacher, features=teacher.features[:-2], decorrelation=None)
     gains, directions = _principal_directions(plain, inputs[:_GRADIENT_ROWS])
     fewest = int(np.searchsorted(np.cumsum(gains**2), _KEPT_GAIN * gains @ gains)) + 1
-    rank = _rank(job, teacher, plain, directions, inputs, fewest)
+    rank = _rank(job, plain, directions, inputs, fewest)
     noise = math.sqrt(_VARIANCE_PER_AUC * _ROUNDING_SHARE * max(job.max_auc_loss, 1e-4))
     while True:
         fracs = np.round(np.log2(gains[:rank] * math.sqrt(rank) / noise)).clip(1, 12).astype(np.int64)
@@ -59,8 +58,9 @@ def split(job: CompressionJob) -> tuple[Model, CompressionJob]:
         job,
         teacher=_along(plain, directions[:, :rank], inputs),
         ports=tuple(Port(output.name, stage.output_type(output)) for output in stage.outputs),
-        train=_imitating(teacher, stage, rows),
-        validation=_imitating(teacher, stage, job.validation.rows(slice(_MOST_ROWS))),
+        values=features_of(stage, rows).values,
+        # The table's weights may be 0 at the very masses where the decorrelation must hold too.
+        weights=np.ones(len(rows)),
         max_luts=int(np.clip(room, _FEWEST_LUTS, _MOST_LUTS)) if job.max_luts else None,
         max_auc_loss=job.max_auc_loss * _TRUNCATION_SHARE,
         max_cycles=max(job.max_cycles - cost.latency_cycles + 1, _FEWEST_CYCLES),
@@ -69,17 +69,16 @@ def split(job: CompressionJob) -> tuple[Model, CompressionJob]:
 
 def shortlist(candidates: list[Candidate], job: CompressionJob) -> list[Candidate]:
     """Of the second job's candidates, the few best that fit. Beside the stage, their sizes hardly differ."""
-    rows = job.validation
+    rows = TrainingSet.of(job, 0, _MOST_ROWS, np.random.default_rng(job.seed))
 
     def rank(candidate: Candidate) -> tuple[float, ...]:
-        assert rows.labels is not None
         model = candidate.model
         cost = job.cost_of(model)
-        power = auc(model.predict(rows.values), rows.labels, rows.weights)
+        margins = np.ldexp(model.to_values(model.evaluate(rows.words)), -rows.exponent) - rows.centre
         return (
             max(cost.latency_cycles - job.max_cycles, 0),
             max(cost.lut - (job.max_luts or math.inf), 0),
-            -power,
+            rows.loss(margins.T),
         )
 
     return sorted(candidates, key=rank)[:_SHORTLIST]
@@ -106,21 +105,12 @@ def _along(network: FloatNetwork, directions: Array, inputs: Array) -> FloatNetw
     return replace(network, features=names, layers=(first, *others))
 
 
-def _rank(
-    job: CompressionJob,
-    teacher: FloatNetwork,
-    plain: FloatNetwork,
-    directions: Array,
-    inputs: Array,
-    fewest: int,
-) -> int:
-    rows = job.validation.rows(slice(_MOST_ROWS))
-    assert rows.labels is not None
-    held_out = teacher.first_layer_inputs(rows.values)
-    least = auc(plain.margins(held_out), rows.labels, rows.weights) - _TRUNCATION_SHARE * job.max_auc_loss
+def _rank(job: CompressionJob, plain: FloatNetwork, directions: Array, inputs: Array, fewest: int) -> int:
+    margins = plain.margins(inputs)
+    allowed = _VARIANCE_PER_AUC * _TRUNCATION_SHARE * job.max_auc_loss
     for rank in range(fewest, len(directions)):
         kept = directions[:, :rank]
-        if auc(_along(plain, kept, inputs).margins(held_out @ kept), rows.labels, rows.weights) >= least:
+        if np.mean((_along(plain, kept, inputs).margins(inputs @ kept) - margins) ** 2) <= allowed:
             return rank
     return len(directions)
 
@@ -143,20 +133,3 @@ def _stage(
             for k, (wire, frac) in enumerate(zip(wires, fracs.tolist(), strict=True))
         ]
     return builder.finish(job.name, outputs, teacher.jet_definition)
-
-
-def _imitating(teacher: FloatNetwork, stage: Model, rows: Dataset) -> Dataset:
-    """Each row once for each class, weighted by the teacher's probability.
-
-    True labels would teach the student the signals' masses, which the teacher was kept from learning.
-    """
-    shares = probabilities(teacher.margins(rows.values))
-    if teacher.n_scores == 1:
-        shares = np.hstack([1 - shares, shares])
-    projected = features_of(stage, rows)
-    return replace(
-        projected,
-        values=np.repeat(projected.values, shares.shape[1], axis=0),
-        labels=np.tile(np.arange(shares.shape[1]), len(rows)),
-        weights=shares.ravel(),
-    )

@@ -12,7 +12,7 @@ from tagforge.frontends.conifer_model import read_conifer
 from tagforge.frontends.keras_model import append_qkeras, from_keras, looks_like_keras, read_keras
 from tagforge.frontends.saved import float_model_text, save_float_model
 from tagforge.frontends.xgboost_model import from_xgboost, read_xgboost
-from tagforge.taggers.floats import FloatForest, FloatNetwork
+from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.quantized import QuantizedTagger, Tagger
 
 __all__ = [
@@ -27,7 +27,7 @@ __all__ = [
     "save_float_model",
 ]
 
-_T = TypeVar("_T", bound=FloatForest | FloatNetwork | QuantizedTagger)
+_T = TypeVar("_T", bound=FloatModel | QuantizedTagger)
 _ACCEPTED = (
     "Give an XGBoost .json or .ubj from save_model, a conifer .json, a Keras .keras or .h5, "
     "or a file from tagforge train."
@@ -36,7 +36,7 @@ _ACCEPTED = (
 
 def load_tagger(source: str | Path | Any) -> Tagger:
     """A model file of any supported kind, told by its content, or an XGBoost or Keras model in memory."""
-    if isinstance(source, FloatForest | FloatNetwork):
+    if isinstance(source, FloatModel):
         return source
     if hasattr(source, "get_booster") or hasattr(source, "save_raw"):
         return from_xgboost(source)

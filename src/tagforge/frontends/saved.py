@@ -10,7 +10,14 @@ import numpy as np
 from tagforge.errors import InputError
 from tagforge.frontends import checks
 from tagforge.system.files import atomic_output
-from tagforge.taggers.floats import FloatForest, FloatLayer, FloatModel, FloatNetwork, FloatTree
+from tagforge.taggers.floats import (
+    FloatEnsemble,
+    FloatForest,
+    FloatLayer,
+    FloatModel,
+    FloatNetwork,
+    FloatTree,
+)
 from tagforge.taggers.pca.transform import BinnedMap
 from tagforge.taggers.selection import BALANCES, KINEMATICS, Selection
 
@@ -25,6 +32,10 @@ def save_float_model(model: FloatModel, path: Path) -> None:
 
 
 def float_model_text(model: FloatModel) -> str:
+    return json.dumps(_document(model), separators=(",", ":")) + "\n"
+
+
+def _document(model: FloatModel) -> dict[str, Any]:
     document: dict[str, Any] = {
         FORMAT_KEY: FORMAT,
         "features": model.features,
@@ -39,7 +50,9 @@ def float_model_text(model: FloatModel) -> str:
         }
     if model.p_min is not None:
         document["p_min"] = model.p_min
-    if isinstance(model, FloatForest):
+    if isinstance(model, FloatEnsemble):
+        document["shares"], document["members"] = model.shares, list(map(_document, model.members))
+    elif isinstance(model, FloatForest):
         document["base"] = model.base.tolist()
         document["trees"] = [
             {"output": int(tree.output)} | {key: getattr(tree, key).tolist() for key in _TREE_LISTS}
@@ -60,7 +73,7 @@ def float_model_text(model: FloatModel) -> str:
             }
             for layer in model.layers
         ]
-    return json.dumps(document, separators=(",", ":")) + "\n"
+    return document
 
 
 def is_saved_float_model(path: Path) -> bool:
@@ -79,6 +92,12 @@ def read_saved(document: dict[str, Any]) -> FloatModel:
         "selection": _selection(document["selection"]) if "selection" in document else Selection(),
         "p_min": float(document["p_min"]) if "p_min" in document else None,
     }
+    if "members" in document:
+        shares = tuple(checks.finite(document["shares"], "the shares").ravel().tolist())
+        members = tuple(_member(member, features) for member in document["members"])
+        if len(shares) != len(members) or len({member.n_scores for member in members}) != 1:
+            raise ValueError("its members do not fit each other")
+        return _deciding(FloatEnsemble(features, members, shares, **common))
     if "trees" in document:
         base = checks.finite(document["base"], "the base scores").ravel()
         checks.count(len(base), "outputs", checks.MAX_SCORES)
@@ -103,6 +122,13 @@ def read_saved(document: dict[str, Any]) -> FloatModel:
     if not layers:
         raise ValueError("it has no layers")
     return _deciding(FloatNetwork(features, tuple(layers), floors, **common))
+
+
+def _member(document: dict[str, Any], features: tuple[str, ...]) -> FloatForest | FloatNetwork:
+    member = None if "members" in document else read_saved(document)
+    if not isinstance(member, FloatForest | FloatNetwork) or member.features != features:
+        raise ValueError("a member is an ensemble itself, or has other features")
+    return member
 
 
 def _deciding(model: FloatModel) -> FloatModel:

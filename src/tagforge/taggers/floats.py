@@ -16,6 +16,7 @@ from tagforge.taggers.pca.transform import BinnedMap
 from tagforge.taggers.selection import Selection
 
 _BLOCK_VALUES = 1 << 21
+_BLOCK_ROWS = 8192
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,17 @@ class FloatForest:
         return len(self.base)
 
     def margins(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        from tagforge.taggers.tree_walk import add_leaves
+
         # XGBoost compares in single precision.
-        columns = np.ascontiguousarray(values.T, dtype=np.float32)
-        margins = np.tile(self.base, (len(values), 1))
-        for tree in self.trees:
-            margins[:, tree.output] += tree.value[tree.leaves(columns)]
-        return margins
+        rows = np.ascontiguousarray(values, dtype=np.float32)
+        margins = np.repeat(self.base[:, None].astype(np.float64), len(rows), axis=1)
+        for start in range(0, len(rows), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            for tree in self.trees:
+                splits = tree.feature, tree.threshold, tree.left, tree.right
+                add_leaves(rows[block], *splits, tree.value, margins[tree.output, block])
+        return np.ascontiguousarray(margins.T)
 
 
 @dataclass(frozen=True)
@@ -116,4 +122,33 @@ class FloatNetwork:
         return signals
 
 
-FloatModel = FloatForest | FloatNetwork
+@dataclass(frozen=True)
+class FloatEnsemble:
+    """The sum of its members' margins, each times its share. All read the same columns."""
+
+    features: tuple[str, ...]
+    members: tuple[FloatForest | FloatNetwork, ...]
+    shares: tuple[float, ...]
+    is_classifier: bool = True
+    jet_definition: Mapping[str, str] = field(default_factory=dict)
+    named: bool = True
+    notes: tuple[str, ...] = ()
+    selection: Selection = field(default_factory=Selection)
+    p_min: float | None = None
+
+    @property
+    def n_scores(self) -> int:
+        return self.members[0].n_scores
+
+    def margins(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        margins = np.zeros((len(values), self.n_scores))
+        for member, share in zip(self.members, self.shares, strict=True):
+            margins += share * member.margins(values)
+        return margins
+
+
+FloatModel = FloatForest | FloatNetwork | FloatEnsemble
+
+
+def members_of(model: FloatModel) -> tuple[FloatForest | FloatNetwork, ...]:
+    return model.members if isinstance(model, FloatEnsemble) else (model,)

@@ -11,7 +11,7 @@ from tagforge.dataset import JET_FEATURES, TAU_FEATURES, Dataset
 from tagforge.errors import InputError
 from tagforge.ir.fixed import MAX_FRAC, FixedType, Rounding, word_range
 from tagforge.ir.model import Port
-from tagforge.taggers.floats import FloatForest
+from tagforge.taggers.floats import FloatForest, FloatModel, members_of
 from tagforge.taggers.quantized import QuantizedTagger, Tagger
 
 DEFAULT_TYPES = {
@@ -44,13 +44,15 @@ def choose_ports(
     if for_all is None and isinstance(tagger, QuantizedTagger):
         for_all = tagger.input_type
     only_jet_features = set(features) <= set(JET_FEATURES)
+    members = members_of(tagger) if isinstance(tagger, FloatModel) else ()
+    has_forest = any(isinstance(member, FloatForest) for member in members)
     ports, untyped = [], []
     for name in features:
         given, default = by_name.get(name, for_all), DEFAULT_TYPES.get(name)
         if given is None and dataset is not None and len(dataset) and not only_jet_features:
             values = np.asarray(dataset.values[:, dataset.features.index(name)], dtype=np.float64)
             if default is None or not _suits(default, values):
-                given = _type_from_data(name, values, isinstance(tagger, FloatForest))
+                given = _type_from_data(name, values, has_forest)
         if chosen := given or default:
             ports.append(Port(name, chosen))
         else:

@@ -1,4 +1,4 @@
-"""Float training of a recipe."""
+"""All that learns from labels: a recipe's float tagger, and the retraining of a user's."""
 
 from dataclasses import replace
 
@@ -7,18 +7,27 @@ import numpy as np
 from tagforge.dataset import Dataset
 from tagforge.decisions import prongs
 from tagforge.errors import InputError
+from tagforge.frontends import float_model_text, read_tagger
 from tagforge.metrics import auc
+from tagforge.system.cache import remember
 from tagforge.system.extras import require_extra
-from tagforge.taggers.floats import FloatModel, FloatNetwork
+from tagforge.taggers.floats import FloatEnsemble, FloatModel, FloatNetwork
 from tagforge.taggers.pca.transform import BinnedMap
 from tagforge.taggers.recipes import ForestSettings, Recipe
 from tagforge.taggers.recipes.recipe import MOST_CLASSES
+from tagforge.training.ensemble import with_networks
 from tagforge.training.examples import Examples, Margins
 from tagforge.training.pca import fit_decorrelation
+
+_NETWORKS = 4
+# A user's model may have been trained on the validation rows, and would then seem better than it is.
+_MOST_RETAINED = 5 / 8
 
 
 def train(recipe: Recipe, train: Dataset, validation: Dataset, seed: int) -> FloatModel:
     """Both tables come from `recipe.select`."""
+    if recipe.decorrelation and recipe.ensemble:
+        raise InputError(f"The ensemble of recipe {recipe.name} would undo its decorrelation. Leave one out.")
     if recipe.decorrelation:
         assert train.labels is not None
         binned = fit_decorrelation(recipe.decorrelation, train.values[train.labels == train.labels.min()])
@@ -28,6 +37,9 @@ def train(recipe: Recipe, train: Dataset, validation: Dataset, seed: int) -> Flo
         model: FloatModel = replace(network, decorrelation=binned)
     else:
         model = _best(recipe, train, validation, seed)
+    if recipe.ensemble:
+        rows, held_out = _examples(recipe, train, validation)
+        model = with_networks(replace(model, features=train.features), recipe.ensemble, rows, held_out, seed)
     return replace(
         model,
         features=train.features,
@@ -37,6 +49,23 @@ def train(recipe: Recipe, train: Dataset, validation: Dataset, seed: int) -> Flo
         selection=recipe.selection,
         p_min=recipe.build_options.get("p_min") if model.n_scores == len(prongs.LABELS) else None,
     )
+
+
+def retrain(tagger: FloatModel, training: Dataset, validation: Dataset, seed: int) -> FloatModel:
+    """A new tagger: the classifier given, blended with networks that are trained on the labels."""
+    if not tagger.is_classifier:
+        raise InputError("--retrain learns classes from labels, and the model is a regressor. Leave it out.")
+
+    def saved() -> str:
+        rows = Examples.of(training, tagger.n_scores)
+        held_out = Examples.of(validation, tagger.n_scores, lifts=rows.lifts)
+        return float_model_text(with_networks(tagger, _NETWORKS, rows, held_out, seed, _MOST_RETAINED))
+
+    text = remember("retrain", (tagger, training, validation, seed), saved)
+    blended = read_tagger(text.encode(), "The retrained tagger")
+    assert isinstance(blended, FloatEnsemble)
+    kept = ("jet_definition", "named", "notes", "selection", "p_min")
+    return replace(blended, **{name: getattr(tagger, name) for name in kept})
 
 
 def train_in_xgboost(
@@ -61,7 +90,8 @@ def _seeds(recipe: Recipe, seed: int) -> list[int]:
 
 def _examples(recipe: Recipe, train: Dataset, validation: Dataset) -> list[Examples]:
     n_scores = _count_scores(recipe, train, validation)
-    return [Examples.of(table, n_scores, recipe.balance_classes) for table in (train, validation)]
+    rows = Examples.of(train, n_scores, recipe.balance_classes)
+    return [rows, Examples.of(validation, n_scores, recipe.balance_classes, rows.lifts)]
 
 
 def _decorrelated(recipe: Recipe, binned: BinnedMap, table: Dataset) -> Dataset:

@@ -1,5 +1,6 @@
 """Gradient-boosted trees, by XGBoost."""
 
+from dataclasses import replace
 from typing import Any
 
 import xgboost
@@ -23,13 +24,16 @@ class _Advance(xgboost.callback.TrainingCallback):
 
 
 def fit_forest(settings: ForestSettings, train: Examples, validation: Examples, seed: int) -> FloatForest:
-    return from_xgboost(_fit_booster(settings, train, validation, seed))
+    forest = from_xgboost(_fit_booster(settings, train, validation, seed))
+    return replace(forest, base=forest.base + train.offsets)
 
 
 def in_xgboost(settings: ForestSettings, train: Examples, validation: Examples, seed: int) -> Margins:
     """The same forest, evaluated by XGBoost itself."""
     booster = _fit_booster(settings, train, validation, seed)
-    return lambda values: booster.inplace_predict(values, predict_type="margin").reshape(len(values), -1)
+    return lambda values: (
+        booster.inplace_predict(values, predict_type="margin").reshape(len(values), -1) + train.offsets
+    )
 
 
 def _fit_booster(

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import block_diag
 
 from tagforge.errors import InputError
@@ -15,15 +14,13 @@ from tagforge.system.progress import progress
 from tagforge.taggers.floats import FloatLayer, FloatNetwork
 from tagforge.taggers.recipes import NetworkSettings
 from tagforge.training.descent import batch_loss, compile_descent, cosine
-from tagforge.training.examples import Examples, Floats, Margins, cross_entropy
+from tagforge.training.examples import Examples, Margins, cross_entropy
 from tagforge.training.frameworks import keras
-from tagforge.training.scaling import input_scaling
+from tagforge.training.scaling import Scaling, log_floors
 
 _PREDICTED_AT_ONCE = 4096
 _BLOCK = 1 << 16
-_SCALING_ROWS = 200_000
 _MOST_WEIGHTS = 20_000_000
-_FLOOR_QUANTILE = 1e-4
 _PLATEAU_FACTOR = 0.1
 
 
@@ -31,30 +28,16 @@ def fit_network(
     settings: NetworkSettings, features: tuple[str, ...], train: Examples, validation: Examples, seed: int
 ) -> FloatNetwork:
     rng = np.random.default_rng(seed)
-    front = FloatNetwork(features, (), _log_floors(settings.logarithms, features, train.values))
-    sample = train.at_most(_SCALING_ROWS, rng)
-    rows = sample.values[sample.classes == 0] if settings.scaling == "background" else sample.values
-    mean, matrix = input_scaling(front.first_layer_inputs(rows), settings.scaling == "whiten")
-    if settings.scaling == "none":
-        mean, matrix = np.zeros_like(mean), np.eye(len(mean))
-
-    def scaled(values: NDArray) -> Floats:
-        signals = np.empty(values.shape, np.float32)
-        for start in range(0, len(values), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            signals[block] = (front.first_layer_inputs(values[block]) - mean) @ matrix
-        return signals
-
+    rows = train.values[train.classes == 0] if settings.scaling == "background" else train.values
+    floors = log_floors(settings.logarithms, features, train.values)
+    scaling = Scaling.fitted(features, floors, rows, settings.scaling)
     widths = (len(features), *settings.hidden, train.n_scores)
     _require_few_weights(widths, settings.members)
-    train, validation = (replace(part, values=scaled(part.values)) for part in (train, validation))
-    first, *others = _averaged(
+    train, validation = (replace(part, values=scaling.of(part.values)) for part in (train, validation))
+    *hidden, last = _averaged(
         [_member(widths, settings, train, validation, rng) for _ in range(settings.members)]
     )
-    weights = matrix @ first.weights
-    return replace(
-        front, layers=(replace(first, weights=weights, biases=first.biases - mean @ weights), *others)
-    )
+    return scaling.network([*hidden, replace(last, biases=last.biases + train.offsets)])
 
 
 def in_keras(network: FloatNetwork) -> Margins:
@@ -97,21 +80,6 @@ def _averaged(members: list[list[FloatLayer]]) -> list[FloatLayer]:
     mean = np.tile(np.eye(len(members[0][-1].biases)), len(members)).T / len(members)
     layers[-1] = replace(layers[-1], weights=layers[-1].weights @ mean, biases=layers[-1].biases @ mean)
     return layers
-
-
-def _log_floors(
-    wanted: bool | tuple[str, ...], features: tuple[str, ...], values: NDArray
-) -> dict[str, float]:
-    """`True` takes each feature that has a logarithm. A floor is a power of two below almost all values."""
-    named = wanted if isinstance(wanted, tuple) else ()
-    floors = {}
-    for name, column in zip(features, values.T, strict=True):
-        if (wanted is True or name in named) and column.min() >= 0 and column.max() > 0:
-            floors[name] = 2.0 ** math.floor(math.log2(np.quantile(column[column > 0], _FLOOR_QUANTILE)) - 1)
-    if unusable := [name for name in named if name not in floors]:
-        cause = "has negative values or only zeros" if unusable[0] in features else "is not a feature"
-        raise InputError(f"The recipe takes the logarithm of {unusable[0]}, which {cause}. Leave it out.")
-    return floors
 
 
 def _require_few_weights(widths: tuple[int, ...], members: int) -> None:

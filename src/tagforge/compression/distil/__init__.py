@@ -1,5 +1,5 @@
 """Distillation into the smallest cores: logarithms, sparse sums of shifts, and trained tables."""
 
-from tagforge.compression.distil.search import candidates
+from tagforge.compression.distil.search import models
 
-__all__ = ["candidates"]
+__all__ = ["models"]

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from tagforge.compression.distil.codes import Code
 from tagforge.compression.job import CompressionJob
-from tagforge.ir.builder import Builder, scores
+from tagforge.compression.training_set import TrainingSet
+from tagforge.ir.builder import Builder
 from tagforge.ir.model import Model
-from tagforge.ir.ops import LEAF, Tree, Wire
-from tagforge.taggers.floats import FloatForest
+from tagforge.ir.ops import Wire
 
 Integers = NDArray[np.int32]
 
@@ -51,10 +51,10 @@ class Circuit:
     ports: list[int]
     rows: list[list[Term]]
     lookups: list[Lookup]
-    biases: NDArray[np.float32]
+    biases: NDArray[np.floating]
     frac: int
 
-    def to_model(self, job: CompressionJob) -> Model:
+    def to_model(self, job: CompressionJob, training: TrainingSet) -> Model:
         builder = Builder(job.ports)
         with builder.part("logarithms"):
             sources = [code.build(builder, port) for code, port in zip(self.codes, self.ports, strict=True)]
@@ -64,20 +64,13 @@ class Circuit:
             indices = [
                 builder.shift(total, -lookup.drop) for total, lookup in zip(sums, self.lookups, strict=True)
             ]
-        if isinstance(job.teacher, FloatForest) and self.lookups:
-            with builder.part("trees"):
-                trees = [_staircase(k, lookup) for k, lookup in enumerate(self.lookups)]
-                sources += builder.forest(indices, trees, [0] * len(trees))
-        else:
-            with builder.part("tables"):
-                for index, lookup in zip(indices, self.lookups, strict=True):
-                    sources.append(builder.table(index, lookup.entries, lookup.start))
+        with builder.part("tables"):
+            for index, lookup in zip(indices, self.lookups, strict=True):
+                sources.append(builder.table(index, lookup.entries, lookup.start))
         with builder.part("score"):
             biases = np.round(self.biases * 2.0**self.frac).astype(int).tolist()
             totals = _dense(builder, sources, self.rows[len(self.lookups) :], biases)
-        return builder.finish(
-            job.name, scores(totals, self.frac), job.train.jet_definition or job.teacher.jet_definition
-        )
+        return training.to_model(job, builder, totals, self.frac)
 
 
 def total(terms: list[Term], sources: list[Integers]) -> Integers:
@@ -93,19 +86,3 @@ def _dense(builder: Builder, sources: list[Wire], rows: list[list[Term]], biases
     if not columns:
         return [builder.constant(bias) for bias in biases]
     return builder.dense(list(columns), zip(*columns.values(), strict=True), biases)
-
-
-def _staircase(k: int, lookup: Lookup) -> Tree:
-    """The lookup as a balanced tree that cuts on operand `k` and sets score `k`."""
-    stairs = np.append(0, np.flatnonzero(np.diff(lookup.entries)) + 1).tolist()
-    nodes: list[tuple[int, int, int, int, int]] = []
-
-    def grow(starts: list[int]) -> int:
-        index, middle = len(nodes), len(starts) // 2
-        nodes.append((LEAF, 0, 0, 0, int(lookup.entries[starts[0]])))
-        if middle:
-            nodes[index] = (k, lookup.start + starts[middle], grow(starts[:middle]), grow(starts[middle:]), 0)
-        return index
-
-    grow(stairs)
-    return Tree(k, *zip(*nodes, strict=True))

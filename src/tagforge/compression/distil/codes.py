@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from tagforge.circuits.logarithm import log_code, logarithm, segment_log_code, segment_logarithm
 from tagforge.compiler import delays
 from tagforge.compiler.cost import estimate
-from tagforge.compression.distil.loss import Floats
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType, Range
 from tagforge.ir.model import Port
 from tagforge.ir.ops import Wire, Words
+from tagforge.training.examples import Floats
 
 _MOST_PRECISION = 8
 _THREE_LUTS_NS = (delays.CLOCK_TO_Q + 3.5 * (delays.GENERAL_NET + delays.LUT)) / 1000

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.compression.distil.loss import Floats, Targets
 from tagforge.compression.distil.student import KNOTS, Student, Trace, knot_places
+from tagforge.compression.training_set import TrainingSet
 from tagforge.system.jit import jit
+from tagforge.training.examples import Floats
 
 CURVATURE_ROWS = 4096
 _ROUGHNESS = 2e-4
@@ -35,9 +36,9 @@ class Quadratic:
         return self.curvature + damping * self.trust
 
 
-def expand(student: Student, trace: Trace, targets: Targets, wanted: NDArray[np.bool_]) -> Quadratic:
+def expand(student: Student, trace: Trace, targets: TrainingSet, wanted: NDArray[np.bool_]) -> Quadratic:
     """Gauss-Newton: exact slopes from all rows, curvature from the leading ones."""
-    at_margins = targets.slopes(trace.margins)
+    at_margins = targets.derivatives(trace.margins)[0]
     at_sources, at_sums = student.backward(trace, at_margins, to_inputs=False)
     slopes = np.concatenate(
         [(at_sums @ trace.sources.T).ravel(), student.knot_slopes(trace, at_sources), at_margins.sum(axis=1)]
@@ -96,7 +97,7 @@ def _pin(curvature: NDArray, trust: NDArray, positions: NDArray[np.intp], values
     curvature[block] += np.outer(direction, direction) / (values @ direction + 1e-30)
 
 
-def sum_gains(student: Student, targets: Targets) -> NDArray[np.float64]:
+def sum_gains(student: Student, targets: TrainingSet) -> NDArray[np.float64]:
     """`Quadratic.sum_gains` alone."""
     trace = student.forward(CURVATURE_ROWS)
     return _gains(student.backward(trace, targets.curvature_roots(trace.margins), to_inputs=False)[1])
@@ -106,11 +107,11 @@ def _gains(slopes: Floats) -> NDArray[np.float64]:
     return np.square(slopes).sum(axis=1, dtype=np.float64) + 1e-9
 
 
-def loss(student: Student, targets: Targets) -> float:
+def loss(student: Student, targets: TrainingSet) -> float:
     return targets.loss(student.forward().margins)
 
 
-def fit(student: Student, targets: Targets, steps: int, damping: float = 1e-3) -> Student:
+def fit(student: Student, targets: TrainingSet, steps: int, damping: float = 1e-3) -> Student:
     """Levenberg-Marquardt on the free parameters."""
     trace = student.forward()
     best = targets.loss(trace.margins)

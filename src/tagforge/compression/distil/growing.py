@@ -7,9 +7,9 @@ import numpy as np
 
 from tagforge.compression.distil.codes import Column
 from tagforge.compression.distil.depth import Depth
-from tagforge.compression.distil.ensemble import whitening
 from tagforge.compression.distil.fitting import CURVATURE_ROWS, recentred
 from tagforge.compression.distil.student import KNOTS, Student
+from tagforge.training.scaling import input_scaling
 
 _SPAN = 3.0
 
@@ -54,9 +54,8 @@ def with_unit(student: Student, rng: np.random.Generator) -> Student:
     row, count = student.n_units, student.n_inputs
     source = count + row
     inputs = student.signals[:, :CURVATURE_ROWS]
-    spreads = inputs.std(axis=1) + 1e-6
     weights = np.insert(np.insert(student.weights, row, 0, axis=0), source, 0, axis=1)
-    weights[row, :count] = rng.normal(0, count**-0.5, count) @ whitening(inputs / spreads[:, None]) / spreads
+    weights[row, :count] = rng.normal(0, count**-0.5, count) @ input_scaling(inputs.T, True)[1].T
     weights[row + 1 :, source] = rng.normal(0, 0.05, len(student.biases))
     curve = np.logaddexp(0, 2 * (np.linspace(-_SPAN, _SPAN, KNOTS) - rng.normal(0, 0.5))) / 2
     return recentred(

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from tagforge.compression.distil import digits, prices
 from tagforge.compression.distil.depth import EXCESS_LOSS
 from tagforge.compression.distil.fitting import Quadratic, expand, fit, loss, sum_gains
-from tagforge.compression.distil.loss import Targets
 from tagforge.compression.distil.student import Student
+from tagforge.compression.training_set import TrainingSet
 
 _DAMPINGS = (2e-3, 3e-2, 0.5)
 _SLACK_LUTS = 1.0
@@ -22,7 +22,7 @@ def value_indices(student: Student) -> NDArray[np.intp]:
     return digits.nearest(student.weights * student.scales[:, None] * student.steps)
 
 
-def _objective(student: Student, targets: Targets, price: float) -> float:
+def _objective(student: Student, targets: TrainingSet, price: float) -> float:
     """In nats: the loss, the noise of dropped bits, and the price of the LUTs."""
     if not student.n_inputs:
         return np.inf
@@ -38,7 +38,7 @@ def _objective(student: Student, targets: Targets, price: float) -> float:
     return loss(student, targets) + noise + price * luts
 
 
-def rounded(student: Student, targets: Targets, price: float, rng: np.random.Generator) -> Student | None:
+def rounded(student: Student, targets: TrainingSet, price: float, rng: np.random.Generator) -> Student | None:
     """None if at this price no input is worth its LUTs."""
     while (student.scales == 0).any():
         # Units are rounded before the scores, which then adapt to them.
@@ -66,13 +66,13 @@ def rounded(student: Student, targets: Targets, price: float, rng: np.random.Gen
     return student
 
 
-def _judged(student: Student, targets: Targets, price: float) -> tuple[float, Student]:
+def _judged(student: Student, targets: TrainingSet, price: float) -> tuple[float, Student]:
     student = fit(student, targets, 2) if student.n_inputs else student
     return _objective(student, targets, price), student
 
 
 def _round_row(
-    student: Student, row: int, targets: Targets, price: float, damping: float, rng: np.random.Generator
+    student: Student, row: int, targets: TrainingSet, price: float, damping: float, rng: np.random.Generator
 ) -> Student:
     is_score = row >= student.n_units
     reads = student.weights != 0

@@ -13,7 +13,8 @@ from tagforge.compression.distil.cores import SURVEY_STEP, Core, Judge
 from tagforge.compression.distil.depth import SHALLOW, SHALLOW_LINEAR
 from tagforge.compression.distil.lesson import prepare
 from tagforge.compression.distil.sketches import Sketch
-from tagforge.compression.job import Candidate, CompressionJob
+from tagforge.compression.job import CompressionJob
+from tagforge.ir.model import Model
 from tagforge.system.progress import progress
 
 Item = TypeVar("Item")
@@ -31,11 +32,11 @@ _SHAKEN_SIZE = 16_000
 _MOST_SHAKES = 40
 
 
-def candidates(job: CompressionJob) -> list[Candidate]:
+def models(job: CompressionJob) -> list[Model]:
     pool = ThreadPoolExecutor(_WORKERS)
     try:
         with threadpool_limits(1):
-            return [Candidate("distil", core.model) for core in _Search(job, pool).run()]
+            return [core.model for core in _Search(job, pool).run()]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
 
@@ -45,7 +46,7 @@ class _Search:
         self.job, self.pool = job, pool
         self.rng = np.random.default_rng(job.seed)
         self.lesson = prepare(job, self.rng)
-        self.judge = Judge(job, self.lesson, self.rng)
+        self.judge = Judge(job, self.lesson)
 
     def run(self) -> list[Core]:
         found, cores = self._survey() if self.lesson.useful_ports else ([], [])

@@ -44,7 +44,7 @@ class Sketch:
 def descend(lesson: Lesson, units: int, rng: np.random.Generator) -> Iterator[Sketch]:
     """Train a dense student, then raise the price until it is small."""
     targets = lesson.search_targets
-    student = growing.blank_student(*targets.probabilities.shape)
+    student = growing.blank_student(*targets.margins.shape)
     student = growing.with_inputs(student, lesson.columns, lesson.useful_ports)
     for _ in range(units):
         student = growing.with_unit(student, rng)

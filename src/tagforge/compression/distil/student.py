@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from tagforge.compression.distil.codes import Code
 from tagforge.compression.distil.depth import Depth
-from tagforge.compression.distil.loss import Floats
 from tagforge.system.jit import jit
+from tagforge.training.examples import Floats
 
 KNOTS = 10
 

@@ -8,14 +8,15 @@ from numpy.typing import NDArray
 from tagforge.compression.distil import digits, prices
 from tagforge.compression.distil.circuit import Circuit, Integers, Lookup, Term, total
 from tagforge.compression.distil.codes import Column
-from tagforge.compression.distil.loss import Floats, Targets
 from tagforge.compression.distil.rounding import value_indices
 from tagforge.compression.distil.student import Student
+from tagforge.compression.training_set import TrainingSet
+from tagforge.training.examples import Floats
 
 _SWEEPS = 3
 
 
-def tabulate(student: Student, columns: list[Column], targets: Targets, price: float) -> Circuit:
+def tabulate(student: Student, columns: list[Column], targets: TrainingSet, price: float) -> Circuit:
     trace = student.forward()
     gains = np.square(student.backward(trace, targets.curvature_roots(trace.margins))[0])
     rows = [
@@ -123,7 +124,7 @@ def _tuned(
     readers: list[list[Term]],
     frac: int,
     margins: Floats,
-    targets: Targets,
+    targets: TrainingSet,
     price: float,
 ) -> tuple[Lookup, Floats]:
     """Move entries up or down by one. Each row reads one entry, so all are judged at once."""

@@ -8,8 +8,8 @@ from tagforge.compression.distil import prices
 from tagforge.compression.distil.codes import Column
 from tagforge.compression.distil.depth import EXCESS_LOSS
 from tagforge.compression.distil.fitting import Quadratic, expand, fit, recentred, sum_gains
-from tagforge.compression.distil.loss import Targets
 from tagforge.compression.distil.student import Student, Trace
+from tagforge.compression.training_set import TrainingSet
 
 _DAMPING = 3e-3
 _MOST_FLIPS = 3
@@ -22,17 +22,17 @@ def size(student: Student, gains: NDArray[np.float64], price: float) -> float:
     return float(edges.sum() + prices.source_luts(student).sum())
 
 
-def penalised_loss(student: Student, trace: Trace, targets: Targets) -> float:
+def penalised_loss(student: Student, trace: Trace, targets: TrainingSet) -> float:
     return targets.loss(trace.margins) + EXCESS_LOSS * student.excess_weights.sum()
 
 
-def objective(student: Student, targets: Targets, price: float) -> float:
+def objective(student: Student, targets: TrainingSet, price: float) -> float:
     luts = size(student, sum_gains(student, targets), price)
     return penalised_loss(student, student.forward(), targets) + price * luts
 
 
 def _expanded(
-    student: Student, targets: Targets, wanted: NDArray[np.bool_], price: float
+    student: Student, targets: TrainingSet, wanted: NDArray[np.bool_], price: float
 ) -> tuple[Quadratic, float]:
     """The quadratic, and the `objective`, which comes with it for little."""
     trace = student.forward()
@@ -41,7 +41,7 @@ def _expanded(
     return quadratic, penalised_loss(student, trace, targets) + price * luts
 
 
-def choose_weights(student: Student, targets: Targets, price: float) -> Student:
+def choose_weights(student: Student, targets: TrainingSet, price: float) -> Student:
     """Add, remove and swap weights while that pays, in a smaller step if a large one goes wrong."""
     quadratic, current = _expanded(student, targets, student.parameter_mask(student.allowed), price)
     for damping in (_DAMPING, 10 * _DAMPING, 100 * _DAMPING):
@@ -127,7 +127,7 @@ def _sweep(table: NDArray[np.float64], k: int, undo: bool) -> None:
     table[k, k] = -1 / pivot
 
 
-def drop_source(student: Student, targets: Targets, price: float, tries: int = 3) -> Student | None:
+def drop_source(student: Student, targets: TrainingSet, price: float, tries: int = 3) -> Student | None:
     """The student without one of its least useful units or inputs, if any can go at this price."""
     quadratic, current = _expanded(student, targets, student.free, price)
     edges = prices.edge_luts(student, prices.best_scales(student, quadratic.sum_gains, price))
@@ -162,12 +162,12 @@ def drop_source(student: Student, targets: Targets, price: float, tries: int = 3
     return None
 
 
-def choose_codes(student: Student, columns: list[Column], targets: Targets, price: float) -> Student:
+def choose_codes(student: Student, columns: list[Column], targets: TrainingSet, price: float) -> Student:
     """Give each input the code that pays most."""
     student = student.copy()
     student.signals = student.signals.copy()
     trace = student.forward()
-    slopes = student.backward(trace, targets.slopes(trace.margins))[0]
+    slopes = student.backward(trace, targets.derivatives(trace.margins)[0])[0]
     gains, sum_gains = map(np.square, student.backward(trace, targets.curvature_roots(trace.margins)))
     scales = prices.best_scales(student, sum_gains.sum(axis=1) + 1e-9, price)
     for k, port in enumerate(student.ports):
@@ -196,11 +196,13 @@ def choose_codes(student: Student, columns: list[Column], targets: Targets, pric
     return student
 
 
-def retune(student: Student, columns: list[Column], targets: Targets, price: float) -> Student:
+def retune(student: Student, columns: list[Column], targets: TrainingSet, price: float) -> Student:
     return choose_weights(choose_codes(student, columns, targets, price), targets, price)
 
 
-def thin(student: Student, columns: list[Column], targets: Targets, price: float, rounds: int = 2) -> Student:
+def thin(
+    student: Student, columns: list[Column], targets: TrainingSet, price: float, rounds: int = 2
+) -> Student:
     for _ in range(rounds):
         student = retune(student, columns, targets, price)
         while (smaller := drop_source(student, targets, price)) is not None:

@@ -4,38 +4,42 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tagforge.compression.aim import Aim
-from tagforge.compression.job import Candidate, CompressionJob
+from tagforge.compression.job import CompressionJob
+from tagforge.compression.prune.backward import ladder
 from tagforge.compression.prune.fit import Fit
 from tagforge.compression.prune.rounding import rounded_model
 from tagforge.compression.prune.selection import select
 from tagforge.compression.prune.stock import Stock
+from tagforge.compression.training_set import TrainingSet
 from tagforge.ir.model import Model
-from tagforge.ir.ops import Words
 from tagforge.system.progress import progress
-from tagforge.taggers.floats import FloatForest
-from tagforge.training.examples import Examples
+from tagforge.taggers.floats import FloatForest, members_of
 
-_MOST_ROWS = 120_000
+_ROWS = (30_000, 120_000)
+# Each tree keeps the leaf of each row.
+_MOST_ROWS_TIMES_TREES = 100_000_000
 # How far thresholds may move, and the most splits to a tree. A row is tried if the one before falls short.
 _STYLES = ((0.02, 6), (0.002, 24))
 _MOST_TREES = 1000
-_WIDE_STEP, _CLOSE_STEP = 1.6, 1.08
+_WIDE_STEP, _EVEN_STEP, _CLOSE_STEP = 1.6, 1.25, 1.08
 # In shares of the allowed loss: where candidates become dense, and where one is safely within it.
-_NEAR, _SAFE = 1.3, 0.6
+_NEAR, _SAFE = 4.0, 0.5
 
 
-def candidates(job: CompressionJob) -> list[Candidate]:
-    assert isinstance(job.teacher, FloatForest)
+def models(job: CompressionJob) -> list[Model]:
+    forest = members_of(job.teacher)[0]
+    assert isinstance(forest, FloatForest)
     rng = np.random.default_rng(job.seed)
-    rows = Examples.of(job.train, job.teacher.n_scores).at_most(_MOST_ROWS, rng)
-    words, targets = rows.words(job.ports), rows.taught_by(job.teacher)
-    found = []
+    if job.faithful:
+        most = min(_ROWS[1], _MOST_ROWS_TIMES_TREES // (len(forest.trees) + 1))
+        rows = TrainingSet.of(job, most // 2, most // 2, rng)
+        return list(progress("Pruning the forest", ladder(job, forest, rows)))
+    rows, found = TrainingSet.of(job, *_ROWS, rng), []
     with progress("Pruning the forest") as bar:
         for looseness, most_splits in _STYLES:
-            stock, fit = Stock.of(job.teacher, job.ports, words, looseness), Fit(targets, rows.weights)
-            for model, is_enough in _series(job, fit, stock, words, most_splits, rng):
-                found.append(Candidate("prune", model))
+            stock = Stock.of(forest, job.ports, rows.words, looseness)
+            for model, is_enough in _series(job, Fit(rows), stock, most_splits, rng):
+                found.append(model)
                 bar.update()
                 if is_enough:
                     return found
@@ -43,12 +47,11 @@ def candidates(job: CompressionJob) -> list[Candidate]:
 
 
 def _series(
-    job: CompressionJob, fit: Fit, stock: Stock, words: Words, most_splits: int, rng: np.random.Generator
+    job: CompressionJob, fit: Fit, stock: Stock, most_splits: int, rng: np.random.Generator
 ) -> Iterator[tuple[Model, bool]]:
     """Ever larger models, each with whether the job needs no larger one."""
-    aim = Aim(job)
     due, lut_worth, shown = 0.0, 1.0, -1
-    for state in select(fit, stock, words, most_splits, rng):
+    for state in select(fit, stock, fit.rows.words, most_splits, rng):
         lut_worth = state.lut_worth
         if len(fit.trees) == _MOST_TREES:
             break
@@ -64,9 +67,9 @@ def _series(
             yield model, room < 1
             due = state.luts * min(max(room**0.7, _CLOSE_STEP), _WIDE_STEP)
         else:
-            shortfall = aim.shortfall(model.predict(job.validation.values))
+            shortfall = fit.rows.shortfall(fit.margins, job.max_auc_loss)
             yield model, shortfall <= _SAFE
-            due = state.luts * min(max(shortfall / _NEAR, _CLOSE_STEP), _WIDE_STEP)
+            due = state.luts * (_WIDE_STEP if shortfall > _NEAR else _EVEN_STEP)
     if shown < len(fit.trees):
         yield rounded_model(fit, lut_worth, job), False
 

@@ -78,3 +78,23 @@ def best_pruning(
             splits[node + 1] = on_left[node, splits[node]]
             splits[right[node]] = splits[node] - 1 - splits[node + 1]
     return best_gain, best_luts, splits > 0
+
+
+@jit()
+def worthwhile_splits(sums: NDArray, right: NDArray, split_worth: float) -> tuple[NDArray, NDArray]:
+    """Which nodes still split if each split must gain `split_worth`, and the node that stands for each."""
+    count = len(right)
+    best, splits, merged_into = np.zeros(count), np.zeros(count, np.bool_), np.arange(count)
+    for node in range(count - 1, -1, -1):
+        a, b, divided = node + 1, right[node], -np.inf
+        if b != LEAF:
+            for part in range(2):
+                sums[node, part] = sums[a, part] + sums[b, part]
+            divided = best[a] + best[b] - split_worth
+        whole = sums[node, 0] ** 2 / sums[node, 1] / 2
+        best[node], splits[node] = max(whole, divided), divided > whole
+    for node in range(count):
+        if right[node] != LEAF and not splits[node]:
+            splits[node + 1] = splits[right[node]] = False
+            merged_into[node + 1] = merged_into[right[node]] = merged_into[node]
+    return splits, merged_into

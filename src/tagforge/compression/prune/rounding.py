@@ -6,7 +6,7 @@ import numpy as np
 
 from tagforge.compression.job import CompressionJob
 from tagforge.compression.prune.fit import Fit
-from tagforge.ir.builder import Builder, scores
+from tagforge.ir.builder import Builder
 from tagforge.ir.model import Model
 from tagforge.taggers.as_is.forest import append_trees, integer_tree
 
@@ -19,19 +19,20 @@ def rounded_model(fit: Fit, lut_worth: float, job: CompressionJob) -> Model:
     noise = float(fit.curvature.sum(axis=1).mean()) / 24 * 0.75
     balance = math.log2(max(noise, 1e-9) / (lut_worth * _LUTS_PER_LEAF_BIT)) / 2
     finest = min(max(math.ceil(balance), _FRACS[1]), _FRACS[-1])
-    trials = {frac: _rounded(fit, frac) for frac in (finest - 1, finest)}
+    gain = fit.rows.gain(fit.margins)
+    trials = {frac: _rounded(fit, 2.0**-frac / gain) for frac in (finest - 1, finest)}
     frac = min(trials, key=lambda frac: trials[frac].loss() + lut_worth * _leaf_luts(trials[frac], frac))
-    builder = Builder(job.ports)
-    trees = [integer_tree(tree, np.ldexp(tree.value, frac)) for tree in trials[frac].trees]
-    base = np.round(np.ldexp(trials[frac].base, frac)).astype(np.int64).tolist()
-    sums = append_trees(builder, builder.inputs, trees, base)
-    return builder.finish(job.name, scores(sums, frac), job.teacher.jet_definition)
+    fit, builder = trials[frac], Builder(job.ports)
+    trees = [integer_tree(tree, np.round(np.ldexp(gain * tree.value, frac))) for tree in fit.trees]
+    base = np.round(np.ldexp(gain * fit.base + fit.rows.offsets(gain * fit.margins), frac))
+    sums = append_trees(builder, builder.inputs, trees, base.astype(np.int64).tolist())
+    return fit.rows.to_model(job, builder, sums, frac)
 
 
-def _rounded(fit: Fit, frac: int) -> Fit:
+def _rounded(fit: Fit, step: float) -> Fit:
     fit = fit.copy()
     for _ in range(2):
-        fit.refit(2.0**-frac)
+        fit.refit(step)
     return fit
 
 

@@ -44,14 +44,20 @@ class Stock:
     comparator_luts: NDArray[np.float64]
 
     @staticmethod
-    def of(forest: FloatForest, ports: Sequence[Port], words: Words, looseness: float) -> "Stock":
+    def of(
+        forest: FloatForest,
+        ports: Sequence[Port],
+        words: Words,
+        looseness: float,
+        most_trees: int | None = _MOST_TREES,
+    ) -> "Stock":
         fracs = np.array([port.type.frac for port in ports])
         ranges = [port.type.range for port in ports]
         ordered = np.sort(words.T, axis=1)
         trees = []
         for score in range(forest.n_scores):
             own = [tree for tree in forest.trees if tree.output == score]
-            for tree in own[: max(_MOST_TREES // forest.n_scores, 20)]:
+            for tree in own[: most_trees and max(most_trees // forest.n_scores, 20)]:
                 tree = reachable_part(tree, threshold_words(tree.threshold, fracs[tree.feature]), ranges)
                 tree = reachable_part(tree, _snapped(tree, ordered, looseness), ranges)
                 if len(tree.feature) > 1:

@@ -3,33 +3,33 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from tagforge.compression.aim import Aim
-from tagforge.compression.job import Candidate, CompressionJob
+from tagforge.compression.job import CompressionJob
 from tagforge.compression.qat.course import Course, Stage
 from tagforge.compression.qat.student import Student
 from tagforge.compression.qat.thinning import rough_luts
 from tagforge.ir.model import Model
 from tagforge.system.progress import progress
-from tagforge.taggers.floats import FloatNetwork
-from tagforge.training.examples import Examples
+from tagforge.taggers.floats import FloatNetwork, members_of
 
 # The most neurons to a layer. The second is tried if the first falls short.
 _WIDTHS = (32, 96)
 _MOST_FINISHED = 12
+_JUDGED_ROWS = 20_000
 # In shares of the allowed loss: where thinning ends, and where a candidate is safely within it.
-_HOPELESS, _SAFE = 1.0, 0.6
+_HOPELESS, _SAFE = 1.5, 0.5
 _DEARER_DIGITS = (2, 4)
 
 
-def candidates(job: CompressionJob) -> list[Candidate]:
-    assert isinstance(job.teacher, FloatNetwork)
-    widest = max((len(layer.biases) for layer in job.teacher.layers[:-1]), default=0)
+def models(job: CompressionJob) -> list[Model]:
+    network = members_of(job.teacher)[0]
+    assert isinstance(network, FloatNetwork)
+    widest = max((len(layer.biases) for layer in network.layers[:-1]), default=0)
     found = []
     with progress("Quantization-aware training") as bar:
         for width in _WIDTHS:
             course, is_enough = Course(job, width, bar), False
             for model, is_enough in (_near_size if job.max_luts else _near_loss)(job, course):
-                found.append(Candidate("qat", model))
+                found.append(model)
                 if is_enough:
                     break
             if is_enough or widest <= width:
@@ -39,21 +39,19 @@ def candidates(job: CompressionJob) -> list[Candidate]:
 
 def _near_loss(job: CompressionJob, course: Course) -> Iterator[tuple[Model, bool]]:
     """Ever larger models, each with whether the job needs no larger one."""
-    aim, words = Aim(job), Examples.of(job.validation, job.teacher.n_scores).words(job.ports)
+    rows = course.rows.rows(slice(_JUDGED_ROWS))
 
     def shortfall(student: Student) -> float:
-        return aim.shortfall(student.margins(student.inputs(words)))
+        return rows.shortfall(student.margins(student.inputs(rows.words)).T, job.max_auc_loss)
 
-    stages, misses = [], 0
+    stages = []
     for stage in course.stages():
         stages.append(stage)
-        # The tail is measured on few rows, so one miss may be chance.
-        misses = misses + 1 if shortfall(stage.student) > _HOPELESS else 0
-        if misses == 3:
+        if shortfall(stage.student) > _HOPELESS:
             break
-    for stage in _growing(stages[: len(stages) - misses + 1]):
+    for stage in _growing(stages):
         student = course.finish(stage)
-        yield student.to_model(job), shortfall(student) <= _SAFE
+        yield student.to_model(job, course.rows), shortfall(student) <= _SAFE
 
 
 def _near_size(job: CompressionJob, course: Course) -> Iterator[tuple[Model, bool]]:
@@ -65,11 +63,16 @@ def _near_size(job: CompressionJob, course: Course) -> Iterator[tuple[Model, boo
         if rough_luts(stage.student) < 0.9 * job.max_luts:
             break
     for stage in _growing(stages):
-        model = course.finish(stage).to_model(job)
+        model = course.finish(stage).to_model(job, course.rows)
         is_over = job.cost_of(model).lut > job.max_luts
         if is_over:
             for factor in _DEARER_DIGITS:
-                yield course.finish(replace(stage, lut_worth=factor * stage.lut_worth)).to_model(job), False
+                yield (
+                    course.finish(replace(stage, lut_worth=factor * stage.lut_worth)).to_model(
+                        job, course.rows
+                    ),
+                    False,
+                )
         yield model, is_over
 
 

@@ -13,12 +13,12 @@ from tagforge.compression.qat.curvature import Bend, bends
 from tagforge.compression.qat.network import QuantizedNetwork
 from tagforge.compression.qat.start import first_student
 from tagforge.compression.qat.student import Student
-from tagforge.taggers.floats import FloatNetwork
-from tagforge.training.examples import Examples, Floats
+from tagforge.compression.training_set import TrainingSet
+from tagforge.taggers.floats import FloatNetwork, members_of
+from tagforge.training.examples import Floats
 
-_MOST_ROWS = 400_000
+_ROWS = (30_000, 400_000)
 _SAMPLED_ROWS = 12_000
-_LABEL_SHARE = 0.1
 _RATE = 1e-3
 # In units of the mean loss per LUT.
 _FIRST_WORTH, _LAST_WORTH, _WORTH_GROWTH = 1e-8, 1e-2, 1.4
@@ -34,14 +34,16 @@ class Stage:
 
 class Course:
     def __init__(self, job: CompressionJob, width: int, bar: tqdm | None = None) -> None:
-        assert isinstance(job.teacher, FloatNetwork)
+        network = members_of(job.teacher)[0]
+        assert isinstance(network, FloatNetwork)
         self._rng, self._bar = np.random.default_rng(job.seed), bar
-        rows = Examples.of(job.train, job.teacher.n_scores).at_most(_MOST_ROWS, self._rng)
-        order = self._rng.permutation(len(rows))
-        self._words = rows.words(job.ports)[order]
-        self._targets, self._weights = rows.taught_by(job.teacher, _LABEL_SHARE)[order], rows.weights[order]
-        self._first = first_student(job.teacher, job.ports, self._words[: 3 * _SAMPLED_ROWS], width)
-        self.network = QuantizedNetwork(self._first)
+        self.rows = TrainingSet.of(job, *_ROWS, self._rng)
+        self._words = self.rows.words
+        self._first = first_student(network, job.ports, self._words[: 3 * _SAMPLED_ROWS], width)
+        scores = self._first.layers[-1].weights
+        scores *= 2.0**-self.rows.exponent
+        scores[-1] -= self.rows.centre
+        self.network = QuantizedNetwork(self._first, self.rows.is_squared)
         self._coded = (list(self._first.codes), self._first.inputs(self._words))
 
     def stages(self) -> Iterator[Stage]:
@@ -60,12 +62,18 @@ class Course:
     def finish(self, stage: Stage) -> Student:
         """Fix the weights to a few digits each, some at a time, while training lets the others make up."""
         student = copy.deepcopy(stage.student)
-        self._train(student, _RUNS_PER_STAGE)
+        gain = self.rows.gain(self._margins(student))
+        student.layers[-1].weights *= gain
+        self._train(student, _RUNS_PER_STAGE, gain=gain)
         for share in _FIXED_SHARES:
             digits.fix_weights(student, self._bends(student), stage.lut_worth, share)
-            self._train(student, _RUNS_PER_FIXING, pace=0.5)
+            self._train(student, _RUNS_PER_FIXING, 0.5, gain)
+        student.layers[-1].weights[-1] += self.rows.offsets(self._margins(student))
         digits.fix_biases(student)
         return student
+
+    def _margins(self, student: Student) -> Floats:
+        return student.margins(self._inputs(student)).T
 
     def _inputs(self, student: Student) -> Floats:
         codes, inputs = self._coded
@@ -76,10 +84,10 @@ class Course:
 
     def _bends(self, student: Student) -> list[Bend]:
         rows = self._rng.permutation(len(self._words))[:_SAMPLED_ROWS]
-        return bends(student, self._inputs(student)[rows], self._weights[rows], self._rng)
+        return bends(student, self._inputs(student)[rows], self.rows.rows(rows))
 
-    def _train(self, student: Student, runs: int, pace: float = 1.0) -> None:
-        rows = self._inputs(student), self._targets, self._weights
+    def _train(self, student: Student, runs: int, pace: float = 1.0, gain: float = 1.0) -> None:
+        rows = self._inputs(student), self.rows.sharpened(gain).targets.T, self.rows.weights * len(self.rows)
         self.network.train(student, self._bends(student), rows, runs, pace * _RATE, self._rng)
         if self._bar is not None:
             self._bar.update()

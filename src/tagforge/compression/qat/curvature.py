@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.compression.qat.student import Array, Student
-from tagforge.training.examples import Floats, probabilities
+from tagforge.compression.training_set import TrainingSet
+from tagforge.training.examples import Floats
 
 _MARGIN_SPREAD = 2.0
 
@@ -40,7 +41,7 @@ class Bend:
         return found
 
 
-def bends(student: Student, inputs: Floats, weights: Floats, rng: np.random.Generator) -> list[Bend]:
+def bends(student: Student, inputs: Floats, rows: TrainingSet) -> list[Bend]:
     """Their arrays have one row per signal and one column per sampled row."""
     signals, sums = [], []
     for layer in student.layers:
@@ -48,7 +49,7 @@ def bends(student: Student, inputs: Floats, weights: Floats, rng: np.random.Gene
         sums.append(signals[-1] @ layer.weights.astype(np.float32))
         inputs = layer.activate(sums[-1])
 
-    slopes = _probe(probabilities(inputs), rng) * np.sqrt(weights)[:, None]
+    slopes = rows.curvature_roots(inputs.T).T * len(rows) ** 0.5
     found = []
     for depth, layer in reversed(list(enumerate(student.layers))):
         gains = np.square(slopes.T, order="C")
@@ -59,11 +60,3 @@ def bends(student: Student, inputs: Floats, weights: Floats, rng: np.random.Gene
         spreads = np.clip(sums[depth].std(axis=0, dtype=np.float64), 1, widest)
         found.append(Bend(np.ascontiguousarray(signals[depth].T), gains, spreads, (slopes**2).mean(axis=0)))
     return found[::-1]
-
-
-def _probe(chances: Floats, rng: np.random.Generator) -> Floats:
-    """Per row, a direction whose expected square is the loss's curvature in the margins."""
-    if chances.shape[1] == 1:
-        return np.sqrt(chances * (1 - chances))
-    signed = np.sqrt(chances) * rng.choice(np.array([-1, 1], np.float32), chances.shape)
-    return signed - chances * signed.sum(axis=1, keepdims=True)

@@ -7,6 +7,7 @@ import numpy as np
 
 from tagforge.compression.qat.curvature import Bend
 from tagforge.compression.qat.student import EXACT_BITS, Layer, Student
+from tagforge.compression.training_set import SQUARED_CURVATURE
 from tagforge.training.descent import batch_loss, compile_descent, cosine
 from tagforge.training.examples import Floats
 from tagforge.training.frameworks import keras, qkeras, tf
@@ -20,7 +21,7 @@ _MOMENTUM, _MEMORY = 0.9, 0.99
 class QuantizedNetwork:
     """Word lengths are variables, so that one compiled model serves every student of a shape."""
 
-    def __init__(self, student: Student) -> None:
+    def __init__(self, student: Student, is_squared: bool) -> None:
         self._bits, self._whole_bits, layers = [], [], []
         for layer in student.layers:
             width = layer.weights.shape[1]
@@ -40,8 +41,9 @@ class QuantizedNetwork:
             self._whole_bits.append(whole_bits)
         self.model = keras.Sequential([keras.Input((len(student.codes),)), *layers])
         self._optimizer = _WhitenedAdam()
+        loss = _squared_error if is_squared else batch_loss
         self._run = compile_descent(
-            lambda inputs, targets, weights: batch_loss(self.model(inputs), targets, weights),
+            lambda inputs, targets, weights: loss(self.model(inputs), targets, weights),
             self.model.trainable_variables,
             self._optimizer,
         )
@@ -64,7 +66,7 @@ class QuantizedNetwork:
         rate: float,
         rng: np.random.Generator,
     ) -> None:
-        """Move the student's free weights. `rows` are inputs, target probabilities and weights."""
+        """Move the student's free weights. `rows` are inputs, targets and weights."""
         self.load(student)
         self._optimizer.restart([_whitening(*pair) for pair in zip(student.layers, bends, strict=True)])
         for rates in rate * cosine(np.linspace(0, 1, runs * STEPS_PER_RUN, endpoint=False)).reshape(runs, -1):
@@ -72,6 +74,10 @@ class QuantizedNetwork:
             self._run(rates, *(array.take(chosen, axis=0) for array in rows))
         for layer, dense in zip(student.layers, self.model.layers, strict=True):
             layer.weights = np.where(layer.free, np.vstack(dense.get_weights()), layer.weights)
+
+
+def _squared_error(margins: Any, targets: Any, weights: Any) -> Any:
+    return SQUARED_CURVATURE / 2 * tf.reduce_mean(weights * tf.reduce_sum((margins - targets) ** 2, axis=1))
 
 
 def _whitening(layer: Layer, bend: Bend) -> Floats:

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from tagforge.compression.job import CompressionJob
 from tagforge.compression.qat.codes import Code
-from tagforge.ir.builder import Builder, scores
+from tagforge.compression.training_set import TrainingSet
+from tagforge.ir.builder import Builder
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
 from tagforge.taggers.as_is.signals import Signal, aligned, exact_fracs
@@ -68,7 +69,7 @@ class Student:
         """Per neuron, the fractional bits that its weights need."""
         return np.maximum(exact_fracs(self.layers[depth].weights[:-1].astype(float)).max(axis=0), 0)
 
-    def to_model(self, job: CompressionJob) -> Model:
+    def to_model(self, job: CompressionJob, rows: TrainingSet) -> Model:
         builder = Builder(job.ports)
         wires = []
         for k, code in zip(self.columns, self.codes, strict=True):
@@ -83,8 +84,8 @@ class Student:
             read = np.flatnonzero(layer.used.any(axis=1)) if layer.used.any() else [0]
             alive = self._alive(depth)
             with builder.part(f"layer {depth + 1}"):
-                rows = np.ldexp(layer.weights[read], fracs).T
-                sums = builder.dense([wires[k] for k in read], rows[alive], biases[alive])
+                weights = np.ldexp(layer.weights[read], fracs).T
+                sums = builder.dense([wires[k] for k in read], weights[alive], biases[alive])
                 wires = [builder.constant(0)] * len(fracs)
                 for k, wire in zip(alive, sums, strict=True):
                     wires[k] = wire
@@ -92,7 +93,7 @@ class Student:
                         wires[k] = builder.requantize(wire, fracs[k], False, layer.bits[k])
         with builder.part(f"layer {len(self.layers)}"):
             outputs = aligned(builder, list(map(Signal, wires, fracs.tolist())))
-        return builder.finish(job.name, scores(*outputs), job.teacher.jet_definition)
+        return rows.to_model(job, builder, *outputs)
 
     def _alive(self, depth: int) -> list[int]:
         if depth + 1 == len(self.layers):

@@ -6,7 +6,7 @@ import numpy as np
 
 from tagforge.ir import ops
 from tagforge.ir.model import Model
-from tagforge.taggers.floats import FloatForest, FloatNetwork
+from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, members_of
 
 # Beyond this many leaves and weights, even the estimate of a core takes minutes.
 MOST_TERMS = 20_000
@@ -36,10 +36,14 @@ def count_added_bits(model: Model) -> int:
 
 def is_far_too_large(tagger: object) -> bool:
     """To be built as it is. Rounding removes a few of its terms."""
+    members = members_of(tagger) if isinstance(tagger, FloatModel) else ()
+    return sum(map(_float_terms, members)) > 1.2 * MOST_TERMS
+
+
+def _float_terms(tagger: FloatForest | FloatNetwork) -> int:
     if isinstance(tagger, FloatForest):
-        return sum(int(np.sum(tree.feature == ops.LEAF)) for tree in tagger.trees) > 1.2 * MOST_TERMS
-    layers = tagger.layers if isinstance(tagger, FloatNetwork) else ()
-    return sum(int(np.count_nonzero(layer.weights)) for layer in layers) > 1.2 * MOST_TERMS
+        return sum(int(np.sum(tree.feature == ops.LEAF)) for tree in tagger.trees)
+    return sum(int(np.count_nonzero(layer.weights)) for layer in tagger.layers)
 
 
 def suits_a_twin(model: Model, most_terms: float = math.inf) -> bool:

@@ -1,5 +1,5 @@
 format: 1
-description: Generic anti-QCD forest on 17 N-subjettiness variables, mass and pT, after arXiv:2305.04957
+description: Generic anti-QCD tagger on 17 N-subjettiness variables, mass and pT, a forest blended with four networks
 features: [tau1_b05, tau1_b1, tau1_b2, tau2_b05, tau2_b1, tau2_b2, tau3_b05, tau3_b1, tau3_b2,
            tau4_b05, tau4_b1, tau4_b2, tau5_b05, tau5_b1, tau5_b2, tau6_b1, tau6_b2, mass, pt]
 forest:
@@ -10,4 +10,5 @@ forest:
   min_child_weight: 10
   l2: 10
   patience: 30
+ensemble: 4
 methods: [prune, distil]

@@ -12,6 +12,7 @@ forest:
   min_child_weight: 10
   l2: 10
   patience: 30
+ensemble: 4
 methods: [distil]
 build:
   max_luts: 43000
