@@ -252,3 +252,30 @@ def test_a_real_keras_2_file_loads_without_a_learning_library():
     )
     printed = subprocess.check_output([sys.executable, "-c", script, KERAS_2_MODEL], text=True)
     assert printed.strip() == "[(16, 64), (64, 32), (32, 32), (32, 5)] set()"
+
+
+@pytest.mark.parametrize(
+    ("activation", "loss", "is_classifier"),
+    [("sigmoid", None, True), ("sigmoid", "mse", False), (None, None, False), (None, "squared_hinge", True)],
+)
+def test_a_classifier_is_told_by_its_last_activation_or_its_loss(activation, loss, is_classifier):
+    model = chain(layers.Dense(1, activation=activation))
+    if loss:
+        model.compile(loss=loss)
+    assert load_tagger(model).is_classifier == is_classifier
+
+
+@needs_shared_data
+def test_another_librarys_layer_of_the_same_name_is_refused():
+    with pytest.raises(InputError, match="hgq>QDense"):
+        load_tagger(SHARED_DATA / "models/hgq2_dense/model.keras")
+
+
+@pytest.mark.parametrize("is_quantized_clip", [False, True])
+def test_a_relus_upper_bound_follows_its_flag_in_memory_and_is_noted_in_a_file(is_quantized_clip, tmp_path):
+    relu = qkeras.quantized_relu(6, 3, relu_upper_bound=1.5, is_quantized_clip=is_quantized_clip)
+    model = chain(qdense(8), QActivation(relu), qdense(2))
+    in_memory, saved, _ = every_form(model, tmp_path)
+    assert (in_memory.margins(X) == model(X).numpy()).all() and not in_memory.notes
+    assert (saved.margins(X) == model(X).numpy()).all() != is_quantized_clip
+    assert "is_quantized_clip" in saved.notes[0]

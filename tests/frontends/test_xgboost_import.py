@@ -167,3 +167,12 @@ def test_a_saved_forest_loads_exactly_and_replaces_only_its_own_kind(tmp_path):
     booster.save_model(tmp_path / "theirs.json")
     with pytest.raises(InputError, match="did not write"):
         save_float_model(forest, tmp_path / "theirs.json")
+
+
+@pytest.mark.parametrize(
+    ("objective", "is_classifier"),
+    [("binary:logistic", True), ("reg:logistic", False), ("reg:squarederror", False), ("rank:map", False)],
+)
+def test_only_an_objective_of_classification_makes_a_classifier(objective, is_classifier):
+    booster = xgb.train({"objective": objective, "nthread": 1}, xgb.DMatrix(X, BINARY), 1)
+    assert load_tagger(booster).is_classifier == is_classifier

@@ -21,7 +21,8 @@ from tagforge.taggers.floats import FloatNetwork
 from tagforge.taggers.quantized import QuantizedTagger, Scores
 
 _ZIP, _HDF5 = b"PK\x03\x04", b"\x89HDF"
-_REGRESSION_LOSS = re.compile(r"squared|absolute|\bms?l?[sa]p?e\b|huber|log_?cosh|poisson", re.I)
+_CLASS_LOSS = re.compile(r"crossentropy|hinge|focal", re.I)
+_REGRESSION_LOSS = re.compile(r"squared_?(error|log)|absolute|\bms?l?[sa]p?e\b|huber|log_?cosh|poisson", re.I)
 
 
 def looks_like_keras(data: bytes) -> bool:
@@ -64,7 +65,9 @@ def _tagger(model: files.KerasModel) -> FloatNetwork | QuantizedTagger:
     notes = tuple(reader.notes)
     if reader.final:
         notes += (f"The core gives the logits: the model's final {reader.final} is left out.",)
-    is_classifier = bool(reader.final) or not _REGRESSION_LOSS.search(model.loss)
+    # A sigmoid also bounds a regressor's output. With no sign of either, the scores' scale is kept.
+    is_classifier = bool(reader.final or _CLASS_LOSS.search(model.loss))
+    is_classifier &= not _REGRESSION_LOSS.search(model.loss)
     network = FloatNetwork(features, unrounded_layers(stages), {}, is_classifier, named=False, notes=notes)
     if not reader.is_quantized:
         return network

@@ -78,7 +78,7 @@ def read_xgboost(document: dict[str, Any], missing: float | None = None) -> Floa
         for k in range(used)
         for tree in _trees(saved[k], int(outputs[k]), scales[k], features, n_scores, missing)
     ]
-    is_classifier = objective.startswith(("binary:", "multi:")) or objective == "reg:logistic"
+    is_classifier = objective.startswith(("binary:", "multi:"))
     is_classifier |= estimator.get("_estimator_type") == "classifier"
     if objective in _LOG_LINK:
         notes += (f"With {objective}, the core gives the logarithm of XGBoost's prediction.",)

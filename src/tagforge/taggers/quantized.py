@@ -28,7 +28,7 @@ class QuantizedTagger:
     """`margins` is what the source library computes; `append` builds that on a builder's ports.
 
     `unquantized` has the same weights without the rounding of signals. `input_type` is the type that
-    the model gives its own inputs, if it has one.
+    the model gives its own inputs, if it has one, and `score_type` the one for its scores.
     """
 
     features: tuple[str, ...]
@@ -39,6 +39,7 @@ class QuantizedTagger:
     named: bool = True
     notes: tuple[str, ...] = ()
     jet_definition: Mapping[str, str] = field(default_factory=dict)
+    score_type: FixedType | None = None
 
     @property
     def n_scores(self) -> int:

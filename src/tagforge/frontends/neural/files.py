@@ -21,6 +21,7 @@ MAX_LAYERS = 1000
 
 Weights = dict[str, NDArray[np.float32]]
 Spec = dict[str, Any]
+LIBRARIES = ("keras", "tf_keras", "tensorflow", "qkeras", "tensorflow_model_optimization")
 _MODELS = ("Sequential", "Functional", "Model")
 _ROLES = {"kernel", "bias", "gamma", "beta", "moving_mean", "moving_variance", "mean", "variance"}
 _UNSAVED_OPTIONS = ("scale_axis", "elements_per_scale", "min_po2_exponent", "max_po2_exponent")
@@ -106,9 +107,20 @@ def read_object(model: Any) -> KerasModel:
 
     if not model.built:
         raise InputError("it has no weights yet. Build or fit it first.")
-    return KerasModel(
-        list(_layers(json.loads(model.to_json()), weights, [])), str(getattr(model, "loss", ""))
-    )
+    return KerasModel(list(_layers(_architecture(model), weights, [])), str(getattr(model, "loss", "")))
+
+
+def _architecture(model: Any) -> Spec:
+    """With the flag that QKeras leaves out when it saves a ReLU."""
+    architecture = json.loads(model.to_json())
+    for spec in architecture["config"].get("layers", ()):
+        saved = spec["config"].get("activation")
+        if isinstance(saved, dict) and "relu_upper_bound" in saved["config"]:
+            layer = model.get_layer(spec["config"]["name"])
+            saved["config"]["is_quantized_clip"] = getattr(
+                layer, "quantizer", layer.activation
+            ).is_quantized_clip
+    return architecture
 
 
 def _datasets(file: h5py.File) -> dict[str, h5py.Dataset]:
@@ -144,7 +156,7 @@ def _by_role(variables: list[tuple[str, Any]]) -> Weights:
 
 def _archive_paths(spec: Spec) -> dict[str, str]:
     """A `.keras` file numbers a layer's weights in the order of their making."""
-    kind, config = _kind(spec), spec["config"]
+    kind, config = class_name(spec), spec["config"]
     dense = ["kernel", "bias"][: 1 + bool(config.get("use_bias", True))]
     batch_norm = ["gamma"] * bool(config.get("scale", True)) + ["beta"] * bool(config.get("center", True))
     batch_norm += ["moving_mean", "moving_variance"]
@@ -157,9 +169,12 @@ def _archive_paths(spec: Spec) -> dict[str, str]:
     return paths
 
 
-def _kind(spec: Spec) -> str:
-    """A registered class is saved as package>Name."""
-    return str(spec["class_name"]).rpartition(">")[2]
+def class_name(spec: Spec) -> str:
+    """A registered class is saved as package>Name. Another library's keeps that prefix."""
+    name, module = str(spec["class_name"]), spec.get("module") or "keras"
+    package = str(spec.get("registered_name") or name).rpartition(">")[0]
+    library = (package or module).partition(".")[0]
+    return name.rpartition(">")[2] if library in LIBRARIES else f"{library}>{name.rpartition('>')[2]}"
 
 
 def _loss(training: dict[str, Any] | None) -> str:
@@ -169,9 +184,9 @@ def _loss(training: dict[str, Any] | None) -> str:
 def _layers(
     model: Spec, weights: Callable[[list[tuple[Spec, str]]], Weights], lineage: list[tuple[Spec, str]]
 ) -> Iterator[Layer]:
-    if _kind(model) not in _MODELS:
+    if class_name(model) not in _MODELS:
         raise InputError(
-            f"{_kind(model)} is a subclassed model, whose layers are joined by code. "
+            f"{class_name(model)} is a subclassed model, whose layers are joined by code. "
             "Rebuild it as a Sequential or functional model."
         )
     config = model["config"]
@@ -180,17 +195,17 @@ def _layers(
     seen: Counter[str] = Counter()
     keyed = []
     for spec in specs:
-        key = re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", _kind(spec)).lower()
+        key = re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", class_name(spec)).lower()
         keyed.append((spec, f"{key}_{seen[key]}" if seen[key] else key))
         seen[key] += 1
-    if _kind(model) != "Sequential":
+    if class_name(model) != "Sequential":
         keyed = [keyed[k] for k in _chain_order(config)]
     for spec, key in keyed:
         own = [*lineage, (spec, key)]
-        if _kind(spec) in _MODELS:
+        if class_name(spec) in _MODELS:
             yield from _layers(spec, weights, own)
         else:
-            yield Layer(_kind(spec), spec["config"], lambda own=own: weights(own))  # type: ignore[misc]
+            yield Layer(class_name(spec), spec["config"], lambda own=own: weights(own))  # type: ignore[misc]
 
 
 def _chain_order(config: dict[str, Any]) -> list[int]:
@@ -205,7 +220,7 @@ def _chain_order(config: dict[str, Any]) -> list[int]:
         order.append(position[names[0]])
         spec = specs[order[-1]]
         names = list(_sources(spec["inbound_nodes"]))
-        layer = f"layer {spec['config']['name']!r} ({_kind(spec)})"
+        layer = f"layer {spec['config']['name']!r} ({class_name(spec)})"
         if len(names) > 1 or len(order) > len(specs):
             raise InputError(f"{layer} joins branches or is used twice. Give a plain chain of layers.")
         if '"training": true' in json.dumps(spec["inbound_nodes"]):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,11 @@ _IDLE_AT_INFERENCE = {
     *("InputLayer", "Identity", "Flatten", "ActivityRegularization"),
     *("Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise"),
 }
+_KNOWN_SETTING = re.compile(
+    r"\w+_(initializer|regularizer|constraint|quantizer|range|shape)|name|trainable|dtype|units|activation"
+    r"|use_bias|quantization_config|lora_\w+|kernel_pruner|axis|momentum|epsilon|center|scale|synchronized"
+    r"|renorm\w*|ema_freeze_delay|folding_mode|mean|variance|invert|offset|max_value|negative_slope|threshold"
+)
 _SUPPORTED = "Use dense, normalisation, ReLU and dropout layers, and a final sigmoid or softmax."
 
 
@@ -50,6 +56,8 @@ class LayerReader:
             raise InputError(f"the model has no layer that computes anything. {_SUPPORTED}")
 
     def _read(self, layer: Layer) -> None:
+        if unknown := sorted(key for key in layer.config if not _KNOWN_SETTING.fullmatch(key)):
+            raise InputError(f"its setting {unknown[0]} is not understood. Use the stock layer.")
         policy = json.dumps(layer.config.get("dtype"))
         if "_from_" in policy or layer.config.get("quantization_config"):
             raise InputError("Keras's own quantization is not supported. Save the model before quantize().")
@@ -135,6 +143,11 @@ class LayerReader:
             return
         if self.final:
             raise InputError(f"it follows a {self.final}, which is supported only at the end. Remove one.")
+        if function.settings.get("relu_upper_bound") and "is_quantized_clip" not in function.settings:
+            self._note(
+                f"Layer {name!r} has a relu_upper_bound, which counts only with is_quantized_clip=False, and "
+                "QKeras does not save that flag. The core keeps the bound; QKeras drops it on loading."
+            )
         if quantizer:
             grid, before, after = quantizer
             self.is_quantized = True

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.errors import InputError
+from tagforge.frontends.neural.files import class_name
 
 Single = NDArray[np.float32]
 _EPSILON = np.float32(1e-7)
@@ -42,11 +43,14 @@ _FIXED_SETTINGS = {
     "qnoise_factor": 1,
     "use_sigmoid": 0,
     "negative_slope": 0,
-    "is_quantized_clip": True,
     "scale_axis": None,
     "elements_per_scale": None,
     "min_po2_exponent": None,
     "max_po2_exponent": None,
+}
+_OTHER_SETTINGS = {
+    *("use_stochastic_rounding", "var_name", "use_ste", "use_variables"),
+    *("post_training_scale", "relu_upper_bound", "is_quantized_clip"),
 }
 
 
@@ -85,7 +89,7 @@ def parse_function(saved: Any) -> Function:
     if isinstance(saved, dict) and saved["class_name"] == "function":
         saved = saved["config"]
     if isinstance(saved, dict):
-        name = saved["class_name"].rpartition(">")[2]
+        name = class_name(saved)
         given = {key: plain(value) for key, value in saved["config"].items()}
     elif "(" in (saved or ""):
         try:
@@ -99,6 +103,8 @@ def parse_function(saved: Any) -> Function:
     else:
         name, given = saved or "linear", {}
     if name in _SIGNATURES:
+        if unknown := sorted(given.keys() - {*_SIGNATURES[name], *_FIXED_SETTINGS, *_OTHER_SETTINGS}):
+            raise InputError(f"{name} has the setting {unknown[0]}, which is not understood. Leave it out.")
         for key, supported in _FIXED_SETTINGS.items():
             if given.get(key, supported) != supported:
                 raise InputError(f"{name} with {key}={given[key]} is not supported. Use {key}={supported}.")
@@ -118,6 +124,10 @@ def activation_grid(function: Function) -> tuple[Grid, float, float] | None:
     if np.size(frac) != 1 or np.size(alpha) != 1 or high < 1:
         raise InputError(f"this form of {function.name} is not supported. Use one type of 2 bits or more.")
     alpha = 1.0 if alpha is None else float(np.ravel(alpha)[0])
+    if (cap := function.settings.get("relu_upper_bound")) and not function.settings.get("is_quantized_clip"):
+        if (top := np.ldexp(cap, frac)) % 1:
+            raise InputError(f"relu_upper_bound={cap} lies between two steps. Give a multiple of the step.")
+        high = min(high, int(top))
     before = 1 / alpha if function.name == "quantized_linear" else 1.0
     return Grid(int(np.ravel(frac)[0]), low, high), before, alpha
 
