@@ -1,18 +1,25 @@
-"""The types of a core's input ports, and the rows of a table that do not fit them."""
+"""The types of a core's input ports: wide enough for the table, and fine enough for the model."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.dataset import JET_FEATURES, TAU_FEATURES, Dataset
 from tagforge.errors import InputError
-from tagforge.ir.fixed import MAX_FRAC, FixedType, Rounding, word_range
-from tagforge.ir.model import Port
-from tagforge.taggers.floats import FloatForest, FloatModel, members_of
+from tagforge.fidelity import Reference
+from tagforge.ir.fixed import MAX_FRAC, FixedType, parse_port_types, word_range
+from tagforge.ir.model import Port, values_on, words_on
+from tagforge.taggers.as_is import TOLERANCE
+from tagforge.taggers.as_is.ties import keep_ties, keeps_branches, thresholds_by_feature
+from tagforge.taggers.floats import FloatForest, FloatNetwork
 from tagforge.taggers.quantized import QuantizedTagger, Tagger
+from tagforge.taggers.selection import with_columns
+
+Ports = tuple[Port, ...]
 
 DEFAULT_TYPES = {
     **dict.fromkeys(TAU_FEATURES, FixedType.parse("ap_ufixed<16,0>")),
@@ -22,15 +29,11 @@ _USUAL_BITS = 16
 _MOST_EXACT_BITS = 20
 _MOST_BITS = 32
 _HEADROOM = 1.25
-
-
-@dataclass(frozen=True)
-class PortMisfit:
-    """Rows beyond a port's range, and rows that are not 0 but reach it as 0."""
-
-    name: str
-    saturated: int
-    underflowed: int
+_EXTRA_BITS = (0, 2, 4, 6, 8, 12, 16, 24)
+_MOST_NARROWINGS = 16
+_MOST_ROWS = 50_000
+# What a network's own rounding leaves of the tolerance.
+_PORTS_SHARE = 0.3
 
 
 def choose_ports(
@@ -38,21 +41,23 @@ def choose_ports(
     dataset: Dataset | None,
     input_types: Sequence[str] = (),
     tagger: Tagger | None = None,
-) -> tuple[Port, ...]:
-    """In order of precedence: `input_types`, the tagger's own type, the defaults, the data."""
-    by_name, for_all = _parse_input_types(input_types, features)
+) -> Ports:
+    """In order of precedence: `input_types`, the tagger's own type, the defaults, the data.
+
+    The last two are made finer where the tagger's scores on the table depend on it.
+    """
+    by_name, for_all = parse_port_types("--input-type", input_types, features)
     if for_all is None and isinstance(tagger, QuantizedTagger):
         for_all = tagger.input_type
     only_jet_features = set(features) <= set(JET_FEATURES)
-    members = members_of(tagger) if isinstance(tagger, FloatModel) else ()
-    has_forest = any(isinstance(member, FloatForest) for member in members)
-    ports, untyped = [], []
-    for name in features:
+    ports, untyped, from_data = [], [], []
+    for k, name in enumerate(features):
         given, default = by_name.get(name, for_all), DEFAULT_TYPES.get(name)
-        if given is None and dataset is not None and len(dataset) and not only_jet_features:
+        if given is None and dataset and not only_jet_features:
             values = np.asarray(dataset.values[:, dataset.features.index(name)], dtype=np.float64)
             if default is None or not _suits(default, values):
-                given = _type_from_data(name, values, has_forest)
+                given = type_from_data(name, values)
+                from_data.append(k)
         if chosen := given or default:
             ports.append(Port(name, chosen))
         else:
@@ -63,47 +68,95 @@ def choose_ports(
             f"Nothing gives a type to the ports of {listed}. "
             "Give a table with --data, or a type such as --input-type 'ap_fixed<16,6>'."
         )
-    return tuple(ports)
+    free = [k for k, name in enumerate(features) if by_name.get(name, for_all) is None]
+    if tagger is None or not dataset or not free:
+        return tuple(ports)
+    rows = with_columns(dataset, features)
+    chosen_ports = _keeping_every_score(tagger, tuple(ports), from_data, rows)
+    return _keeping_faith(tagger, chosen_ports, free, sampled(rows))
 
 
-def count_misfits(ports: Sequence[Port], dataset: Dataset) -> tuple[PortMisfit, ...]:
-    """One entry per port."""
-    return tuple(
-        PortMisfit(port.name, *(int(rows.sum()) for rows in _misfits(port, dataset))) for port in ports
-    )
+def sampled(rows: Dataset) -> Dataset:
+    """Enough rows to judge ports by, without their labels."""
+    return replace(rows.rows(slice(None, None, -(-len(rows) // _MOST_ROWS))), labels=None)
 
 
-def misfit_rows(ports: Sequence[Port], dataset: Dataset) -> NDArray[np.bool_]:
-    """Whether each row saturates or underflows any port."""
-    return np.any([np.logical_or(*_misfits(port, dataset)) for port in ports], axis=0)
+def port_faults(tagger: Tagger, rows: Dataset, sigmas: float) -> Callable[[Ports], list[str]]:
+    """A function that tells how the float model behind given ports is unfaithful to itself on `rows`."""
+    reference = Reference(lambda some: tagger.margins(some.values), rows, tagger.is_classifier)
+
+    def faults(ports: Ports) -> list[str]:
+        ported = keep_ties(tagger, ports, rows)
+        return reference.agreement(lambda some: ported.margins(on_ports(ports, some.values))).faults(sigmas)
+
+    return faults
 
 
-def _misfits(port: Port, dataset: Dataset) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-    values = dataset.values[:, dataset.features.index(port.name)]
-    beyond = _beyond(port.type, values)
-    return beyond, (values != 0) & (port.type.to_words(values) == 0) & ~beyond
+def on_ports(ports: Sequence[Port], values: NDArray[np.floating]) -> NDArray[np.float64]:
+    return values_on(ports, words_on(ports, values))
 
 
-def _parse_input_types(
-    options: Sequence[str], features: Sequence[str]
-) -> tuple[dict[str, FixedType], FixedType | None]:
-    types: dict[str | None, FixedType] = {}
-    for option in [options] if isinstance(options, str) else options:
-        name, equals, spelling = option.rpartition("=")
-        key = (name if name in features else name.strip()) if equals else None
-        if key is not None and key not in features:
-            if "=" in key:
-                raise InputError(f"--input-type {option}: give the option once for each port.")
-            raise InputError(
-                f"--input-type {option}: the model has no feature {key!r}. Name one of {', '.join(features)}."
-            )
-        parsed = FixedType.parse(spelling)
-        if types.setdefault(key, parsed) != parsed:
-            raise InputError(f"--input-type gives two types for {key or 'all ports'}. Keep one.")
-    return {name: chosen for name, chosen in types.items() if name is not None}, types.get(None)
+def mended(
+    ports: Ports, free: Sequence[int], bases: Ports, will_do: Callable[[Ports], bool]
+) -> tuple[Ports, bool]:
+    """`ports`, with few of the `free` ones replaced by finer forms of `bases`, and whether those do."""
+
+    def with_finer(chosen: set[int], extra: int) -> Ports:
+        return tuple(
+            replace(port, type=_finer(bases[k].type, extra)) if k in chosen else port
+            for k, port in enumerate(ports)
+        )
+
+    needed, groups = set(free), [list(free)]
+    if not will_do(finest := with_finer(needed, _EXTRA_BITS[-1])):
+        return finest, False
+    for trial, group in enumerate(islice(groups, _MOST_NARROWINGS)):
+        if trial and will_do(with_finer(needed - set(group), _EXTRA_BITS[-1])):
+            needed -= set(group)
+        elif len(group) > 1:
+            groups += [group[: len(group) // 2], group[len(group) // 2 :]]
+    return next(filter(will_do, (with_finer(needed, extra) for extra in _EXTRA_BITS))), True
 
 
-def _beyond(port: FixedType, values: NDArray[np.floating]) -> NDArray[np.bool_]:
+def _keeping_every_score(tagger: Tagger, ports: Ports, free: list[int], rows: Dataset) -> Ports:
+    free = [k for k in free if (on_ports([ports[k]], rows.values[:, [k]])[:, 0] != rows.values[:, k]).any()]
+    if isinstance(tagger, FloatForest):
+        thresholds, changed = thresholds_by_feature(tagger), list(ports)
+        for k in free:
+            finer = (_finer(ports[k].type, extra, _MOST_BITS + 8) for extra in _EXTRA_BITS)
+            fine = (kind for kind in finer if keeps_branches(kind, thresholds[k], rows.values[:, k]))
+            changed[k] = replace(ports[k], type=next(fine, ports[k].type))
+        return tuple(changed)
+    if not free or not isinstance(tagger, FloatNetwork | QuantizedTagger):
+        return ports
+    values = sampled(rows).values
+    expected = tagger.margins(values)
+
+    def will_do(trial: Ports) -> bool:
+        seen = np.array(values, np.float64)
+        seen[:, free] = on_ports([trial[k] for k in free], values[:, free])
+        return bool(np.abs(tagger.margins(seen) - expected).max() <= _PORTS_SHARE * TOLERANCE)
+
+    return ports if will_do(ports) else mended(ports, free, ports, will_do)[0]
+
+
+def _keeping_faith(tagger: Tagger, ports: Ports, free: list[int], rows: Dataset) -> Ports:
+    """Faults that no finer port mends, as from saturation, are left for `port_check` to report."""
+    if np.array_equal(on_ports(ports, rows.values), rows.values):
+        return ports
+    faults = port_faults(tagger, rows, 0)
+    if not faults(ports):
+        return ports
+    finer, will_do = mended(ports, free, ports, lambda trial: not faults(trial))
+    return finer if will_do else ports
+
+
+def _finer(kind: FixedType, extra: int, most_bits: int = _MOST_BITS) -> FixedType:
+    extra = max(min(extra, most_bits - kind.bits, MAX_FRAC - kind.frac), 0)
+    return replace(kind, bits=kind.bits + extra, frac=kind.frac + extra)
+
+
+def beyond_range(port: FixedType, values: NDArray[np.floating]) -> NDArray[np.bool_]:
     low, high = word_range(port.signed, port.bits, port.overflow)
     wider = FixedType(True, min(port.bits + 2, 53), port.frac, port.rounding)
     words = wider.to_words(values)
@@ -112,10 +165,10 @@ def _beyond(port: FixedType, values: NDArray[np.floating]) -> NDArray[np.bool_]:
 
 def _suits(default: FixedType, values: NDArray[np.float64]) -> bool:
     """In someone else's model, `mass` may be scaled or in other units."""
-    return bool(_beyond(default, values).mean() <= 0.001 and values.max() >= 128 * default.step)
+    return bool(beyond_range(default, values).mean() <= 0.001 and values.max() >= 128 * default.step)
 
 
-def _type_from_data(name: str, values: NDArray[np.float64], is_forest: bool) -> FixedType:
+def type_from_data(name: str, values: NDArray[np.float64]) -> FixedType:
     distinct = np.unique(values)
     sizes = np.abs(distinct[distinct != 0])
     if not len(sizes):
@@ -128,13 +181,6 @@ def _type_from_data(name: str, values: NDArray[np.float64], is_forest: bool) -> 
     for frac in range(min(0, _MOST_EXACT_BITS - whole_bits), _MOST_EXACT_BITS - whole_bits + 1):
         if frac + whole_bits > 0 and not (np.ldexp(sizes, frac) % 1).any():
             return FixedType(signed, whole_bits + frac, frac)
-
-    # A forest's thresholds lie on values that many rows share. Such a value must reach the port as the
-    # single-precision number that the forest saw, or all those rows take the other branch.
-    single_frac = 23 - math.floor(math.log2(sizes.min()))
-    is_discrete = len(distinct) <= min(256, len(values) / 4)
-    if is_forest and is_discrete and whole_bits + single_frac <= 40 and single_frac <= MAX_FRAC:
-        return FixedType(signed, whole_bits + single_frac, single_frac, Rounding.RND_CONV)
 
     # Outliers must not take the resolution from the bulk, nor large values from small ones.
     low, high = np.quantile(distinct, [0.1, 0.9])

@@ -18,7 +18,7 @@ from tagforge.reports.physics import Accuracy, Plots
 from tagforge.reports.report import Report
 from tagforge.results import Check, State
 from tagforge.taggers.as_is import TOLERANCE
-from tagforge.taggers.ports import count_misfits, misfit_rows
+from tagforge.taggers.port_check import count_misfits, misfit_rows
 
 _GENERATED_ROWS = 4000
 

@@ -7,6 +7,7 @@ from tagforge.ir.builder import Builder, scores
 from tagforge.ir.model import Model, Port
 from tagforge.taggers.as_is.forest import append_forest
 from tagforge.taggers.as_is.network import append_network
+from tagforge.taggers.as_is.ties import keep_ties
 from tagforge.taggers.floats import FloatEnsemble, FloatForest, FloatModel
 from tagforge.taggers.quantized import Scores
 
@@ -32,7 +33,7 @@ def _append(builder: Builder, model: FloatModel, dataset: Dataset | None, tolera
     if isinstance(model, FloatEnsemble):
         return _append_ensemble(builder, model, dataset, tolerance)
     if isinstance(model, FloatForest):
-        return append_forest(builder, model, tolerance)
+        return append_forest(builder, keep_ties(model, builder.ports, dataset), tolerance)
     return append_network(builder, model, dataset, tolerance)
 
 

@@ -27,6 +27,10 @@ class StagedTagger:
     is_classifier = True
 
     @property
+    def features(self) -> tuple[str, ...]:
+        return self.stage.features
+
+    @property
     def jet_definition(self) -> Mapping[str, str]:
         return self.tagger.jet_definition
 
