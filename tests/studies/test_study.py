@@ -101,7 +101,7 @@ def test_retrainings_differ_and_a_higher_p_min_leaves_more_jets_undefined(quick)
     assert totals == pytest.approx([100] * len(scan), abs=0.01)
 
 
-@pytest.mark.parametrize(("recipe", "library"), [("xgent", "XGBoost"), ("gent", "Keras")])
+@pytest.mark.parametrize(("recipe", "library"), [("XGenT_paper", "XGBoost"), ("gent", "Keras")])
 def test_the_timed_libraries_give_the_margins_of_the_studys_tagger(recipe, library):
     rows = read_table(SAMPLE, JET_FEATURES).rows(slice(None, None, 20))
     training = Training(shortened(load_recipe(recipe)), *rows.split(0.2, 0), 0)
