@@ -27,12 +27,12 @@ module tagforge_axis (
     localparam ADDRESS_BITS = bits_to_count(LATENCY + 2);
 
     // Counts of jets accepted, results written and results read, with one bit to tell full from empty.
-    reg [ADDRESS_BITS:0] accepted = 0, written = 0, read = 0;
+    reg [ADDRESS_BITS:0] accepted, written, read;
     reg [`TAGFORGE_RESULT_BITS:0] queue [0:(1<<ADDRESS_BITS)-1];
     // The core has no reset: after one, results still inside it are dropped while this runs out.
-    reg [LATENCY-1:0] draining = 0;
+    reg [LATENCY-1:0] draining;
     // Keeps jets INTERVAL cycles apart.
-    reg [INTERVAL-1:0] resting = 0;
+    reg [INTERVAL-1:0] resting;
 
     wire [`TAGFORGE_RESULT_BITS-1:0] result;
     wire result_valid, result_last;
@@ -46,6 +46,7 @@ module tagforge_axis (
     );
     tagforge_delay #(.CYCLES(LATENCY)) last (.clk(aclk), .now(s_axis_tlast), .delayed(result_last));
 
+    initial {accepted, written, read, draining, resting} = 0;
     always @(posedge aclk) begin
         if (result_valid) queue[written[ADDRESS_BITS-1:0]] <= {result_last, result};
         resting <= (accept ? {INTERVAL{1'b1}} : resting) >> 1;

@@ -7,9 +7,10 @@ module tagforge_delay #(
     input  wire [WIDTH-1:0] now,
     output wire [WIDTH-1:0] delayed
 );
-    reg  [WIDTH*CYCLES-1:0]     held = 0;
+    reg  [WIDTH*CYCLES-1:0]     held;
     wire [WIDTH*(CYCLES+1)-1:0] taps = {held, now};
 
+    initial held = 0;
     always @(posedge clk) held <= taps[WIDTH*CYCLES-1:0];
     assign delayed = taps[WIDTH*CYCLES +: WIDTH];
 endmodule

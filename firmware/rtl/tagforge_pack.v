@@ -12,8 +12,9 @@ module tagforge_pack #(
     localparam FRAME_BITS = 64 * LINKS;
     localparam FRAMES = (BITS + FRAME_BITS - 1) / FRAME_BITS;
 
-    reg [FRAME_BITS*FRAMES-1:0] queue = 0;
+    reg [FRAME_BITS*FRAMES-1:0] queue;
 
+    initial queue = 0;
     always @(posedge clk) begin
         queue <= queue >> FRAME_BITS;
         if (result_valid) queue[BITS-1:0] <= result;

@@ -24,9 +24,10 @@ module tagforge_unpack #(
             assign jet_valid = valid;
         end else begin : counted
             localparam [FRAMES-1:0] FIRST = 1;
-            reg  [FRAMES-1:0] due = FIRST;  // one bit per frame of a slot
+            reg  [FRAMES-1:0] due;  // one bit per frame of a slot
             wire [FRAMES-1:0] place = start ? FIRST : due;
 
+            initial due = FIRST;
             always @(posedge clk) due <= valid ? {place[FRAMES-2:0], place[FRAMES-1]} : FIRST;
             assign jet_valid = valid & place[FILLED-1];
         end
@@ -34,8 +35,9 @@ module tagforge_unpack #(
         if (FILLED == 1) begin : whole
             assign frames = data;
         end else begin : gathered
-            reg [FRAME_BITS*(FILLED-1)-1:0] earlier = 0;
+            reg [FRAME_BITS*(FILLED-1)-1:0] earlier;
 
+            initial earlier = 0;
             always @(posedge clk) earlier <= frames[FRAME_BITS*FILLED-1:FRAME_BITS];
             assign frames = {data, earlier};
         end
