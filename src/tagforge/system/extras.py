@@ -20,6 +20,10 @@ def has_extra(extra: str) -> bool:
 
 def require_extra(extra: str, purpose: str) -> None:
     """Call before importing an optional library, so that its absence gets the install command."""
+    if extra == "simulate" and sys.version_info >= (3, 14) and not has_extra(extra):
+        raise ToolError(
+            f"{purpose} needs Pythia, which has no wheel for this Python. Use Python 3.11 to 3.13."
+        )
     if not has_extra(extra):
         raise ToolError(
             f"{purpose} needs {', '.join(_MODULES[extra])}. "
