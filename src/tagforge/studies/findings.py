@@ -52,6 +52,7 @@ class Plot:
     columns: int = 3
     x_range: tuple[float, float] | None = None
     legend: str = "best"  # or "below" the panels
+    y_range: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)

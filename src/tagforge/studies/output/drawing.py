@@ -57,7 +57,7 @@ def _draw_panel(axes: Axes, panel: Panel, plot: Plot, colours: dict[str, str]) -
         log_scale(axes, "y")
         axes.minorticks_off()
     flat = [guide.y[0] for guide in panel.guides if np.ptp(guide.y) == 0]
-    low, high = axes.get_ylim()
+    low, high = plot.y_range or axes.get_ylim()
     axes.set(
         xlim=plot.x_range or axes.get_xlim(),
         ylim=(min(low, 0.98 * min(flat)), max(high, 1.02 * max(flat))) if flat else (low, high),

@@ -9,7 +9,15 @@ from numpy.typing import NDArray
 from tagforge.errors import InputError
 from tagforge.studies.analysis import Analysis
 from tagforge.studies.cuts import Cut, frozen_threshold, one_threshold, trigger_bits
-from tagforge.studies.estimates import efficiency, efficiency_in_bins, estimate, replicated, spread, unseen
+from tagforge.studies.estimates import (
+    Estimate,
+    efficiency,
+    efficiency_in_bins,
+    estimate,
+    replicated,
+    spread,
+    unseen,
+)
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
 from tagforge.studies.jets import Jets
 from tagforge.studies.scorers import Scorer
@@ -47,9 +55,7 @@ def rate(analysis: Analysis) -> Findings:
     menu: list[Row] = []
     curves: dict[str, list[Curve]] = {name: [] for name in signals}
     for label, at in equal.items():
-        menu.append(
-            {"cut": label, "pt_threshold": float(thresholds[at]), "khz": estimate(rates[label][:, at])}
-        )
+        menu.append({"cut": label, "pt_threshold": float(thresholds[at]), "khz": _khz(rates[label][:, at])})
         for name, signal in signals.items():
             fires = tags[label](signal) & (signal.pt >= thresholds[at])
             turn_on = efficiency_in_bins(signal, fires, signal.parton_pt, edges)
@@ -65,7 +71,7 @@ def rate(analysis: Analysis) -> Findings:
     ]
     shown = np.flatnonzero(thresholds % _SHOWN_STEP_GEV == 0)
     rows: list[Row] = [
-        {"pt_threshold": float(thresholds[at]), **{label: estimate(rates[label][:, at]) for label in rates}}
+        {"pt_threshold": float(thresholds[at]), **{label: _khz(rates[label][:, at]) for label in rates}}
         for at in shown
     ]
     lines = [Curve(label, thresholds, replicas[0], spread(replicas)) for label, replicas in rates.items()]
@@ -74,7 +80,14 @@ def rate(analysis: Analysis) -> Findings:
     if signals:
         panels = [Panel(f"{name} signal, at equal rate", curves[name]) for name in signals]
         plots.append(
-            Plot("turn_on", "pT of the resonance (GeV)", "Efficiency per jet", panels, legend="below")
+            Plot(
+                "turn_on",
+                "pT of the resonance (GeV)",
+                "Efficiency per jet",
+                panels,
+                y_range=(0, 1.05),
+                legend="below",
+            )
         )
     notes = [
         f"The rate counts each event once, from the {len(qcd):,} QCD jets of {analysis.table_of(qcd).name}.",
@@ -96,6 +109,10 @@ def rate(analysis: Analysis) -> Findings:
         plots,
         notes,
     )
+
+
+def _khz(replicas: NDArray) -> Estimate:
+    return Estimate(float(replicas[0]), float(spread(replicas)))
 
 
 def _cut(analysis: Analysis, scorer: Scorer, qcd: Jets) -> tuple[Cut, str]:
@@ -134,7 +151,7 @@ def _at_frozen_cuts(
             "pileup": table.definition("none").get("pileup"),
             "cut": label,
             "threshold": cuts.get(label),
-            "khz": estimate(options.luminosity * _KHZ_PER_PB * _cross_sections(qcd, tag(qcd), at)[:, 0]),
+            "khz": _khz(options.luminosity * _KHZ_PER_PB * _cross_sections(qcd, tag(qcd), at)[:, 0]),
             "qcd_efficiency": estimate(efficiency(qcd, tag(qcd))) if label != _PLAIN else None,
             "signal_efficiency": estimate(efficiency(signal, tag(signal)))
             if len(signal) and label != _PLAIN
