@@ -4,21 +4,33 @@ import sys
 from pathlib import Path
 from typing import get_args
 
-import jsonschema
 import numpy as np
 import pytest
 from damage import capped, damaged
+from pydantic.json_schema import GenerateJsonSchema
 from random_models import random_graph, random_words
 
 from tagforge.errors import InputError
 from tagforge.ir import ops, storage
 from tagforge.ir.emulator import Emulator
-from tagforge.ir.schema import model_schema
+from tagforge.ir.schema import MODEL
 
 # Never edit this file: every later version must open it and give these outputs, which follow from the manual.
 STORED = Path(__file__).with_name("model_format_1.json")
 VALUES = [[5.0, 0.5], [0.25, 0.125], [100.0, -0.3125]]
 OUTPUTS = [[5.125, -8.0, 1.0], [-0.875, 20.0, 0.0], [-1.625, 20.0, 0.0]]
+
+
+class PublishedSchema(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema):
+        return False
+
+    def generate(self, schema):
+        about = {"$schema": self.schema_dialect, "title": "tagforge integer model, format 1"}
+        return about | super().generate(schema)
+
+    def tagged_union_schema(self, schema):
+        return {"oneOf": super().tagged_union_schema(schema)["oneOf"]}
 
 
 def test_a_model_of_format_1_opens_and_gives_its_outputs():
@@ -28,13 +40,15 @@ def test_a_model_of_format_1_opens_and_gives_its_outputs():
     assert model.to_values(model.evaluate(model.to_words(np.array(VALUES)))).tolist() == OUTPUTS
 
 
-def test_a_model_loads_and_evaluates_with_numpy_alone():
+def test_a_model_loads_and_evaluates_without_numba_or_the_bulk_of_pydantic():
     script = f"""
 import sys
 
+allowed = "numpy", "tagforge", "pydantic_core", "typing_extensions"
+
 class OnlyNumPy:
     def find_spec(name, path, target=None):
-        if name.partition(".")[0] not in {{*sys.stdlib_module_names, "numpy", "tagforge"}} and name[0] != "_":
+        if name.partition(".")[0] not in {{*sys.stdlib_module_names, *allowed}} and name[0] != "_":
             raise ModuleNotFoundError(name)
 
 sys.meta_path.insert(0, OnlyNumPy)
@@ -49,15 +63,17 @@ import numba
     assert "ModuleNotFoundError: numba" in run.stderr
 
 
-def test_random_models_come_back_equal_and_fit_the_schema(tmp_path):
-    validator = jsonschema.Draft202012Validator(model_schema())
+def test_the_published_schema_is_the_declared_one():
+    published = json.loads(Path(storage.__file__).with_name("model.schema.json").read_bytes())
+    assert published == PublishedSchema().generate(MODEL)
+
+
+def test_random_models_come_back_equal(tmp_path):
     for seed in range(40):
         model, path = random_graph(seed), tmp_path / "model.json"
         path.write_text(text := storage.dumps(model))
         assert storage.load(path) == model
         assert storage.dumps(storage.load(path)) == text
-        if seed < 8:
-            validator.validate(json.loads(text))
 
 
 def test_a_file_that_an_editor_saved_is_the_same_model(tmp_path):
@@ -75,10 +91,10 @@ def test_a_file_that_an_editor_saved_is_the_same_model(tmp_path):
         ('"format":1', '"format":2', "has format 2"),
         ('"format":1', '"format":1,"format":1', "repeats a field"),
         ('"nodes"', '"trees"', "not an integer model"),
-        ('"op":"add"', '"op":"divide"', r"nodes\[1\].op must be one of"),
-        ('"value":10', '"value":1.5', r"nodes\[0\].value must be of type integer"),
-        ('"value":10', '"value":true', "must be of type integer"),
-        ('"value":10', '"value":10,"scale":2', "unknown field 'scale'"),
+        ('"op":"add"', '"op":"divide"', r"nodes\[1\]: Input tag 'divide'"),
+        ('"value":10', '"value":1.5', r"nodes\[0\].value: Input should be a valid integer"),
+        ('"value":10', '"value":true', "a valid integer"),
+        ('"value":10', '"value":10,"scale":2', "scale: Extra inputs"),
         ('"operands":[0,1]', '"operands":[0,3]', "not defined before it"),
         ('"wire":3,', '"wire":4,', "the next wire is 3"),
         ('"amount":-2', '"amount":50', "the limit is 53"),
@@ -88,6 +104,7 @@ def test_a_file_that_an_editor_saved_is_the_same_model(tmp_path):
         ('"output":0', '"output":1', "adds to score 1"),
         ("[0,-1,1]", "[0,-1]", "a weight per operand"),
         ('"wire":14,"frac"', '"wire":15,"frac"', "does not exist"),
+        ('"0.8"', '"\\ud800"', "unicode"),
         ('"score_1"', '"score_0"', "the same name"),
         ('"0.8"', "[" * 100_000, "nested too deeply"),
     ],

@@ -1,77 +1,91 @@
-"""Checks a document against model.schema.json.
+"""What a model.json may hold, field by field. model.schema.json is this, written as JSON Schema.
 
-A model must load with NumPy alone, and a large forest holds millions of integers, which the jsonschema
-package would visit one by one. So this reads the few keywords that the schema uses.
+It is declared in pydantic's core, as loading the rest of pydantic would double the time of a small `predict`.
 """
 
-import json
-from functools import cache
-from importlib.resources import files
 from typing import Any
 
-_TYPES = {"object": dict, "array": list, "string": str, "integer": int, "boolean": bool}
+from pydantic_core import SchemaValidator, ValidationError
+from pydantic_core import core_schema as cs
+
+from tagforge.ir.fixed import MAX_BITS, MAX_FRAC, Overflow, Rounding
+
+MAX_WIRES = 1 << 20
+_MOST_PORTS = 1 << 16
 
 
 class Invalid(Exception):
     """Says where a model is wrong and how."""
 
 
-@cache
-def model_schema() -> dict[str, Any]:
-    return json.loads(files("tagforge.ir").joinpath("model.schema.json").read_bytes())
+def _integer(least: int, most: int) -> cs.CoreSchema:
+    return cs.int_schema(ge=least, le=most, strict=True)
+
+
+def _list(items: cs.CoreSchema, most: int, least: int = 1) -> cs.CoreSchema:
+    return cs.list_schema(items, min_length=least, max_length=most, fail_fast=True)
+
+
+def _record(*optional: str, **fields: cs.CoreSchema) -> cs.CoreSchema:
+    declared = {
+        name: cs.typed_dict_field(kind, required=name not in optional) for name, kind in fields.items()
+    }
+    return cs.typed_dict_schema(declared, extra_behavior="forbid")
+
+
+_NAME = cs.str_schema(min_length=1, max_length=1024)
+_WIRE, _WORD = _integer(0, MAX_WIRES - 1), _integer(-(1 << MAX_BITS), 1 << MAX_BITS)
+_FRAC, _BITS = _integer(-MAX_FRAC, MAX_FRAC), _integer(1, MAX_BITS)
+_WORDS, _ROW = _list(_WORD, MAX_WIRES), _list(_WORD, _MOST_PORTS)
+_CHILDREN = _list(_integer(-1, MAX_WIRES - 1), MAX_WIRES)
+_FITTING: dict[str, Any] = {
+    "signed": cs.bool_schema(strict=True),
+    "rounding": cs.literal_schema([mode.value for mode in Rounding]),
+    "overflow": cs.literal_schema([mode.value for mode in Overflow]),
+}
+_TREE = _record(
+    output=_integer(0, _MOST_PORTS - 1),
+    feature=_list(_integer(-1, _MOST_PORTS - 1), MAX_WIRES),
+    threshold=_WORDS,
+    left=_CHILDREN,
+    right=_CHILDREN,
+    value=_WORDS,
+)
+# For each operation: its fewest and most operands, and its own fields.
+_OPERATIONS: dict[str, tuple[int, int, dict[str, Any]]] = {
+    "constant": (0, 0, {"value": _WORD}),
+    "add": (2, 2, {}),
+    "subtract": (2, 2, {}),
+    "multiply": (2, 2, {}),
+    "shift": (1, 1, {"amount": _integer(-512, 512)}),
+    "requantize": (1, 1, {"drop": _integer(0, 62), "bits": _integer(1, 62), **_FITTING}),
+    "compare": (2, 2, {}),
+    "select": (3, 3, {}),
+    "concatenate": (1, 64, {"widths": _list(_BITS, 64)}),
+    "table": (1, 1, {"start": _WORD, "values": _WORDS}),
+    "forest": (1, _MOST_PORTS, {"base": _ROW, "trees": _list(_TREE, 100_000, 0)}),
+    "dense": (1, _MOST_PORTS, {"biases": _ROW, "weights": _list(_ROW, _MOST_PORTS)}),
+}
+_NODES = {
+    op: _record(op=cs.literal_schema([op]), wire=_WIRE, part=_NAME, operands=_list(_WIRE, most, least), **own)
+    for op, (least, most, own) in _OPERATIONS.items()
+}
+MODEL = _record(
+    format=_integer(1, 1),
+    name=_NAME,
+    jet_definition=cs.dict_schema(cs.str_schema(min_length=0), cs.str_schema(min_length=0)),
+    inputs=_list(_record(name=_NAME, bits=_BITS, frac=_FRAC, **_FITTING), _MOST_PORTS),
+    nodes=_list(cs.tagged_union_schema(_NODES, "op"), MAX_WIRES, 0),
+    outputs=_list(_record("type", name=_NAME, wire=_WIRE, frac=_FRAC, type=_NAME), _MOST_PORTS),
+)
 
 
 def check_document(document: Any) -> None:
-    _check(document, model_schema(), "model")
-
-
-def _resolved(rule: dict[str, Any]) -> dict[str, Any]:
-    return model_schema()["$defs"][rule["$ref"].rpartition("/")[2]] if "$ref" in rule else rule
-
-
-def _check(value: Any, rule: dict[str, Any], place: str) -> None:
-    rule = _resolved(rule)
-    if "oneOf" in rule:
-        kinds = {option["$ref"].rpartition("/")[2]: option for option in rule["oneOf"]}
-        op = value.get("op") if isinstance(value, dict) else None
-        if not isinstance(op, str) or op not in kinds:
-            raise Invalid(f"{place}.op must be one of {', '.join(kinds)}")
-        return _check(value, kinds[op], place)
-    if type(value) is not _TYPES[rule["type"]]:
-        raise Invalid(f"{place} must be of type {rule['type']}")
-    if "enum" in rule and value not in rule["enum"]:
-        raise Invalid(f"{place} must be {' or '.join(map(str, rule['enum']))}")
-    if "minimum" in rule and not rule["minimum"] <= value <= rule["maximum"]:
-        raise Invalid(f"{place} must lie between {rule['minimum']} and {rule['maximum']}")
-    if isinstance(value, str):
-        _check_length(value, rule.get("minLength", 0), rule.get("maxLength", len(value)), place)
-        if any("\ud800" <= letter <= "\udfff" for letter in value):
-            raise Invalid(f"{place} is not Unicode text")
-    elif isinstance(value, list):
-        _check_length(value, rule.get("minItems", 0), rule["maxItems"], place)
-        _check_items(value, _resolved(rule["items"]), place)
-    elif isinstance(value, dict):
-        _check_fields(value, rule, place)
-
-
-def _check_length(value: str | list, least: int, most: int, place: str) -> None:
-    if not least <= len(value) <= most:
-        raise Invalid(f"{place} has length {len(value)} and needs {least} to {most}")
-
-
-def _check_items(items: list, rule: dict[str, Any], place: str) -> None:
-    all_integers = "minimum" in rule and set(map(type, items)) == {int}
-    if not (all_integers and rule["minimum"] <= min(items) and max(items) <= rule["maximum"]):
-        for index, item in enumerate(items):
-            _check(item, rule, f"{place}[{index}]")
-
-
-def _check_fields(entry: dict[str, Any], rule: dict[str, Any], place: str) -> None:
-    for name in rule.get("required", ()):
-        if name not in entry:
-            raise Invalid(f"{place} lacks the field {name!r}")
-    for name, value in entry.items():
-        field_rule = rule.get("properties", {}).get(name, rule["additionalProperties"])
-        if field_rule is False:
-            raise Invalid(f"{place} has an unknown field {name[:60]!r}")
-        _check(value, field_rule, f"{place}.{name[:60]}")
+    try:
+        SchemaValidator(MODEL).validate_python(document)
+    except ValidationError as error:
+        first = error.errors()[0]
+        steps = (
+            f"[{key}]" if isinstance(key, int) else f".{key:.60}" for key in first["loc"] if key not in _NODES
+        )
+        raise Invalid(f"model{''.join(steps)}: {first['msg']:.200}") from None

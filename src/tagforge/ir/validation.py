@@ -7,9 +7,8 @@ import numpy as np
 from tagforge.ir import ops
 from tagforge.ir.fixed import MAX_BITS, Range
 from tagforge.ir.model import Model
-from tagforge.ir.schema import Invalid
+from tagforge.ir.schema import MAX_WIRES, Invalid
 
-MAX_WIRES = 1 << 20
 MAX_TREE_DEPTH = 256
 
 
