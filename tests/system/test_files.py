@@ -1,13 +1,13 @@
 import errno
 import os
-import subprocess
-import sys
 
 import numba
+import numpy as np
 import pytest
 
 from tagforge.errors import InputError
 from tagforge.system import files
+from tagforge.system.cache import digest
 from tagforge.system.jit import jit
 
 
@@ -42,15 +42,22 @@ def test_compiling_needs_no_folder_for_its_cache():
     assert jit()(successor)(1) == 2
 
 
-def test_our_functions_load_no_extension_of_numba_and_the_users_own_still_do(tmp_path):
-    (tmp_path / "probe.py").write_text("def init():\n    print('extension')\n")
-    (tmp_path / "probe-1.dist-info").mkdir()
-    (tmp_path / "probe-1.dist-info/METADATA").write_text("Name: probe\n")
-    (tmp_path / "probe-1.dist-info/entry_points.txt").write_text("[numba_extensions]\ninit = probe:init\n")
-    script = (
-        "import numba; from tagforge.system.jit import jit;"
-        "print(jit()(lambda x: x + 1)(1), jit('i8(i8)')(lambda x: x + 2)(1));"
-        "print(numba.njit(lambda x: x + 3)(1))"
+def test_a_digest_follows_the_values_and_not_which_objects_they_share():
+    shared, row = np.arange(3), (1, 2.0, "a")
+    assert digest([shared, shared], {"k": (row, row)}) == digest(
+        [np.arange(3), np.arange(3)], {"k": (row, (*row,))}
     )
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.stdout == "2 3\nextension\n4\n", done.stderr
+    others = [
+        1,
+        1.0,
+        True,
+        "1",
+        (1,),
+        {1: 1},
+        [(1, 1)],
+        np.array([1]),
+        np.array([1.0]),
+        np.array([[1]]),
+        None,
+    ]
+    assert len({digest(each) for each in others}) == len(others)

@@ -3,10 +3,10 @@
 import contextlib
 import fcntl
 import hashlib
-import io
 import os
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import fields, is_dataclass
 from functools import cache
 from pathlib import Path
 
@@ -14,16 +14,28 @@ from tagforge.errors import InputError
 from tagforge.system.files import atomic_output, file_hash
 
 _MOST_BYTES = 512 << 20
+_PLAIN = {bool, int, float, str, bytes, type(None)}
 _LIBRARIES = ("conifer", "hls4ml", "keras", "numba", "numpy", "pyosys", "qkeras-v3", "xgboost", "xgboost-cpu")
 
 
 def digest(*inputs: object) -> str:
-    """Pickle only spells the inputs out for hashing: nothing is ever loaded from it."""
-    spelled = io.BytesIO()
-    pickler = pickle.Pickler(spelled, protocol=4)
-    pickler.fast = True  # equal inputs then give equal bytes, whichever objects they share
-    pickler.dump((_code_hash(), inputs))
-    return hashlib.sha256(spelled.getbuffer()).hexdigest()
+    return hashlib.sha256(repr((_code_hash(), _plain(inputs))).encode()).hexdigest()
+
+
+def _plain(item: object) -> object:
+    """Equal for equal inputs, whichever objects they share, which a pickle of them is not."""
+    if type(item) in _PLAIN or (isinstance(item, tuple | list) and set(map(type, item)) <= _PLAIN):
+        return item
+    if isinstance(item, tuple | list):
+        return [_plain(each) for each in item]
+    if isinstance(item, set | frozenset):
+        return sorted(repr(_plain(each)) for each in item)
+    if isinstance(item, Mapping):
+        return "mapping", _plain(list(item.items()))
+    if is_dataclass(item):
+        return type(item).__qualname__, [_plain(getattr(item, field.name)) for field in fields(item)]
+    # An array, an enumeration or a path. Nothing is ever loaded from the pickle.
+    return hashlib.sha256(pickle.dumps(item, protocol=4)).digest()
 
 
 def remember(step: str, inputs: object, compute: Callable[[], str]) -> str:
