@@ -39,4 +39,6 @@ def _shape(declared: Field) -> dict[str, Any]:
         kind, shape = items[0], {"action": "append"} if Ellipsis in items else {"nargs": len(items)}
     choices = "{" + ",".join(get_args(kind)) + "}" if get_origin(kind) is Literal else None
     metavar = declared.metadata["metavar"] or choices
+    if metavar and metavar.endswith("..."):
+        return {"action": "extend", "nargs": "*", "metavar": metavar.removesuffix("...")}
     return shape | {"metavar": tuple(metavar.split()) if "nargs" in shape and metavar else metavar}

@@ -13,6 +13,7 @@ from tagforge.errors import InputError
 from tagforge.jets.balance import Balance, Bins
 from tagforge.jets.events import Particles
 from tagforge.jets.feature_set import FeatureSet
+from tagforge.jets.options import FeatureOptions
 from tagforge.jets.readers import Part
 from tagforge.jets.shards import Tables
 from tagforge.jets.table import Jets
@@ -20,7 +21,6 @@ from tagforge.tables.arrow import to_arrow, typed_numpy
 from tagforge.tables.reading import BALANCE
 from tagforge.tables.source import folded, listed
 
-Range = Sequence[float]
 _ROLES = ("label", "weight")
 
 
@@ -43,10 +43,7 @@ class Written:
 class FeatureShards:
     parts: Sequence[Part]
     chosen: FeatureSet
-    mass: Range
-    pt: Range
-    label: int | None
-    keep: Sequence[str] | None
+    options: FeatureOptions
     threads: int
 
     def __call__(self, index: int) -> pa.Table:
@@ -58,25 +55,25 @@ class FeatureShards:
 
     def _table(self, jets: Jets, path: Path) -> pa.Table:
         computed = self.chosen.compute(jets.constituents, self.threads)
-        columns = dict(computed)
+        columns, options = dict(computed), self.options
         taken = set(map(folded, jets.columns))
         for name, column in jets.columns.items():
             key = folded(name)
-            if key == "label" and self.label is not None:
+            if key == "label" and options.label is not None:
                 raise MisfitError(f"{path}: has labels of its own. Leave out --label.")
             if key in _ROLES and key not in columns:
                 columns[key] = column
-            elif self.keep is None or any(fnmatchcase(key, folded(pattern)) for pattern in self.keep):
+            elif options.keep is None or any(fnmatchcase(key, folded(pattern)) for pattern in options.keep):
                 # Whatever a file calls τ, mass or pT must not be taken for ours.
                 if key in computed or key in (*_ROLES, BALANCE) or _names_a_tau(key):
                     name = f"input_{name}"
                     while folded(name) in taken:
                         name = f"input_{name}"
                 columns[name] = column
-        if self.label is not None:
-            columns["label"] = np.full(len(jets), self.label, np.int8)
-        mass, pt = computed["mass"], computed["pt"]
-        inside = (mass >= self.mass[0]) & (mass < self.mass[1]) & (pt >= self.pt[0]) & (pt < self.pt[1])
+        if options.label is not None:
+            columns["label"] = np.full(len(jets), options.label, np.int8)
+        windows = ((computed["mass"], options.mass), (computed["pt"], options.pt))
+        inside = np.all([(low <= values) & (values < high) for values, (low, high) in windows], axis=0)
         table = pa.table({name: to_arrow(column) for name, column in columns.items()})
         return table if inside.all() else table.filter(to_arrow(inside))
 
@@ -138,7 +135,7 @@ class Finishing:
                 balance = None
         if missing := [
             pattern
-            for pattern in self.shards.keep or ()
+            for pattern in self.shards.options.keep or ()
             if not any(
                 fnmatchcase(folded(name).removeprefix("input_"), folded(pattern))
                 or fnmatchcase(folded(name), folded(pattern))

@@ -1,55 +1,35 @@
 """Feature tables from files of jets."""
 
-import math
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from tagforge.dataset import TAU_FEATURES
 from tagforge.errors import InputError
-from tagforge.jets.balance import BINS, Bins
+from tagforge.jets.balance import BINS
 from tagforge.jets.feature_set import FeatureSet
-from tagforge.jets.feature_shards import FeatureShards, Finishing, MisfitError, Range, Written
+from tagforge.jets.feature_shards import FeatureShards, Finishing, MisfitError, Written
+from tagforge.jets.options import FeatureOptions
 from tagforge.jets.readers import Clustering, open_jets
 from tagforge.jets.readers.reading import DEFAULT_RADIUS
 from tagforge.jets.shards import write_sharded
-from tagforge.jets.substructure import Groomer, parse_groomer, parse_tau, tau_name
+from tagforge.jets.substructure import parse_groomer, parse_tau, tau_name
+from tagforge.system.options import from_keywords
 from tagforge.system.process import usable_cores
 
-_ANY = (0.0, math.inf)
 # The groomer and the bins of each paper.
 _PAPERS = {"1709.01087": ("none", "none"), "2305.04957": ("rsd", "2305.04957")}
 
 
-def features(
-    jets: str | Path | Iterable[str | Path],
-    output: str | Path,
-    *,
-    paper: str | None = None,
-    groom: str | Groomer | None = None,
-    groom_tau: bool = False,
-    tau: Sequence[str] = (),
-    mass: Range = _ANY,
-    pt: Range = _ANY,
-    balance: str | Bins | None = None,
-    label: int | None = None,
-    keep: Sequence[str] | None = None,
-    radius: float | None = None,
-    min_pt: float | None = None,
-    max_eta: float | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-) -> Written:
-    """Write the 17 τ, any others in `tau`, mass and pT of each jet to a Parquet file.
-
-    The options are those of `tagforge features`. Without `balance`, a table that has both QCD and signal
-    and no weights is balanced in the fine bins.
-    """
-    output = Path(output)
-    _check(output, paper, mass, pt, label)
-    cuts = {name: value for name, value in (("min_pt", min_pt), ("max_eta", max_eta)) if value is not None}
-    clustering = Clustering(radius, **cuts)
+def features(jets: str | Path | Iterable[str | Path], output: str | Path, **given: Any) -> Written:
+    """Write the 17 τ, mass and pT of each jet to a Parquet file. The options are the command's."""
+    output, options = Path(output), from_keywords(FeatureOptions, given)
+    if output.suffix.lower() not in (".parquet", ".pq"):
+        raise InputError(f"{output}: a feature table is written as Parquet. End its name in .parquet.")
+    cuts = {name: cut for name in ("min_pt", "max_eta") if (cut := getattr(options, name)) is not None}
+    clustering = Clustering(options.radius, **cuts)
     files = open_jets(jets, clustering)
     if cuts and not files.holds_events:
         raise InputError(
@@ -60,31 +40,30 @@ def features(
             f"{jets if isinstance(jets, str | Path) else 'The input'}: has no rows. Give some jets."
         )
 
-    paper_groom, paper_bins = _PAPERS.get(paper or "", ("none", "fine"))
-    groom, jet_radius = groom or paper_groom, float(files.jet_definition.get("radius", DEFAULT_RADIUS))
-    groomer = parse_groomer(groom, jet_radius) if isinstance(groom, str) else groom
-    if groom_tau and not groomer:
+    paper_groom, paper_bins = _PAPERS.get(options.paper or "", ("none", "fine"))
+    radius = float(files.jet_definition.get("radius", DEFAULT_RADIUS))
+    groomer = parse_groomer(options.groom or paper_groom, radius)
+    if options.groom_tau and not groomer:
         raise InputError("--groom-tau needs a groomer. Add --groom trim or --groom rsd.")
-    extra = [tau_name(*parse_tau(name)) for name in ([tau] if isinstance(tau, str) else tau)]
-    chosen = FeatureSet(tuple(dict.fromkeys([*TAU_FEATURES, *extra])), groomer, groom_tau)
+    extra = [tau_name(*parse_tau(name)) for name in options.tau]
+    chosen = FeatureSet(tuple(dict.fromkeys([*TAU_FEATURES, *extra])), groomer, options.groom_tau)
     definition = {**files.jet_definition, **chosen.definition}
     if (earlier := files.jet_definition.get("grooming", "none")) != "none":
         definition["grooming"] = f"{earlier}, then {definition['grooming']}" if groomer else earlier
 
-    threads = 1 if scheduler else max((workers or usable_cores()) // len(files.parts), 1)
-    keep = [keep] if isinstance(keep, str) else keep
-    shards = FeatureShards(files.parts, chosen, tuple(mass), tuple(pt), label, keep, threads)
-    finishing = Finishing(shards, _bins(balance or paper_bins), balance is not None, Written())
+    threads = 1 if options.scheduler else max((options.workers or usable_cores()) // len(files.parts), 1)
+    shards = FeatureShards(files.parts, chosen, options, threads)
+    finishing = Finishing(shards, BINS.get(options.balance or paper_bins), bool(options.balance), Written())
     paths = dict.fromkeys(part.path for part in files.parts)
     provenance = {
         "command": "features",
         "inputs": [[path.name, path.stat().st_size, path.stat().st_mtime_ns] for path in paths],
         "clustering": asdict(clustering) if files.holds_events else None,
         "tau": extra,
-        "window": {"mass": [str(end) for end in mass], "pt": [str(end) for end in pt]},
-        "label": label,
+        "window": {"mass": [*map(str, options.mass)], "pt": [*map(str, options.pt)]},
+        "label": options.label,
         "balance": finishing.bins and asdict(finishing.bins),
-        "keep": keep and list(keep),
+        "keep": options.keep,
     }
     written = finishing.written
     written.jet_definition = definition
@@ -95,8 +74,8 @@ def features(
             len(files.parts),
             definition=definition,
             provenance=provenance,
-            workers=workers,
-            scheduler=scheduler,
+            workers=options.workers,
+            scheduler=options.scheduler,
             finish=finishing,
         )
     except MisfitError:
@@ -104,23 +83,3 @@ def features(
         shutil.rmtree(output.with_name(output.name + ".shards"), ignore_errors=True)
         raise
     return written
-
-
-def _check(output: Path, paper: str | None, mass: Range, pt: Range, label: int | None) -> None:
-    if output.suffix.lower() not in (".parquet", ".pq"):
-        raise InputError(f"{output}: a feature table is written as Parquet. End its name in .parquet.")
-    if paper is not None and paper not in _PAPERS:
-        raise InputError(f"--paper {paper}: give {' or '.join(_PAPERS)}.")
-    for name, window in (("mass", mass), ("pt", pt)):
-        if not (len(window) == 2 and 0 <= window[0] < window[1]):
-            raise InputError(f"--{name} {' '.join(map(str, window))}: give the lower end first, in GeV.")
-    if label is not None and label not in range(128):
-        raise InputError(f"--label {label}: give 0 for QCD, or the number of prongs.")
-
-
-def _bins(balance: str | Bins) -> Bins | None:
-    if isinstance(balance, Bins):
-        return balance
-    if balance != "none" and balance not in BINS:
-        raise InputError(f"--balance {balance}: give {', '.join(BINS)} or none.")
-    return BINS.get(balance)

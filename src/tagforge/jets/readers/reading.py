@@ -1,7 +1,6 @@
 """Recognises a file of jets or events and reads it in chunks."""
 
 import itertools
-import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,14 +29,6 @@ class Clustering:
     radius: float | None = None
     min_pt: float = 20.0
     max_eta: float = 2.0
-
-    def __post_init__(self) -> None:
-        if self.radius is not None and not 0.1 <= self.radius <= 1.5:
-            raise InputError(f"--radius {self.radius:g}: give 0.1 to 1.5.")
-        if not 0 <= self.min_pt < math.inf:
-            raise InputError(f"--min-pt {self.min_pt:g}: give 0 or more, in GeV.")
-        if not 0 < self.max_eta <= 10:
-            raise InputError(f"--max-eta {self.max_eta:g}: give more than 0 and at most 10.")
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from tagforge.errors import InputError
+from tagforge.jets.options import WorkerOptions
 from tagforge.jets.shards import write_sharded
 from tagforge.jets.simulation import les_houches
 from tagforge.jets.simulation.event_file import EventFile
 from tagforge.jets.simulation.settings import Settings, choose_settings
 from tagforge.system.extras import require_extra
 from tagforge.system.files import atomic_output
+from tagforge.system.options import from_keywords
 from tagforge.system.progress import progress
 from tagforge.tables.definition import simulated_conditions
 
@@ -31,10 +33,10 @@ def simulate(
 ) -> int:
     """Simulate a preset, processes or an event file into a jet table, and return the number of jets.
 
-    The options are those of the command, as in `Settings`. An output ending in .lhe gets the events before
+    The options are the command's. An output ending in .lhe gets the events before
     their shower, and their number is returned.
     """
-    output = Path(output)
+    output, where = Path(output), from_keywords(WorkerOptions, {"workers": workers, "scheduler": scheduler})
     settings = choose_settings([samples] if isinstance(samples, str | Path) else samples, **options)
     require_extra("simulate", "Simulation")
     if output.suffix.lower() == ".lhe":
@@ -69,7 +71,7 @@ def simulate(
         settings.shards,
         definition={"radius": f"{settings.radius:g}", **simulated_conditions(asdict(settings))},
         provenance=_provenance(settings) | source,
-        workers=workers,
+        workers=where.workers,
         scheduler=scheduler,
         inputs=pieces,
     )

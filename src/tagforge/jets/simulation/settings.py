@@ -3,43 +3,27 @@
 import difflib
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tagforge.errors import InputError
+from tagforge.jets.options import Range, SimulateOptions
 from tagforge.jets.simulation.processes import ALIASES, ANY_MASS, PROCESSES
+from tagforge.system.options import from_keywords
 
-Range = tuple[float, float]
 ZPRIME_OVER_PT = 2.2
 # Room above a decay's threshold, in GeV, for its quarks to become hadrons.
 HADRONISATION_MARGIN = 3.0
-MAX_PILEUP = 1000
 MAX_SHARDS = 1_000_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class Settings(SimulateOptions):
     """All that decides a jet table. A process named twice gets twice the events."""
 
     processes: tuple[str, ...] = ()
     event_file: str | None = None
-    events: int | None = None
-    seed: int = 1
-    shard_events: int = 2000
-    energy: float = 13000.0
-    radius: float = 0.8
-    pt: Range = (200.0, 2200.0)
-    mass: Range = (0.0, math.inf)
-    max_eta: float = 2.0
-    resonance_mass: Range = (10.0, 800.0)
-    zprime: float | None = None
-    pileup: float = 0.0
-    puppi: bool = False
-    min_particle_pt: float = 0.0
-    detector: str | None = None
-    label: int | None = None
-    leading: int = 1
 
     @property
     def shards(self) -> int:
@@ -54,12 +38,12 @@ def _first_paper(pt_min: float, mass: Range, resonance: float, zprime: float) ->
     # Z + jet gives one jet in an event and a pair of resonances two, and fewer of its jets are in the window.
     processes = (*_LIGHT_AND_B, "mi_ubb", *("zq", "zg") * (30 if resonance > 100 else 15))
     return Settings(
-        processes, pt=(pt_min, math.inf), mass=mass, resonance_mass=(resonance,) * 2, zprime=zprime
+        processes=processes, pt=(pt_min, math.inf), mass=mass, resonance_mass=(resonance,) * 2, zprime=zprime
     )
 
 
 PRESETS = {
-    "xgent": Settings((*_LIGHT_AND_B, "mi_udb", *("qcd",) * 6)),
+    "xgent": Settings(processes=(*_LIGHT_AND_B, "mi_udb", *("qcd",) * 6)),
     "std500": _first_paper(500, (65, 105), 80, 1100),
     "std1000": _first_paper(1000, (65, 105), 80, 2200),
     "std1500": _first_paper(1500, (350, 450), 400, 3300),
@@ -69,9 +53,6 @@ PRESETS = {
 }
 _FILE_ONLY = ("label", "leading")
 _GENERATED_ONLY = ("resonance_mass", "zprime")
-_RANGES = ("pt", "mass", "resonance_mass")
-_COUNTS = ("events", "seed", "shard_events", "label", "leading")
-_OPTIONS = {field.name for field in fields(Settings)} - {"processes", "event_file"}
 
 
 def catalogue() -> str:
@@ -89,9 +70,8 @@ def catalogue() -> str:
 
 def choose_settings(samples: Sequence[str | Path], **options: Any) -> Settings:
     """`samples` is one preset, one event file or several processes. An option that is None is not given."""
-    for name in options.keys() - _OPTIONS:
-        raise InputError(f"{name}: is no option of simulate. Choose from {', '.join(sorted(_OPTIONS))}.")
-    options = {name: _typed(name, value) for name, value in options.items() if value is not None}
+    checked = from_keywords(SimulateOptions, options)
+    options = {name: value for name, value in vars(checked).items() if options.get(name) is not None}
     names = [ALIASES.get(str(sample).lower(), str(sample).lower()) for sample in samples]
     if len(names) == 1 and names[0] in PRESETS:
         base = PRESETS[names[0]]
@@ -108,24 +88,6 @@ def choose_settings(samples: Sequence[str | Path], **options: Any) -> Settings:
         settings = replace(settings, events=10_000)
     _check(settings)
     return settings
-
-
-def _typed(name: str, value: Any) -> Any:
-    """One spelling for each value, so that a run from Python and one from the command line are the same."""
-    if name in ("puppi", "detector"):
-        return value
-    try:
-        if name in _RANGES:
-            low, high = value
-            return float(low), math.inf if high is None else float(high)
-        if name not in _COUNTS:
-            return float(value)
-        if int(value) == value:
-            return int(value)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    wanted = "two numbers" if name in _RANGES else "a whole number" if name in _COUNTS else "a number"
-    raise InputError(f"{name}={value!r}: give {wanted}.")
 
 
 def _without_effect(base: Settings, options: dict[str, Any]) -> set[str]:
@@ -146,9 +108,9 @@ def _for_processes(names: list[str], zprime: float | None) -> Settings:
     thresholds = [round(mass / ZPRIME_OVER_PT, 6) for mass in masses]
     thresholds += [process.pt_min for process in processes if process.pt_min]
     if not thresholds:
-        return Settings(tuple(names))
+        return Settings(processes=tuple(names))
     flat = any(process.flat_in_pt for process in processes)
-    return Settings(tuple(names), pt=(min(thresholds), 1.3 * max(thresholds) if flat else math.inf))
+    return Settings(processes=tuple(names), pt=(min(thresholds), 1.3 * max(thresholds) if flat else math.inf))
 
 
 def _unknown_sample(samples: Sequence[str | Path], names: list[str]) -> str:
@@ -169,21 +131,8 @@ def _check(settings: Settings) -> None:
             shown = " ".join(f"{end:g}" for end in value) if isinstance(value, tuple) else value
             raise InputError(f"--{option.replace('_', '-')} {shown}: {remedy}.")
 
-    require(settings.events is None or settings.events > 0, "events", "give a positive number")
-    require(0 < settings.shard_events <= 100_000, "shard_events", "give 1 to 100000")
     few_enough = settings.events is None or settings.shards <= MAX_SHARDS
     require(few_enough, "events", f"give at most {MAX_SHARDS} shards' worth, or raise --shard-events")
-    require(settings.seed >= 0, "seed", "give 0 or more")
-    require(1000 <= settings.energy <= 100_000, "energy", "give 1000 to 100000, in GeV")
-    require(0.1 <= settings.radius <= 1.5, "radius", "give 0.1 to 1.5")
-    require(0 < settings.max_eta <= 5, "max_eta", "give more than 0 and at most 5")
-    require(0 <= settings.pt[0] < settings.pt[1], "pt", "give the lower end first, in GeV")
-    require(0 <= settings.mass[0] < settings.mass[1], "mass", "give the lower end first, in GeV")
-    require(0 <= settings.pileup <= MAX_PILEUP, "pileup", f"give 0 to {MAX_PILEUP} collisions")
-    require(0 <= settings.min_particle_pt < math.inf, "min_particle_pt", "give 0 or more, in GeV")
-    require(settings.leading > 0, "leading", "give a positive number")
-    require(settings.label is None or 0 <= settings.label <= 127, "label", "give 0 for QCD, or the prongs")
-    require(settings.detector in (None, "cms"), "detector", "give cms")
     if settings.puppi and (settings.detector or not settings.pileup):
         raise InputError("--puppi works on particle-level pile-up. Give --pileup, and no --detector.")
     if settings.event_file:
