@@ -60,5 +60,13 @@ def network_build(made_once, small):
 
 
 @pytest.fixture
+def without_firmware(monkeypatch):
+    """For tests of what precedes the compilers: a build writes and checks no design."""
+    monkeypatch.setattr("tagforge.flow.firmware._write_designs", lambda *arguments: None)
+    monkeypatch.setattr("tagforge.flow.check._check_designs", lambda *arguments: None)
+    monkeypatch.setattr("tagforge.checks.budget.unmeasured", lambda check, flags: check)
+
+
+@pytest.fixture
 def forest_copy(forest_build, tmp_path):
     return shutil.copytree(forest_build, tmp_path / "copy of forest")

@@ -1,5 +1,6 @@
 """Figures with their origin, and checks with their state."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Annotated
@@ -8,7 +9,7 @@ from annotated_types import Interval
 
 DESIGNS = {"hls": "HLS core", "rtl": "Verilog twin"}
 # From the least to the most trustworthy.
-ORIGINS = ("estimate", "yosys", "csynth", "cosim", "synth", "routed")
+ORIGINS = ("estimate", "simulation", "yosys", "netlist", "csynth", "cosim", "synth", "routed")
 Count = Annotated[int, Interval(ge=0, lt=1 << 62)]
 Time = Annotated[float, Interval(ge=0, lt=1e30)]
 
@@ -30,6 +31,18 @@ class Check:
         return Check(name, State.PASSED if passed else State.FAILED, detail)
 
 
+def required_checks(checks: Iterable[Check], names: Iterable[str]) -> list[Check]:
+    """The failed check `require`, if one of the `names` has not run. A failure needs no second one."""
+    known = {check.name: check for check in checks}
+    faults = []
+    for name in dict.fromkeys([names] if isinstance(names, str) else names):
+        if name not in known:
+            faults.append(f"there is no check {name}, only {', '.join(known) or 'figures'}")
+        elif known[name].state is State.NOT_RUN:
+            faults.append(f"{name} has not run ({known[name].detail})".removesuffix(" ()"))
+    return [Check.of("require", False, "; ".join(faults))] if faults else []
+
+
 @dataclass(frozen=True)
 class Result:
     """What one tool says about one design. An unknown figure is None, never 0."""
@@ -41,6 +54,7 @@ class Result:
     clock_ns: Time | None = None
     latency_ns: Time | None = None
     lut: Count | None = None
+    lut_sites: Count | None = None
     ff: Count | None = None
     dsp: Count | None = None
     bram18: Count | None = None

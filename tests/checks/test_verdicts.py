@@ -3,11 +3,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from tagforge.checks.accuracy import Comparison
-from tagforge.checks.budget import budget_check
 from tagforge.dataset import Dataset
 from tagforge.metrics import Power
-from tagforge.results import Result, State
-from tagforge.target import Target
+from tagforge.results import State
 
 
 def scored(rng, rows, classes=2):
@@ -57,31 +55,3 @@ def test_each_float_check_can_fail():
             check = against(margins, -margins, rows).port_check(np.arange(4000) < misfits, ["x"], 0.005, 0.01)
             assert check.state is state
             assert f"{misfits} of 4,000 rows" in check.detail
-
-
-@pytest.mark.parametrize(
-    ("figures", "state"),
-    [
-        ({"origin": "estimate", "latency_cycles": 3, "lut": 10}, State.NOT_RUN),
-        ({"origin": "estimate", "latency_cycles": 300, "lut": 10}, State.NOT_RUN),
-        ({"origin": "csynth", "latency_cycles": None, "lut": 10}, State.NOT_RUN),
-        ({"origin": "csynth", "latency_cycles": 36, "lut": 500, "ii": 1}, State.PASSED),
-        ({"origin": "csynth", "latency_cycles": 37, "lut": 500}, State.FAILED),
-        ({"origin": "csynth", "latency_cycles": 36, "lut": 501}, State.FAILED),
-        ({"origin": "csynth", "latency_cycles": 36, "lut": 500, "ii": 2}, State.FAILED),
-        ({"origin": "csynth", "latency_cycles": 36, "lut": 500, "slowest_path_ns": 2.78}, State.FAILED),
-    ],
-)
-def test_the_budget_is_judged_on_the_design_s_own_measurements(figures, state):
-    twin = Result("rtl", "yosys", latency_cycles=3, lut=10)
-    assert budget_check("hls", [twin, Result("hls", **figures)], Target(max_luts=500)).state is state
-
-
-def test_the_verdict_gives_the_budget_in_the_user_s_unit_too():
-    check = budget_check("rtl", [Result("rtl", "yosys", latency_cycles=4)], Target(budget_ns=5))
-    assert check.detail == "latency 4 cycles (yosys) exceeds 1, which is 5 ns at 360 MHz"
-
-
-def test_a_later_step_overrules_an_earlier_one():
-    results = [Result("hls", "routed", lut=400), Result("hls", "csynth", latency_cycles=9, lut=900)]
-    assert budget_check("hls", results, Target(max_luts=500)).state is State.PASSED

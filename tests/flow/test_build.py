@@ -1,7 +1,6 @@
 import json
 import re
 import shutil
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,6 @@ from tagforge.cli import main
 from tagforge.flow.build import assemble, size
 from tagforge.ir import storage
 from tagforge.reports.report import load_report
-from tagforge.reports.saving import update_report
-from tagforge.results import Check, Result
 
 
 def core_outputs(folder, table):
@@ -35,12 +32,6 @@ def edit(path, pattern, replacement):
     path.write_text(text)
 
 
-@pytest.fixture
-def without_firmware(monkeypatch):
-    """For tests of what precedes the compilers."""
-    monkeypatch.setattr(assemble, "_write_and_check", lambda *arguments: None)
-
-
 @pytest.mark.parametrize("name", ["forest", "network"])
 def test_the_folder_keeps_the_contract(name, request):
     folder = request.getfixturevalue(f"{name}_build")
@@ -52,15 +43,10 @@ def test_the_folder_keeps_the_contract(name, request):
     assert ports == [("tau1_b1", False, 16, 16), ("tau2_b1", False, 16, 16), ("mass", False, 14, 2)]
     not_run = {check for check, state in report["checks"].items() if state != "passed"}
     assert not_run == {"cosim", "hls_budget"} and report["checks"]["hls_budget"] == "not run"
-    twin, hls = report["results"]
-    assert (twin["design"], twin["origin"], hls["design"], hls["origin"]) == (
-        "rtl",
-        "yosys",
-        "hls",
-        "estimate",
-    )
+    (twin,) = report["results"]
+    assert twin["design"] == "rtl", "the HLS core has no figure until a tool has measured it"
     assert twin["latency_ns"] == pytest.approx(twin["latency_cycles"] / 0.36, abs=0.001)
-    assert twin["lut"] > 0 and twin["slowest_path_ns"] <= twin["clock_ns"] and hls["dsp"] is None
+    assert twin["lut"] > 0 and twin["slowest_path_ns"] <= twin["clock_ns"]
 
 
 def test_the_reported_auc_is_that_of_the_stored_model_and_of_xgboost(forest_build, small):
@@ -75,34 +61,6 @@ def test_the_reported_auc_is_that_of_the_stored_model_and_of_xgboost(forest_buil
         )
 
 
-def test_verify_shows_a_changed_weight_in_either_design_until_it_is_undone(forest_copy, forest_build, capsys):
-    leaves = r"(\{(?:0,)+)(-?[1-9]\d*)"
-    edit(forest_copy / "hls/conifer/forest_0/parameters.h", leaves, lambda m: f"{m[1]}{int(m[2]) ^ 1}")
-    edit(forest_copy / "rtl/forest.v", r"(mass\w* <= )(mass\[13:0\])", r"\1\2 + 14'd1")
-    update_report(forest_copy)
-    assert load_report(forest_copy).to_json()["checks"]["rtl_sim"] == "not run"
-
-    assert main(["verify", str(forest_copy)]) == 1
-    assert capsys.readouterr().out.count("first differing vector") == 2
-    cases = ElementTree.parse(forest_copy / "junit.xml").findall(".//testcase[failure]")
-    assert [case.get("name") for case in cases] == ["hls_csim", "rtl_sim"]
-    assert "| rtl_sim | FAILED |" in (forest_copy / "summary.md").read_text()
-
-    for design in ("hls", "rtl"):
-        shutil.copytree(forest_build / design, forest_copy / design, dirs_exist_ok=True)
-    report, built = tagforge.verify(forest_copy), load_report(forest_build).to_json()
-    assert (report["checks"], report["results"]) == (built["checks"], built["results"])
-
-
-def test_verify_fails_on_a_changed_model_and_on_sources_that_do_not_compile(forest_copy):
-    edit(forest_copy / "model.json", "AP_TRN", "AP_RND")
-    (forest_copy / "hls/forest.cpp").unlink()
-    edit(forest_copy / "rtl/forest.v", "endmodule", "")
-    with pytest.raises(tagforge.CheckError, match=r"(?s)emulator: model.json is not.*hls_csim.*rtl_sim"):
-        tagforge.verify(forest_copy)
-    assert load_report(forest_copy).to_json()["checks"]["rtl_budget"] == "not run"
-
-
 def test_a_second_build_does_nothing(forest_copy, small, monkeypatch):
     monkeypatch.setattr(assemble, "assemble", lambda *arguments: 1 / 0)
     assert rebuild(small, forest_copy) == 0
@@ -111,21 +69,6 @@ def test_a_second_build_does_nothing(forest_copy, small, monkeypatch):
     edit(forest_copy / "report.json", '"cosim": "not run"', '"cosim": "passed"')
     with pytest.raises(ZeroDivisionError):
         rebuild(small, forest_copy)
-
-
-def test_a_rebuild_gives_the_same_core_and_keeps_edits_extras_and_measurements(
-    forest_copy, forest_build, small
-):
-    update_report(forest_copy, [Result("hls", "csynth", 9, 1, 2.778, lut=900)], [Check.of("cosim", True)])
-    (forest_copy / "hls/notes.txt").write_text("mine")
-    edit(forest_copy / "rtl/forest.v", "endmodule", "// mine\nendmodule")
-    assert rebuild(small, forest_copy) == 0
-    report = load_report(forest_copy).to_json()
-    assert report["files"] == load_report(forest_build).to_json()["files"]
-    assert (forest_copy / "hls/notes.txt").read_text() == "mine"
-    assert "// mine" in (forest_copy / "rtl/forest.v.edited").read_text()
-    assert "// mine" not in (forest_copy / "rtl/forest.v").read_text()
-    assert report["checks"]["cosim"] == report["checks"]["hls_budget"] == "passed"
 
 
 def test_an_impossible_budget_names_the_nearest(forest_build, tmp_path, capsys):

@@ -8,7 +8,7 @@ import tagforge
 from tagforge.backends.project import Project
 from tagforge.checks.twin import Twin
 from tagforge.compiler.cost import estimate
-from tagforge.flow.build import assemble, core
+from tagforge.flow.build import core
 from tagforge.reports.report import load_report
 from tagforge.results import Result
 
@@ -20,7 +20,8 @@ def estimated_twin(model, target):
 
 @pytest.fixture
 def build(tmp_path, monkeypatch):
-    monkeypatch.setattr(assemble, "_write_and_check", lambda *arguments: None)
+    monkeypatch.setattr("tagforge.flow.firmware._write_designs", lambda *arguments: None)
+    monkeypatch.setattr("tagforge.flow.check._check_designs", lambda *arguments: None)
     monkeypatch.setattr(core, "fit_twin", estimated_twin)
     monkeypatch.setattr("tagforge.reports.datasheet.data_sheet", lambda report: "")
     table = small_table(8000)

@@ -17,9 +17,9 @@ from tagforge.flow.build.problem import make_problem
 from tagforge.ir import storage
 from tagforge.jets.slot_tables import read_slots
 from tagforge.options import Options
+from tagforge.reports.build_folder import save_report
 from tagforge.reports.float_file import load_float_tagger
 from tagforge.reports.report import load_report
-from tagforge.reports.saving import save_report
 from tagforge.tables import read_table
 from tagforge.taggers.recipes import load_recipe
 

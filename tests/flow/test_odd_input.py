@@ -29,8 +29,8 @@ from tagforge.frontends import load_tagger
 from tagforge.ir.model import Port
 from tagforge.options import Options
 from tagforge.reports import datasheet
+from tagforge.reports.build_folder import save_report
 from tagforge.reports.report import load_report
-from tagforge.reports.saving import update_report
 from tagforge.system.files import file_hashes, scratch_folder
 from tagforge.taggers.recipes import ForestSettings, Recipe
 from tagforge.target import Target
@@ -167,7 +167,7 @@ def test_a_report_with_any_value_changed_is_updated_or_refused(forest_build, tmp
     for change in changes:
         (tmp_path / "report.json").write_text(json.dumps(report | change))
         with pytest.raises(InputError, match=r"report\.json: is damaged"):
-            update_report(tmp_path)
+            load_report(tmp_path)
     rng, refused = np.random.default_rng(0), 0
     for _ in range(300):
         (tmp_path / "report.json").write_text(json.dumps(mutated(report, rng)[0]))
@@ -204,7 +204,7 @@ def test_a_report_and_its_views_change_together_or_not_at_all(forest_copy, monke
     monkeypatch.setattr(Path, "write_text", write_until_full)
     monkeypatch.setattr(datasheet, "data_sheet", lambda report: "new")
     with pytest.raises(InputError, match="No space left"):
-        update_report(forest_copy, sections={"notes": ["new"]})
+        save_report(forest_copy, load_report(forest_copy))
     assert file_hashes(forest_copy) == before
 
 

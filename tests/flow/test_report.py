@@ -76,8 +76,10 @@ def test_the_budget_counts_whole_cycles_of_a_clock_that_is_met(run, tmp_path, la
 
 
 @needs_shared_data
-def test_a_budget_without_a_latency_has_not_run():
-    assert tagforge.report(HLS4ML / "vivado_synth.rpt", budget_ns=100)["checks"] == {"hls_budget": "not run"}
+def test_a_budget_that_nothing_was_measured_against_fails(run):
+    assert run(HLS4ML / "vivado_synth.rpt")[0] == 0
+    status, text = run(HLS4ML / "vivado_synth.rpt", "--budget-ns", 100)
+    assert status == 1 and "no design has been measured against --budget-ns" in text
 
 
 @needs_shared_data
@@ -85,12 +87,15 @@ def test_a_budget_without_a_latency_has_not_run():
     ("change", "options", "fault"),
     [
         ({}, [], None),
-        ({"latency": 9, "lut": 2582}, [], None),
+        ({"lut": 2582}, [], None),
+        ({"latency": 9}, [], "latency in cycles fell from 10 to 9"),
+        ({"latency": 9}, ["--allow-change", "latency"], None),
+        ({"latency": 9}, ["--allow-change", "ports"], "--allow-change latency accepts that"),
         ({"lut": 2583}, [], "LUTs rose from 2,532 to 2,583"),
         ({"lut": 2583}, ["--resource-tolerance", 3], None),
         ({"latency": 11}, [], "latency in ns rose from 50.0 to 55.0"),
         ({"latency": 11}, ["--latency-tolerance", 10], None),
-        ({"latency": 12, "clock": "4.00"}, [], None),
+        ({"latency": 12, "clock": "4.00"}, [], "latency in cycles rose"),
         ({"latency": "undef"}, [], "to unknown"),
     ],
 )
@@ -124,12 +129,74 @@ def test_a_build_is_reported_with_its_budget_and_auc(run, forest_build, tmp_path
     assert run(forest_build, "--baseline", tmp_path / "better.json", "--auc-tolerance", 0.002)[0] == 0
 
 
-def test_an_edited_build_loses_its_measurements_and_a_folder_of_builds_is_compared(forest_copy):
+@pytest.mark.parametrize(
+    ("kind", "change", "said"),
+    [
+        ("top", lambda old: old.update(top="other"), "the top was other"),
+        ("ports", lambda old: old["inputs"].pop(), "the input mass is new"),
+        ("ports", lambda old: old["inputs"].reverse(), "the inputs are in another order"),
+        ("ports", lambda old: old["inputs"][0].update(type="ap_ufixed<16,0,AP_RND,AP_SAT>"), "went from"),
+        ("ports", lambda old: old["outputs"][0].update(bits=3), "the output score_0 went from"),
+        ("ports", lambda old: old["outputs"][0].update(name="trigger"), "the output trigger is gone"),
+        ("latency", lambda old: old["results"][0].update(latency_cycles=30), "fell from 30"),
+        ("latency", lambda old: old["results"][0].update(latency_cycles=1), "rose from 1"),
+    ],
+)
+def test_another_interface_fails_the_baseline_unless_allowed(run, forest_build, tmp_path, kind, change, said):
+    stored, saved = json.loads((forest_build / "report.json").read_text()), tmp_path / "baseline.json"
+    change(stored)
+    saved.write_text(json.dumps(stored))
+    (tmp_path / "printed.json").write_text(run(saved, "--json")[1])
+    for baseline in (saved, tmp_path / "printed.json"):
+        status, text = run(forest_build, "--baseline", baseline)
+        assert status == 1 and said in text
+        assert run(forest_build, "--baseline", baseline, "--allow-change", kind)[0] == 0
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "model.json",
+        "rtl/forest.v",
+        "hls/forest.h",
+        "cmssw/forest_emulator.cpp",
+        "tcl/settings.tcl",
+        "Makefile",
+    ],
+)
+@pytest.mark.parametrize("content", ["garbage", None], ids=["edited", "deleted"])
+def test_a_changed_design_file_fails_its_build_by_any_path(run, forest_copy, forest_build, name, content):
     shutil.copytree(forest_copy, forest_copy.with_name("unedited"))
-    with next(forest_copy.glob("rtl/*.v")).open("a") as file:
-        file.write("// edited\n")
+    (forest_copy / name).write_text(content) if content else (forest_copy / name).unlink()
+    for path in (forest_copy, forest_copy / "report.json"):
+        status, text = run(path, "--baseline", forest_build)
+        assert status == 1 and f"files: {name} changed" in text
     designs = tagforge.report(forest_copy.parent)["designs"]
-    assert [design["checks"]["rtl_sim"] for design in designs] == ["not run", "passed"]
+    assert [design["checks"]["files"] for design in designs] == ["failed", "passed"]
+    assert designs[0]["checks"]["rtl_sim"] == ("not run" if name.startswith("rtl") else "passed")
+
+
+def test_only_files_that_the_tools_read_count(run, forest_copy):
+    for name in ("summary.md", "notes.txt", "rtl/notes.txt", "float/tagger.json"):
+        (forest_copy / name).write_text("mine")
+    assert run(forest_copy)[0] == 0
+    (forest_copy / "rtl/second.v").write_text("module forest; endmodule")
+    assert run(forest_copy)[0] == 1
+
+
+def test_a_required_check_must_have_passed(run, forest_build):
+    assert run(forest_build, "--require", "rtl_sim", "--require", "hls_csim")[0] == 0
+    for name, cause in (("cosim", "cosim has not run"), ("cosmi", "there is no check cosmi")):
+        status, text = run(forest_build, "--require", "rtl_sim", "--require", name)
+        assert status == 1 and cause in text
+
+
+def test_a_looser_latency_clears_no_failure_on_size(run, forest_build, tmp_path):
+    stored = json.loads((forest_build / "report.json").read_text())
+    stored["target"]["max_luts"] = 1
+    (tmp_path / "large.json").write_text(json.dumps(stored))
+    (tmp_path / "printed.json").write_text(run(tmp_path / "large.json", "--json")[1])
+    assert [run(tmp_path / name, "--budget-ns", 500)[0] for name in ("large.json", "printed.json")] == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -156,8 +223,8 @@ def test_bad_paths_and_options_exit_2(run, tmp_path):
     for arguments, cause in [
         ([tmp_path], "holds no tagforge build"),
         ([tmp_path / "absent"], "cannot be read"),
-        ([tmp_path, "--budget-ns", "nan"], "positive number"),
-        ([tmp_path, "--auc-tolerance", "-1"], "positive number"),
+        ([tmp_path, "--budget-ns", "nan"], "--budget-ns is"),
+        ([tmp_path, "--auc-tolerance", "-1"], "--auc-tolerance is"),
     ]:
         status, text = run(*arguments)
         assert status == 2 and cause in text

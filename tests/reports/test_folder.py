@@ -14,35 +14,32 @@ import pytest
 
 import tagforge
 from tagforge.backends.project import Project
-from tagforge.flow.build import assemble
-from tagforge.reports import folder as folders
-from tagforge.reports.folder import edited_files
-from tagforge.reports.report import load_report
+from tagforge.reports.build_folder import save_report
+from tagforge.reports.folder import changed_files, finish_moving
+from tagforge.reports.report import Report, load_report
 from tagforge.system.cache import remember
 from tagforge.system.files import file_hashes
 
 
 @pytest.fixture
-def quick_build(small, monkeypatch):
+def quick_build(small, without_firmware, monkeypatch):
     """The firmware is one file that holds the core's name, and the report has no data sheet."""
 
-    def write(stage, core, *others):
-        Project({f"rtl/{core.model.name}.v": core.model.name}).write(stage)
+    def write(stage, model, *others):
+        Project({f"rtl/{model.name}.v": model.name, f"{model.name}/only/here.txt": ""}).write(stage)
 
-    monkeypatch.setattr(assemble, "_write_and_check", write)
+    monkeypatch.setattr("tagforge.flow.firmware._write_designs", write)
     monkeypatch.setattr("tagforge.reports.datasheet.data_sheet", lambda report: report.top)
     return lambda folder, name: tagforge.build(small / "forest.json", output=folder, name=name)
 
 
-@pytest.mark.parametrize("way", ["exchange", "two renames", "working directory", "link"])
+@pytest.mark.parametrize("way", ["beside", "working directory", "link"])
 def test_a_new_build_replaces_its_own_files_and_no_others(way, quick_build, tmp_path, monkeypatch):
     folder = output = tmp_path / "my core"
     quick_build(folder, "first")
     Project({"notes.txt": "a", "rtl/wrapper.v": "b", "plots/old/roc.txt": "c"}).write(folder)
     (folder / "link").symlink_to("plots")
-    if way == "two renames":
-        monkeypatch.setattr(folders.ctypes, "CDLL", lambda name: None)
-    elif way == "working directory":
+    if way == "working directory":
         monkeypatch.chdir(folder)
         output = Path()
     elif way == "link":
@@ -52,6 +49,7 @@ def test_a_new_build_replaces_its_own_files_and_no_others(way, quick_build, tmp_
     assert [(folder / name).read_text() for name in ("notes.txt", "rtl/wrapper.v", "link/old/roc.txt")] == [
         *"abc"
     ]
+    assert not (folder / "first").exists()
     assert (folder / "link").is_symlink() and not list(tmp_path.rglob(".tagforge*"))
 
 
@@ -97,18 +95,18 @@ def test_files_that_began_to_move_in_all_arrive(moved, ending, quick_build, tmp_
         quick_build(tmp_path, "second")
     if ending is SystemExit:
         # As after a kill, the rest is left to the next build.
-        assert not (tmp_path / "report.json").exists()
-        folders.previous_report(tmp_path)
+        assert load_report(tmp_path).top == "first"
+        finish_moving(tmp_path)
     assert [path.name for path in (tmp_path / "rtl").iterdir()] == ["second.v"]
     report = load_report(tmp_path)
-    assert report.top == "second" and not edited_files(tmp_path, report)
+    assert report.top == "second" and not changed_files(tmp_path, report.files)
 
 
 def test_builds_into_one_folder_leave_one_whole_build(quick_build, tmp_path):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(quick_build, [tmp_path / "core"] * 3, "abc"))
     report = load_report(tmp_path / "core")
-    assert not edited_files(tmp_path / "core", report)
+    assert not changed_files(tmp_path / "core", report.files)
     assert [path.stem for path in (tmp_path / "core/rtl").iterdir()] == [report.top]
     assert [path.name for path in tmp_path.iterdir()] == ["core"]
 
@@ -166,3 +164,32 @@ def test_the_help_imports_nothing_heavy():
     code = "import sys, tagforge.cli; tagforge.cli.command_parser(); "
     code += "print({'numpy', 'numba', 'tqdm'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize("name", ["summary.md", "junit.xml", "report.html", "report.json", "rtl/first.v"])
+def test_an_edit_to_any_generated_file_is_kept_by_a_build(name, quick_build, tmp_path):
+    quick_build(tmp_path, "first")
+    text = (tmp_path / name).read_text().replace("first", "mine")
+    (tmp_path / name).write_text(text)
+    assert name in quick_build(tmp_path, "first")["notes"][-1]
+    assert [path.read_text() for path in tmp_path.rglob("*.edited")] == [text]
+    assert "mine" not in (tmp_path / name).read_text()
+
+
+@pytest.mark.parametrize("lists_its_views", [True, False])
+def test_edits_to_a_view_are_kept_whenever_the_report_is_saved(
+    lists_its_views, quick_build, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        if not lists_its_views:
+            to_json = Report.to_json
+            patch.setattr(Report, "to_json", lambda self: {**to_json(self), "views": {}})
+        quick_build(tmp_path / "edited", "first"), quick_build(tmp_path / "plain", "first")
+    for text in ("mine", "mine too"):
+        (tmp_path / "edited/summary.md").write_text(text)
+        for folder in tmp_path.iterdir():
+            save_report(folder, load_report(folder))
+    kept = sorted(tmp_path.glob("edited/summary.md.edited*"))
+    assert [path.read_text() for path in kept] == ["mine", "mine too"] and not list(
+        tmp_path.glob("plain/*.edited*")
+    )

@@ -1,19 +1,18 @@
 """Runs the vectors through the emulator, the C++ and the Verilog of a folder."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from tagforge.checks.compare import compare_words
-from tagforge.checks.vectors import Vectors, make_vectors
-from tagforge.compiler.cost import Cost
-from tagforge.errors import CheckError
+from tagforge.checks.vectors import MOST_JETS, Vectors, make_vectors
+from tagforge.errors import CheckError, InputError
 from tagforge.ir.emulator import Emulator
-from tagforge.ir.model import Model
+from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
-from tagforge.results import Check, Result, State
-from tagforge.target import Target
+from tagforge.results import Check, State
 from tagforge.tools.csim import hls_simulator
 from tagforge.tools.rtl_sim import simulate_rtl
 
@@ -71,8 +70,22 @@ class Bench:
         return self._compare("rtl_sim", run.words), run.latency_cycles
 
 
-def estimated(design: str, cost: Cost, target: Target) -> Result:
-    """The cost model's figures, which stand for a design until a tool has measured it."""
-    return Result(
-        design, "estimate", cost.latency_cycles, target.ii, target.clock_ns, lut=cost.lut, ff=cost.ff
-    )
+def save_jets(folder: Path, jets: Words | None) -> Words | None:
+    """An even sample of real jets' port words, which stays in the folder for `verify`."""
+    if jets is not None:
+        jets = jets[:: 1 + (len(jets) - 1) // MOST_JETS]
+        np.save(folder / JET_WORDS, jets)
+    return jets
+
+
+def load_jets(folder: Path, model: Model) -> Words | None:
+    path = folder / JET_WORDS
+    if not path.exists():
+        return None
+    low, high = word_limits(model.inputs)
+    with suppress(OSError, ValueError, EOFError, AttributeError):
+        words = np.load(path, mmap_mode="r", allow_pickle=False)
+        is_shaped = words.dtype == np.int64 and words.shape[1:] == low.shape
+        if is_shaped and ((low <= words) & (words <= high)).all():
+            return np.array(words)
+    raise InputError(f"{path}: does not hold words for the ports in model.json. Restore both, or remove it.")

@@ -1,11 +1,20 @@
-"""The verdict on one design against the latency, clock and size budget."""
+"""The verdicts on the designs against the latency, clock and size budget."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from tagforge.results import ORIGINS, Check, Result, State
+from tagforge.results import DESIGNS, ORIGINS, Check, Result, State
 from tagforge.target import Target
+
+# The Verilog's cycles count only if its paths fit the period. An HLS tool schedules for the period.
+_LATENCY = {"rtl": ("latency_cycles", "slowest_path_ns"), "hls": ("latency_cycles",)}
+_WORDING = {
+    "latency_cycles": "latency {} cycles",
+    "ii": "interval {}",
+    "slowest_path_ns": "slowest path {} ns",
+    "lut": "{} LUTs",
+}
 
 
 def best_figure(results: Iterable[Result], design: str, figure: str) -> tuple[Any, str | None]:
@@ -21,35 +30,73 @@ def cycles_allowed(target: Target) -> str:
     return f"{target.budget_cycles:,}, which is {target.budget_ns:g} ns at {target.clock_mhz:.4g} MHz"
 
 
-def budget_check(design: str, results: Iterable[Result], target: Target) -> Check:
-    """Estimates give no verdict: the check has not run until a tool has measured what the budget limits."""
-    measured = [result for result in results if result.origin != "estimate"]
-    limits = {
-        "latency_cycles": (target.budget_cycles, "latency {} cycles"),
-        "ii": (target.ii, "interval {}"),
-        "slowest_path_ns": (round(target.clock_ns, 3), "slowest path {} ns"),
-        "lut": (target.max_luts or (target.capacity.lut if target.capacity else None), "{} LUTs"),
+def budget_checks(results: Sequence[Result], target: Target, given: Collection[str]) -> list[Check]:
+    """A default budget may stay unjudged. One that is among the options `given` fails then."""
+    checks = {design: budget_check(design, results, target) for design in reversed(DESIGNS)}
+    timed, sized = (
+        any(_is_measured(results, design, figures[design]) for design in DESIGNS)
+        for figures in (_LATENCY, dict.fromkeys(DESIGNS, ("lut",)))
+    )
+    unjudged = {
+        "--budget-ns": "budget_ns" in given and not timed,
+        "--latency-cycles": target.latency_cycles and not timed,
+        "--max-luts": target.max_luts and not sized,
     }
-    required = {"latency_cycles", "lut"} if target.max_luts else {"latency_cycles"}
-    within, beyond = [], []
-    for figure, (limit, wording) in limits.items():
+    flags = " and ".join(flag for flag, is_unjudged in unjudged.items() if is_unjudged)
+    first = results[0].design if results else "hls"
+    if flags and checks[first].state is State.NOT_RUN:
+        checks[first] = unmeasured(checks[first], flags)
+    return list(checks.values())
+
+
+def unmeasured(check: Check, flags: str) -> Check:
+    return Check.of(check.name, False, f"no design has been measured against {flags} ({check.detail})")
+
+
+def budget_check(design: str, results: Sequence[Result], target: Target) -> Check:
+    """Estimates give no verdict: the check has not run until all that the budget limits is measured."""
+    measured = [result for result in results if result.origin != "estimate"]
+    within: list[str] = []
+    beyond: list[str] = []
+    for figure, wording in _WORDING.items():
         value, origin = best_figure(measured, design, figure)
+        limit, allowed = _limit(figure, origin, target)
         if value is None or limit is None:
             continue
-        required.discard(figure)
-        value = round(value, 3)
         stated = f"{wording.format(f'{value:,}')} ({origin})"
-        allowed = cycles_allowed(target) if figure == "latency_cycles" else f"{limit:,}"
-        if value > limit:
+        if figure == "latency_cycles" and target.latency_cycles not in (None, value):
+            beyond.append(f"{stated} is not the {target.latency_cycles:,} of --latency-cycles")
+        elif value > limit:
             beyond.append(f"{stated} exceeds {allowed}")
         else:
             within.append(f"{stated} within {allowed}")
     name = f"{design}_budget"
     if beyond:
         return Check(name, State.FAILED, "; ".join(beyond))
-    if required:
-        return Check(name, State.NOT_RUN, "not measured yet: run tagforge synth")
-    return Check(name, State.PASSED, "; ".join(within))
+    if _is_measured(results, design, (*_LATENCY[design], *["lut"] * bool(target.max_luts))):
+        return Check(name, State.PASSED, "; ".join(within))
+    if design == "rtl" and _is_measured(results, design, ["latency_cycles"]):
+        return Check(
+            name, State.NOT_RUN, f"no timing on {target.part} yet: run tagforge synth --through route"
+        )
+    return Check(name, State.NOT_RUN, "not measured yet: run tagforge synth")
+
+
+def _is_measured(results: Sequence[Result], design: str, figures: Iterable[str]) -> bool:
+    return all(best_figure(results, design, figure)[1] not in (None, "estimate") for figure in figures)
+
+
+def _limit(figure: str, origin: str | None, target: Target) -> tuple[float | None, str]:
+    """The highest value allowed, and that in words."""
+    if figure == "latency_cycles":
+        return target.budget_cycles, cycles_allowed(target)
+    if figure == "slowest_path_ns" and origin == "netlist" and target.timing_margin:
+        # The margin covers the error of tagforge's own delays, so a vendor's path needs none.
+        limit = round(target.usable_ns, 3)
+        return limit, f"{limit}, the period less a margin of {target.timing_margin:.0%}"
+    capacity = target.capacity.lut if target.capacity else None
+    most = {"ii": target.ii, "slowest_path_ns": round(target.clock_ns, 3), "lut": target.max_luts or capacity}
+    return most[figure], f"{most[figure] or 0:,}"
 
 
 def nearest_budget(
@@ -57,11 +104,13 @@ def nearest_budget(
 ) -> dict[str, float]:
     """The options that must change for a core of these figures to fit."""
     nearest: dict[str, float] = {}
-    if path_ns and round(path_ns, 3) > round(target.clock_ns, 3):
-        nearest["clock_mhz"] = math.floor(1000 / path_ns)
+    if path_ns and round(path_ns, 3) > round(target.usable_ns, 3):
+        nearest["clock_mhz"] = math.floor(1000 * (1 - target.timing_margin) / path_ns)
     clock_ns = 1000 / nearest.get("clock_mhz", target.clock_mhz)
     if cycles and cycles * clock_ns > target.budget_ns + 1e-6:
         nearest["budget_ns"] = math.ceil(cycles * clock_ns * 10 - 1e-6) / 10
+    if cycles and target.latency_cycles and cycles > target.latency_cycles:
+        nearest["latency_cycles"] = cycles
     if luts and target.max_luts and luts > target.max_luts:
         nearest["max_luts"] = luts
     return nearest

@@ -1,10 +1,13 @@
 """The verdict on a latency budget for a design that tagforge did not build, at the design's own clock."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from tagforge.checks.budget import cycles_allowed
 from tagforge.results import Check, Result, State
 from tagforge.target import BUNCH_CROSSING_NS, Target
+
+# Nothing says that these meet their clock.
+_UNTIMED = ("estimate", "simulation")
 
 
 def nominal_period(printed_ns: float) -> float:
@@ -14,17 +17,15 @@ def nominal_period(printed_ns: float) -> float:
     return nearest if abs(nearest - printed_ns) <= rounding else printed_ns
 
 
-def latency_check(
-    design: str, results: Iterable[Result], budget_ns: float, is_unbounded: bool, misses_timing: bool
-) -> Check:
+def latency_check(design: str, results: Sequence[Result], budget_ns: float, misses_timing: bool) -> Check:
     """The longest measured latency counts: a simulation need not meet the worst case of synthesis."""
     name = f"{design}_budget"
     timed = [
         (result.latency_cycles, nominal_period(result.clock_ns), result.origin)
         for result in results
-        if result.origin != "estimate" and result.latency_cycles is not None and result.clock_ns
+        if result.origin not in _UNTIMED and result.latency_cycles is not None and result.clock_ns
     ]
-    if not timed and is_unbounded:
+    if not timed and any(result.origin == "csynth" and result.latency_cycles is None for result in results):
         return Check(name, State.FAILED, "C synthesis finds no bound on the latency")
     if not timed:
         return Check(name, State.NOT_RUN, "no report gives both a latency and a clock")

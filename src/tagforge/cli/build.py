@@ -42,4 +42,4 @@ def run(args: argparse.Namespace) -> int:
         check=False,
         **given_options(args, Options),
     )
-    return conclude(report, Path(report["folder"]))
+    return conclude(report, Path(report["folder"]), args.require)

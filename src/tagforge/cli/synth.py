@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from tagforge.cli.verdict import conclude
+from tagforge.cli.verdict import add_require, conclude
 
 HELP = (
     "Synthesise, co-simulate, export as IP and route a build with the vendor's tools, or map it with Yosys."
@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--time-limit-min", type=float, metavar="T", help="for each step (default: 240)")
     parser.add_argument("--fresh", action="store_true", help="also run the steps that are up to date")
     parser.add_argument("-v", "--verbose", action="store_true", help="show all that the tools print")
+    add_require(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -40,4 +41,4 @@ def run(args: argparse.Namespace) -> int:
         on_progress=lambda line: print(line, file=sys.stderr, flush=True),
         check=False,
     )
-    return conclude(report, args.folder)
+    return conclude(report, args.folder, args.require)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from tagforge.cli.verdict import conclude
+from tagforge.cli.verdict import add_require, conclude
 
 HELP = "Run the checks again on a build folder's files as they are now."
 
@@ -16,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="instead, compare a board's EMP output file with the patterns of tagforge board",
     )
+    add_require(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -24,9 +25,9 @@ def run(args: argparse.Namespace) -> int:
 
         report = verify_capture(args.folder, args.captured)
         print(f"{args.captured}: {report['check_details']['board_capture']}")
-        return 0
+        return conclude(report, args.folder, args.require) if args.require else 0
 
     from tagforge.flow.verify import verify
 
     report = verify(args.folder, check=False)
-    return conclude(report, args.folder)
+    return conclude(report, args.folder, args.require)

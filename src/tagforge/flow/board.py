@@ -11,17 +11,17 @@ import numpy as np
 from tagforge.backends.board.links import Layout, Traffic, input_widths, output_widths, plan_links
 from tagforge.backends.board.project import EXPECTED_FILE, board_project, jets_in_patterns
 from tagforge.checks import capture
+from tagforge.checks.bench import load_jets
 from tagforge.checks.budget import best_figure
 from tagforge.checks.vectors import make_vectors
 from tagforge.errors import CheckError, InputError
-from tagforge.flow.verify import jet_words
 from tagforge.ir import storage
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
-from tagforge.reports.folder import edited_files
+from tagforge.reports.build_folder import save_report
+from tagforge.reports.freshness import current_report
 from tagforge.reports.hardware import Board
-from tagforge.reports.report import Document, Report, load_report, source_hashes
-from tagforge.reports.saving import save_report
+from tagforge.reports.report import Document, Report
 from tagforge.results import Check, State
 from tagforge.system.files import file_hash, folder_lock
 from tagforge.target import BUNCH_CROSSING_NS
@@ -69,7 +69,7 @@ def verify_capture(folder: str | os.PathLike, captured: str | os.PathLike, *, ch
     folder, captured = Path(folder), Path(captured)
     with folder_lock(folder):
         report = _current_report(folder)
-        if EXPECTED_FILE not in report.files or EXPECTED_FILE in edited_files(folder, report):
+        if EXPECTED_FILE not in report.files or EXPECTED_FILE in (report.edited_files or ()):
             raise InputError(
                 f"{folder / EXPECTED_FILE}: is missing or edited. `tagforge board` writes it, "
                 "with the input pattern for the board."
@@ -92,16 +92,15 @@ def verify_capture(folder: str | os.PathLike, captured: str | os.PathLike, *, ch
 
 
 def _current_report(folder: Path) -> Report:
-    report = load_report(folder)
-    if "model.json" in edited_files(folder, report):
+    report = current_report(folder)
+    if "model.json" in (report.edited_files or ()):
         raise InputError(f"{folder / 'model.json'}: has changed since the build. Build again.")
-    report.forget_changed_designs(source_hashes(folder, report))
     return report
 
 
 def _pattern_jets(folder: Path, model: Model, count: int) -> Words:
     """Real jets alternate with the build's extreme, directed and random vectors."""
-    rng, jets = np.random.default_rng(0), jet_words(folder, model)
+    rng, jets = np.random.default_rng(0), load_jets(folder, model)
     vectors = make_vectors(model, jets)
     words = np.resize(rng.permutation(vectors.words[vectors.counts["jets"] :]), (count, len(model.inputs)))
     if jets is not None and len(jets):

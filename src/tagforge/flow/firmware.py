@@ -1,28 +1,47 @@
-"""The hardware half of a build."""
+"""Writes the firmware of an integer model, and begins its report."""
 
+import math
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
+from tagforge.backends.cmssw import cmssw_project
+from tagforge.backends.hls import hls_project
 from tagforge.backends.names import interface
-from tagforge.ir import ops
+from tagforge.backends.project import Project
+from tagforge.backends.verilog import verilog_project
+from tagforge.checks.bench import Bench, save_jets
+from tagforge.checks.budget import budget_flags, nearest_budget
+from tagforge.checks.twin import MOST_LUTS_TO_MAP, fit_twin
+from tagforge.compiler.cost import Cost, core_cost
+from tagforge.flow.build import size
+from tagforge.ir import ops, storage
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Model
+from tagforge.ir.ops import Words
 from tagforge.reports.hardware import Port
 from tagforge.reports.report import Report
-from tagforge.results import Check, State
+from tagforge.results import Check, Result, State
+from tagforge.system.files import file_hashes
 from tagforge.target import Target
+from tagforge.tools.csim import too_big_to_simulate
 
 # What each check says until it has run.
 _CHECKS = {
     "emulator": "",
     "hls_csim": "",
     "rtl_sim": "",
+    "cmssw": "",
+    "tcl": "",
+    "files": "",
     "float_agreement": "needs a float model",
     "port_range": "needs a float model and a table",
     "rtl_budget": "",
     "hls_budget": "",
     "cosim": "needs Vitis: tagforge synth --through cosim",
 }
+# Checking a larger core takes minutes, which one beyond its budget is not worth.
+_LARGE_LUTS = 30_000
 _LIBRARIES = {"conifer": ops.Forest, "hls4ml": ops.Dense}
 
 
@@ -54,3 +73,85 @@ def new_report(model: Model, target: Target, hls_form: str, **sections: Any) -> 
 
 def _port(name: str, column: str, kind: FixedType) -> Port:
     return Port(name=name, signed=kind.signed, bits=kind.bits, frac=kind.frac, column=column, type=str(kind))
+
+
+def write_firmware(folder: Path, model: Model, jets: Words | None, report: Report) -> Bench | None:
+    """Write the model and its designs for the report's target, and return their vectors.
+
+    `jets` are real jets' port words. A model that is too large gets no designs, and fails the check `size`.
+    """
+    target = report.target
+    Project({"model.json": storage.dumps(model)}).write(folder)
+    cost = core_cost(model, target) if size.suits_a_twin(model) else None
+    bench = None
+    if fault := _size_fault(model, cost, report):
+        remedy = "With a labelled table, --max-luts compresses it. `tagforge predict` works on this folder"
+        failure = Check.of("size", False, f"{fault}, so no firmware was written. {remedy}.")
+        report.record([_estimated(cost, target)] if cost else [], [failure])
+    else:
+        bench = _write_designs(folder, model, jets, cost, report)
+    if cost and report.results:
+        report.lut_by_part = cost.lut_by_part
+        _name_nearest_budget(report, cost)
+    report.files = file_hashes(folder)
+    return bench
+
+
+def _write_designs(
+    folder: Path, model: Model, jets: Words | None, cost: Cost | None, report: Report
+) -> Bench:
+    bench = Bench.of(model, save_jets(folder, jets))
+    hls_project(model, report.target, bench.vectors.words, bench.expected, report.hls_form).write(folder)
+    cmssw_project(model).write(folder)
+    _write_twin(folder, model, cost, report)
+    return bench
+
+
+def _write_twin(folder: Path, model: Model, cost: Cost | None, report: Report) -> None:
+    target = report.target
+    if cost is None:
+        report.record(checks=[Check("rtl_sim", State.NOT_RUN, _too_large_for_twin(model))])
+        report.notes.append(
+            f"There is no Verilog twin, as {_too_large_for_twin(model)}. Latency and size are unknown until "
+            "`tagforge synth` measures the HLS core. With a table, --max-luts compresses the network."
+        )
+        return
+    verilog_project(model, target).write(folder)
+    if cost.lut <= MOST_LUTS_TO_MAP:
+        report.record([fit_twin(model, target).mapped])
+    else:
+        report.record([_estimated(cost, target)])
+
+
+def _estimated(cost: Cost, target: Target) -> Result:
+    return Result(
+        "rtl", "estimate", cost.latency_cycles, target.ii, target.clock_ns, lut=cost.lut, ff=cost.ff
+    )
+
+
+def _size_fault(model: Model, cost: Cost | None, report: Report) -> str | None:
+    target = report.target
+    if (terms := size.count_terms(model)) > size.MOST_TERMS:
+        return f"the model has {terms:,} leaves and weights and the limit is {size.MOST_TERMS:,}"
+    if cost is None and target.max_luts:
+        return f"{_too_large_for_twin(model)}, and only the twin can confirm --max-luts"
+    most_luts = target.max_luts or (target.capacity.lut if target.capacity else math.inf)
+    if (
+        cost
+        and cost.lut > _LARGE_LUTS
+        and (cost.lut > most_luts or cost.latency_cycles > target.budget_cycles)
+    ):
+        return f"{cost.lut:,} LUTs and {cost.latency_cycles} cycles exceed the budget"
+    return too_big_to_simulate(model, report.hls_form)
+
+
+def _too_large_for_twin(model: Model) -> str:
+    bits = size.count_added_bits(model)
+    return f"the network adds up {bits:,} bits and the twin's limit is {size.MOST_ADDED_BITS:,}"
+
+
+def _name_nearest_budget(report: Report, cost: Cost) -> None:
+    twin = report.results[0]
+    if nearest := nearest_budget(cost.latency_cycles, twin.lut, twin.slowest_path_ns, report.target):
+        report.nearest_budget = nearest
+        report.notes.append(f"The nearest possible budget is {budget_flags(nearest)} ({twin.origin}).")

@@ -1,37 +1,39 @@
 """The record of a build folder's files, figures and checks. report.json is its serialisation."""
 
-import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, ValidationError, field_validator
 
-from tagforge.checks.budget import budget_check
+from tagforge.checks.budget import budget_checks
 from tagforge.errors import CheckError, InputError
+from tagforge.reports.folder import is_inside
 from tagforge.reports.hardware import Board, Port, VectorCounts
 from tagforge.reports.physics import Accuracy, FlatCut, PlainCut, Plots, Prongs, Search
 from tagforge.reports.record import Omitted, Record
-from tagforge.results import DESIGNS, ORIGINS, Check, Result, State
-from tagforge.system.files import file_hash, read_limited
+from tagforge.results import ORIGINS, Check, Result, State, required_checks
+from tagforge.system.files import read_limited
 from tagforge.target import Target
 
 FORMAT = 1
 MOST_BYTES = 64 << 20
-VIEWS = ("report.html", "junit.xml", "summary.md")
-REPORT_FILES = ("report.json", *VIEWS)
-SIMULATIONS = ("emulator", "hls_csim", "rtl_sim")
+# Begins the detail of a check that failed on files which have changed since.
+BEFORE_THE_EDIT = "before the files changed: "
 DAMAGE = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError, RecursionError)
 # A report as JSON, which is what the Python API returns.
 Document = dict[str, Any]
 
 
 def _inside(name: str) -> str:
-    if Path(name).is_absolute() or ".." in Path(name).parts or "\0" in name:
+    if not is_inside(name):
         raise ValueError("is outside the folder")
     return name
+
+
+_Hashes = dict[Annotated[str, AfterValidator(_inside)], str | None]
 
 
 class Provenance(Record):
@@ -51,6 +53,7 @@ class Report(Record):
     name: str
     tagforge: str
     target: Target
+    given_budget: list[str] = []
     options: dict[str, Any] = {}
     method: str = "stored"
     hls_form: str
@@ -66,7 +69,10 @@ class Report(Record):
     nearest_budget: Omitted[dict[str, int | float]] = None
     board: Omitted[Board] = None
     capture_offset_frames: Omitted[int] = None
-    files: dict[Annotated[str, AfterValidator(_inside)], str | None]
+    files: _Hashes
+    # The design files that differed from those when `verify` last ran.
+    checked_edits: _Hashes = {}
+    views: _Hashes = {}
     sources: dict[str, str | None]
     edited_files: Omitted[list[str]] = None
     made_from: dict[str, Provenance] = {}
@@ -93,41 +99,28 @@ class Report(Record):
     def failures(self) -> list[Check]:
         return [check for check in self.all_checks if check.state is State.FAILED]
 
-    def require_passed(self, folder: Path) -> None:
-        if failed := [f"{check.name}: {check.detail}" for check in self.failures]:
+    def require_passed(self, folder: Path, required: Iterable[str] = ()) -> None:
+        failures = self.failures + required_checks(self.all_checks, required)
+        if failed := [f"{check.name}: {check.detail}" for check in failures]:
             raise CheckError("\n".join([f"{folder}: failed {len(failed)} of its checks.", *failed]))
+
+    def put(self, check: Check) -> None:
+        self.checks[check.name], self.check_details[check.name] = check.state, check.detail
 
     def record(self, results: Iterable[Result] = (), checks: Iterable[Check] = ()) -> None:
         """Replace results of the same design and origin and checks of the same name; judge the budget."""
         merged = {(result.design, result.origin): result for result in (*self.results, *results)}
+        # Format 1 may hold one, but it is the twin's.
+        merged.pop(("hls", "estimate"), None)
         self.results = sorted(
             merged.values(), key=lambda result: (result.design != "rtl", ORIGINS.index(result.origin))
         )
-        verdicts = [budget_check(design, self.results, self.target) for design in reversed(DESIGNS)]
-        for check in (*checks, *verdicts):
-            self.checks[check.name], self.check_details[check.name] = check.state, check.detail
-
-    def forget_changed_designs(self, sources: Mapping[str, str | None]) -> None:
-        """Measurements and checks describe the files that they ran on, and no others."""
-        changed = {name for name, digest in sources.items() if self.sources.get(name) != digest}
-        self.results = [old for old in self.results if old.design not in changed or old.origin == "estimate"]
-        for name in self.checks:
-            if design_of_check(name) in changed or ("model" in changed and name in SIMULATIONS):
-                self.checks[name] = State.NOT_RUN
-                self.check_details[name] = "the files have changed since this check ran"
-        self.sources = dict(sources)
-
-    def carry_over(self, previous: "Report") -> None:
-        """Keep what the vendor tools measured, for each design that a new build has left the same."""
-        if (previous.target.part, previous.target.clock_mhz) != (self.target.part, self.target.clock_mhz):
-            return
-        same = [name for name in DESIGNS if previous.sources.get(name) == self.sources[name]]
-        measured = ORIGINS[ORIGINS.index("csynth") :]
-        still_open = [c for c in previous.all_checks if self.checks.get(c.name) in (None, State.NOT_RUN)]
-        self.record(
-            [old for old in previous.results if old.design in same and old.origin in measured],
-            [c for c in still_open if design_of_check(c.name) in same and c.state is not State.NOT_RUN],
-        )
+        for check in checks:
+            self.put(check)
+        for verdict in budget_checks(self.results, self.target, self.given_budget):
+            failed_before = self.check_details.get(verdict.name, "").startswith(BEFORE_THE_EDIT)
+            if not (failed_before and verdict.state is State.NOT_RUN):
+                self.put(verdict)
 
 
 def load_report(folder: Path) -> Report:
@@ -158,18 +151,3 @@ def damage(error: Exception) -> str:
         first = error.errors()[0]
         return f"{'.'.join(map(str, first['loc']))!r:.60}: {first['msg']:.80}"
     return f"it has no {error}" if isinstance(error, KeyError) else str(error)[:80]
-
-
-def source_hashes(folder: Path, report: Report) -> dict[str, str | None]:
-    """One hash for the model and one for each design's generated files, as they are now."""
-    hashes = {"model": file_hash(folder / "model.json")}
-    for design in DESIGNS:
-        names = sorted(name for name in report.files if name.startswith(f"{design}/"))
-        listing = "".join(f"{file_hash(folder / name)}  {name}\n" for name in names)
-        hashes[design] = hashlib.sha256(listing.encode()).hexdigest() if names else None
-    return hashes
-
-
-def design_of_check(name: str) -> str | None:
-    prefix = "hls" if name == "cosim" else name.partition("_")[0]
-    return prefix if prefix in DESIGNS else None

@@ -29,8 +29,11 @@ def all_notes(report: Report) -> list[str]:
 def headlines(report: Report) -> dict[str, str]:
     lines = physics_lines(report)
     for design, title in reversed(DESIGNS.items()):
-        if figures := _design_line(report, design):
-            lines[title] = figures + (f"; {hls_form(report)}" if design == "hls" else "")
+        figures = _design_line(report, design)
+        if design == "hls" and report.sources.get(design):
+            figures = f"{figures or 'no figures until tagforge synth measures it'}; {hls_form(report)}"
+        if figures:
+            lines[title] = figures
     return lines
 
 

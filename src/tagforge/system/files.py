@@ -6,7 +6,7 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -71,14 +71,6 @@ def atomic_output(path: Path, written_by_tagforge: Callable[[Path], bool]) -> It
             scratch = Path(folder) / path.name
             yield scratch
             os.replace(scratch, path)
-
-
-def write_together(texts: Mapping[Path, str]) -> None:
-    """Replace tagforge's own files in order, but only once the disk has had room for them all."""
-    with ExitStack() as stack:
-        for path, text in reversed(list(texts.items())):
-            scratch = stack.enter_context(atomic_output(path, lambda _: True))
-            scratch.write_text(text, encoding="utf-8", errors="replace", newline="\n")
 
 
 @contextmanager

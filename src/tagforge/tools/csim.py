@@ -9,6 +9,7 @@ import numpy as np
 
 from tagforge.backends.hls.project import VECTORS, vector_file
 from tagforge.backends.hls.scripts import CSIM_FLAGS
+from tagforge.backends.hls.top import Top
 from tagforge.backends.names import interface
 from tagforge.circuits.slots import count_slots
 from tagforge.compiler.lowering import lower
@@ -68,7 +69,8 @@ def hls_simulator(folder: Path, model: Model) -> Iterator[Simulator]:
     with scratch_folder() as scratch:
         program = scratch / "testbench"
         # One translation unit, since reading the ap_fixed headers is much of the time.
-        sources = ["-include", f"hls/{top}.cpp", f"hls/{top}_test.cpp"]
+        (scratch / "ports.h").write_text(_port_assertion(Top.of(model)))
+        sources = ["-include", f"hls/{top}.cpp", "-include", str(scratch / "ports.h"), f"hls/{top}_test.cpp"]
         command = [
             compiler,
             *CSIM_FLAGS,
@@ -88,6 +90,16 @@ def hls_simulator(folder: Path, model: Model) -> Iterator[Simulator]:
                 + "\n".join(line[:300] for line in (errors or finished.output.splitlines())[:5])
             )
         yield Simulator(folder, program, len(model.outputs))
+
+
+def _port_assertion(top: Top) -> str:
+    """The testbench passes words, which would hide a port that rounds or overflows in another way."""
+    ports = [str(port.type) for port in top.inputs] + [f"{port.type} &" for port in top.outputs]
+    return (
+        "#include <type_traits>\n"
+        f"static_assert(std::is_same<decltype(&::{top.name}), void (*)({', '.join(ports)})>::value, "
+        '"the ports do not have the types of model.json");\n'
+    )
 
 
 def too_big_to_simulate(model: Model, form: str = "library") -> str | None:

@@ -73,6 +73,7 @@ def test_the_other_hls_tools_are_found(tool, tools, build, no_plots):
     report = tagforge.synth(build)
     assert results(report)["hls", "csynth"]["tool"].endswith("2020.1" if tool == "vivado_hls" else "2025.1")
     assert (report["checks"]["hls_export"], report["checks"]["rtl_export"]) == ("passed", "not run")
+    assert [main(["synth", str(build), "--require", name]) for name in ("cosim", "rtl_export")] == [0, 1]
 
 
 def test_a_networks_sources_compile_apart_from_the_testbench(tools, network_build, tmp_path, no_plots):
@@ -149,6 +150,7 @@ def test_a_script_edited_to_another_clock_fails(tools, build, no_plots):
     settings.write_text(settings.read_text().replace("2.777", "5.000"))
     report = tagforge.synth(build, through="route", check=False)
     assert all("a clock of 5.0" in report["check_details"][name] for name in ("hls_csynth", "rtl_route"))
+    assert report["checks"]["tcl"] == "failed", "edited files are verified first"
     assert not {("hls", "csynth"), ("rtl", "routed")} & results(report).keys()
 
 
@@ -233,7 +235,7 @@ def test_an_earlier_success_hides_no_failure(tools, build, no_plots):
         "not run",
         "not run",
     ]
-    assert [origin for design, origin in results(report) if design == "hls"] == ["estimate"]
+    assert [origin for design, origin in results(report) if design == "hls"] == []
 
 
 @pytest.mark.parametrize(
@@ -284,7 +286,7 @@ def test_a_build_without_a_twin_takes_the_hls_core_alone(tools, build, no_plots)
 def test_yosys_measures_the_twin(build, no_plots):
     report = saved(build)
     mapped = results(report)["rtl", "yosys"]
-    (build / "report.json").write_text(json.dumps(report | {"results": []}))
+    (build / "report.json").write_text(json.dumps(report | {"results": [mapped | {"lut": 1}]}))
     assert results(tagforge.synth(build, tool="yosys"))["rtl", "yosys"] == mapped
 
 

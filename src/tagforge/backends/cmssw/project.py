@@ -19,8 +19,8 @@ def cmssw_project(model: Model) -> Project:
     values = {
         "top": top,
         "version": version,
-        "input_t": _holding(top.inputs),
-        "result_t": _holding(top.outputs),
+        "input_t": holding_type(top.inputs),
+        "result_t": holding_type(top.outputs),
     }
     files = {
         "cmssw/Makefile": render("cmssw/Makefile", top=top),
@@ -31,7 +31,7 @@ def cmssw_project(model: Model) -> Project:
     return Project(files)
 
 
-def _holding(ports: Sequence[CppPort]) -> str:
+def holding_type(ports: Sequence[CppPort]) -> str:
     types = {port.type for port in ports}
     return (
         str(ports[0].type)

@@ -10,12 +10,11 @@ from tagforge.errors import InputError
 from tagforge.ir import storage
 from tagforge.ir.model import Model
 from tagforge.options import Options
-from tagforge.reports.folder import edited_files, previous_report, publish, staging
-from tagforge.reports.report import SIMULATIONS, Document, Provenance, Report
-from tagforge.reports.saving import is_sealed, save_report
-from tagforge.results import State
+from tagforge.reports.build_folder import current_build, publish_build
+from tagforge.reports.folder import staging
+from tagforge.reports.report import Document, Provenance
 from tagforge.system.cache import digest
-from tagforge.system.files import file_hash, folder_lock
+from tagforge.system.files import file_hash
 from tagforge.taggers.recipes import BUILTIN_NAMES, Recipe, is_recipe, load_recipe
 
 DEFAULT_TAGGER = "xgent"
@@ -64,12 +63,9 @@ def build(
     made_from = {role: _provenance(given[role]) for role in given if given[role] is not None}
     loaded = source if isinstance(source, Recipe | Model) else None
     is_hashed = all(made_from[role].sha256 or (loaded and role == "tagger") for role in made_from)
-    key = digest(repr(made_from), loaded, chosen) if is_hashed else None
+    key = digest(repr(made_from), loaded, replace(chosen, require=())) if is_hashed else None
 
-    with folder_lock(folder):
-        report = previous_report(folder)
-        is_current = report and key and report.build_key == key and _is_intact(folder, report)
-    if not (report and is_current):
+    if (report := current_build(folder, key)) is None:
         # Imported late, so that a build with nothing to do is quick.
         from tagforge.flow.build.assemble import assemble
         from tagforge.flow.build.problem import make_problem
@@ -79,12 +75,9 @@ def build(
             if data is SAMPLE and isinstance(source, Recipe) and source.sample:
                 report.notes.append(f"The tagger learnt from the bundled sample. {source.remedy}")
             report.made_from, report.build_key = made_from, key
-            with folder_lock(folder):
-                _note_previous(folder, report)
-                save_report(stage, report)
-                publish(stage, folder)
+            publish_build(stage, folder, report)
     if check:
-        report.require_passed(shown)
+        report.require_passed(shown, chosen.require)
     return report.to_json() | {"folder": str(shown)}
 
 
@@ -130,21 +123,3 @@ def _provenance(given: Any) -> Provenance:
         return Provenance(name="in memory", sha256=None)
     name = "the bundled sample" if given is SAMPLE else Path(given).name
     return Provenance(name=name, sha256=file_hash(Path(given)) if os.path.isfile(given) else None)
-
-
-def _is_intact(folder: Path, report: Report) -> bool:
-    """Whether the files are those that were checked, and the build's own checks still stand."""
-    simulations = [name for name in SIMULATIONS if name != "rtl_sim" or report.sources.get("rtl")]
-    stands = all(report.checks.get(name) == State.PASSED for name in simulations)
-    return stands and is_sealed(folder, report) and not edited_files(folder, report)
-
-
-def _note_previous(folder: Path, report: Report) -> None:
-    previous = previous_report(folder)
-    if previous is None:
-        return
-    report.carry_over(previous)
-    if (folder / "synth/.tagforge").exists() and previous.sources != report.sources:
-        report.notes.append("synth/ holds the vendor tools' output for an earlier core. Run synth again.")
-    if edited := [name for name in edited_files(folder, previous) if (folder / name).is_file()]:
-        report.notes.append(f"Written anew, with your edits kept as *.edited: {', '.join(edited)}.")

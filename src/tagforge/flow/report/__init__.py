@@ -1,46 +1,39 @@
 """The figures and checks of builds, vendor projects and report files, side by side."""
 
-import math
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tagforge.errors import CheckError, InputError
-from tagforge.flow.report.baseline import Tolerances, against_baseline
+from tagforge.flow.report.baseline import baseline_check
 from tagforge.flow.report.subjects import Subject, read_subjects
-from tagforge.reports.report import FORMAT
-from tagforge.results import State
+from tagforge.reports.freshness import current_report
+from tagforge.reports.options import ReportOptions
+from tagforge.reports.report import FORMAT, load_report
+from tagforge.results import State, required_checks
+from tagforge.system.options import from_keywords
 
 _WORST_FIRST = (State.FAILED, State.NOT_RUN, State.PASSED)
 
 
 def report(
-    *paths: str | os.PathLike,
-    budget_ns: float | None = None,
-    baseline: str | os.PathLike | None = None,
-    latency_tolerance: float = Tolerances.latency,
-    resource_tolerance: float = Tolerances.resource,
-    auc_tolerance: float = Tolerances.auc,
-    check: bool = False,
+    *paths: str | os.PathLike, baseline: str | os.PathLike | None = None, check: bool = False, **options: Any
 ) -> dict[str, Any]:
     """What `tagforge report --json` prints. With `check`, a failed check raises CheckError.
 
-    The tolerances on latency and resources are in percent, and that on the AUC is absolute.
+    `options` are the command's; repeated ones are the lists `require` and `allow_changes`.
     """
+    chosen = from_keywords(ReportOptions, options)
     if not paths:
         raise InputError("Give at least one build folder, project or report file.")
-    if budget_ns is not None and not 0 < budget_ns < math.inf:
-        raise InputError(f"--budget-ns is {budget_ns}. Give a positive number.")
-    tolerances = Tolerances(latency_tolerance, resource_tolerance, auc_tolerance)
-    subjects = [s for path in dict.fromkeys(map(Path, paths)) for s in read_subjects(path, budget_ns)]
+    distinct = dict.fromkeys(map(Path, paths))
+    subjects = [s for path in distinct for s in read_subjects(path, chosen.budget_ns, current_report)]
     if baseline is not None:
-        verdicts = against_baseline(subjects, read_subjects(Path(baseline), None), tolerances)
-        subjects = [
-            replace(subject, checks=(*(c for c in subject.checks if c.name != verdict.name), verdict))
-            for subject, verdict in zip(subjects, verdicts, strict=True)
-        ]
+        # A baseline is a record, whatever has become of its files.
+        accepted = read_subjects(Path(baseline), None, load_report)
+        subjects = [subject.with_checks([baseline_check(subject, accepted, chosen)]) for subject in subjects]
+    subjects = [subject.with_checks(required_checks(subject.checks, chosen.require)) for subject in subjects]
     failed = [
         f"{s.path}: {c.name}: {c.detail}" for s in subjects for c in s.checks if c.state is State.FAILED
     ]
@@ -67,6 +60,8 @@ def _document(subjects: Sequence[Subject]) -> dict[str, Any]:
                 "path": subject.path,
                 "top": subject.top,
                 "auc": subject.auc,
+                "inputs": subject.inputs and [port.model_dump() for port in subject.inputs],
+                "outputs": subject.outputs and [port.model_dump() for port in subject.outputs],
                 "checks": {check.name: check.state.value for check in subject.checks},
                 "check_details": {check.name: check.detail for check in subject.checks},
                 "files": list(subject.files),

@@ -5,19 +5,21 @@ import math
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from tagforge.checks.budget import best_figure
 from tagforge.checks.vendor import ORIGIN_OF_STAGE, check_name, judge_step
 from tagforge.errors import CheckError, InputError, ToolError
 from tagforge.flow.synth.plan import plan_steps
 from tagforge.flow.synth.record import StepRecord
-from tagforge.reports.folder import edited_files
-from tagforge.reports.report import Document, Report, load_report, source_hashes
-from tagforge.reports.saving import save_report
+from tagforge.reports.build_folder import open_build, updating
+from tagforge.reports.folder import Hashes
+from tagforge.reports.freshness import unchecked_files
+from tagforge.reports.report import Document, Report
 from tagforge.results import Check, Result, State
-from tagforge.system.files import claim, folder_lock, write_errors
+from tagforge.system.files import claim, write_errors
 from tagforge.tools.vendor import STEPS, VIVADO, WORK, NoLicence, Step, Tool, run_step
 
 IP_VERSION = "1.0.0"
@@ -40,6 +42,7 @@ def synth(
     fresh: bool = False,
     verbose: bool = False,
     on_progress: Callable[[str], None] | None = None,
+    require: Iterable[str] = (),
     check: bool = True,
 ) -> Document:
     """Run the steps that are not up to date, and return the updated report. The options are the command's.
@@ -48,7 +51,7 @@ def synth(
     crashes, runs out of time or has no licence raises ToolError. Either way the report is written first.
     """
     folder = Path(folder)
-    report = load_report(folder)
+    report, files = open_build(folder)
     if report.sources.get("hls") is None:
         raise InputError(f"{folder}: holds no firmware, as the model was too large. Build a smaller core.")
     if report.sources.get("rtl") is None:
@@ -63,22 +66,27 @@ def synth(
     if ip_version is not None and not re.fullmatch(r"\d{1,4}\.\d{1,4}\.\d{1,9}", ip_version, re.ASCII):
         raise InputError(f"--ip-version is {ip_version!r}. Give three numbers, such as {IP_VERSION}.")
     timeout_s = 60 * min(time_limit_min or TIME_LIMIT_MIN, 1e6)
-    if tool == "yosys":
-        if through or ip_version or design not in (None, "rtl"):
-            raise InputError(
-                "Yosys only maps the Verilog twin. --through, --design and --ip-version need a vendor tool."
-            )
+    if tool == "yosys" and (through or ip_version or design not in (None, "rtl")):
+        raise InputError(
+            "Yosys only maps the Verilog twin. --through, --design and --ip-version need a vendor tool."
+        )
+    plan = {} if tool == "yosys" else plan_steps(tool, through, design)
+    _require_usable(folder, report, plan)
+    say = on_progress or (lambda line: None)
+    if unchecked_files(folder, report):
         # Imported late: the vendor flow needs none of the simulators.
-        from tagforge.flow.verify import measure_twin
+        from tagforge.flow.verify import check_again
 
-        report = measure_twin(folder, timeout_s)
+        say("verify: running, as files have changed since their checks")
+        report = check_again(folder)
+    if plan:
+        report = _Run(
+            folder, report, files, ip_version or IP_VERSION, timeout_s, fresh, verbose, say
+        ).through(plan)
     else:
-        plan = plan_steps(tool, through, design)
-        _require_usable(folder, report, plan)
-        say = on_progress or (lambda line: None)
-        report = _Run(folder, report, ip_version or IP_VERSION, timeout_s, fresh, verbose, say).through(plan)
+        report = _map_with_yosys(folder, report, files, timeout_s)
     if check:
-        report.require_passed(folder)
+        report.require_passed(folder, require)
     return report.to_json()
 
 
@@ -91,10 +99,23 @@ def _require_usable(folder: Path, report: Report, plan: dict[Step, Tool | None])
         raise InputError(f"{folder.resolve()}: the HLS tools refuse a path with a space. Move the folder.")
 
 
+def _map_with_yosys(folder: Path, before: Report, files: Hashes, timeout_s: float) -> Report:
+    """A count of the portable Verilog by a tool that tagforge did not make."""
+    from tagforge.checks.twin import map_twin
+    from tagforge.ir import storage
+
+    mapped = map_twin(folder, storage.load(folder / "model.json"), before.target, timeout_s)
+    cycles, ii = (best_figure(before.results, "rtl", figure)[0] for figure in ("latency_cycles", "ii"))
+    with updating(folder, before, files) as report:
+        report.record([replace(mapped, latency_cycles=cycles, ii=ii, clock_ns=report.target.clock_ns)])
+    return report
+
+
 @dataclass
 class _Run:
     folder: Path
     report: Report
+    files: Hashes
     ip_version: str
     timeout_s: float
     fresh: bool
@@ -104,14 +125,13 @@ class _Run:
 
     def through(self, plan: dict[Step, Tool | None]) -> Report:
         with _work_folder(self.folder):
-            sources = source_hashes(self.folder, self.report)
             try:
                 failed_designs = set()
                 for step, tool in plan.items():
                     if tool and step.design not in failed_designs and not self._passes(step, tool):
                         failed_designs.add(step.design)
             finally:
-                report = self._save(plan, sources)
+                report = self._save(plan)
         return report
 
     def _passes(self, step: Step, tool: Tool) -> bool:
@@ -150,14 +170,9 @@ class _Run:
     def _mark(self, step: Step, state: State, detail: str) -> None:
         self.outcomes[step] = Check(check_name(step), state, detail), None
 
-    def _save(self, plan: dict[Step, Tool | None], sources: dict[str, str | None]) -> Report:
+    def _save(self, plan: dict[Step, Tool | None]) -> Report:
         """A step that has run again loses its earlier figures, even if it gave no new ones."""
-        with folder_lock(self.folder):
-            report = load_report(self.folder)
-            if source_hashes(self.folder, report) != sources or report.target != self.report.target:
-                raise InputError(f"{self.folder}: its files changed while the tools ran. Run synth again.")
-            report.forget_changed_designs(sources)
-            report.edited_files = edited_files(self.folder, report)
+        with updating(self.folder, self.report, self.files) as report:
             replaced = {(step.design, ORIGIN_OF_STAGE.get(step.stage)) for step in self.outcomes}
             report.results = [old for old in report.results if (old.design, old.origin) not in replaced]
             skipped = [
@@ -167,7 +182,6 @@ class _Run:
             ]
             checks = [check for check, _ in self.outcomes.values()]
             report.record([result for _, result in self.outcomes.values() if result], [*skipped, *checks])
-            save_report(self.folder, report)
         return report
 
 

@@ -20,7 +20,8 @@ class StepRecord:
 
     @staticmethod
     def of(folder: Path, top: str, step: Step, tool: Tool, ip_version: str) -> "StepRecord":
-        read = [file_hashes(folder / step.design), file_hashes(folder / "tcl"), tool.path]
+        netlist = {f"netlist/{name}": digest for name, digest in file_hashes(folder / "netlist").items()}
+        read = [file_hashes(folder / step.design) | netlist, file_hashes(folder / "tcl"), tool.path]
         read += [ip_version] * (step.stage == "export")
         return StepRecord(
             folder / WORK / f"{step.name}.sha256",

@@ -8,10 +8,10 @@ from typing import Any
 
 from tagforge.errors import InputError
 from tagforge.reports.cells import write_csv
-from tagforge.reports.folder import finish_moving, staging, swap_in
+from tagforge.reports.folder import finish_moving, publish, staging
 from tagforge.studies.estimates import Estimate
 from tagforge.studies.findings import Cell, Findings, Table
-from tagforge.system.files import file_hashes, folder_lock
+from tagforge.system.files import file_hash, file_hashes, folder_lock
 
 INDEX = "study.json"
 _FORMAT_KEY = "tagforge_study"
@@ -49,7 +49,8 @@ def write_study(folder: Path, findings: Findings, about: Document, plots: str) -
         (stage / INDEX).write_text(json.dumps(document, indent=1, allow_nan=False) + "\n", encoding="utf-8")
         with folder_lock(folder):
             finish_moving(folder)
-            swap_in(stage, folder, (previous_study(folder) or {}).get("files"), (INDEX,))
+            replaced = (previous_study(folder) or {}).get("files", {}) | {INDEX: file_hash(folder / INDEX)}
+            publish(stage, folder, replaced, INDEX)
     return document
 
 

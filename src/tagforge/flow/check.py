@@ -1,0 +1,89 @@
+"""Checks the firmware in a folder, as its files are now. A build ends with this, and `verify` repeats it."""
+
+import hashlib
+from dataclasses import replace
+from pathlib import Path
+
+from tagforge.checks.bench import Bench, load_jets
+from tagforge.checks.cmssw import cmssw_check
+from tagforge.checks.scripts import tcl_check
+from tagforge.checks.twin import MOST_LUTS_TO_MAP, map_twin
+from tagforge.compiler.cost import core_cost
+from tagforge.errors import CheckError
+from tagforge.ir import storage
+from tagforge.reports.folder import Hashes
+from tagforge.reports.freshness import design_files, listed, mark_checked
+from tagforge.reports.hardware import VectorCounts
+from tagforge.reports.report import Report
+from tagforge.results import Check, Result
+from tagforge.system.workers import wait_for, workers
+from tagforge.tools.yosys import TIMEOUT_S
+
+# Edits to these are judged by the checks, or shown by the run of `synth` or `make` that reads them.
+_EDITABLE = ("model.json", "Makefile", ".v", ".h", ".cpp", ".tcl", "vectors.txt", "LICENSE")
+
+
+def check_firmware(folder: Path, report: Report, bench: Bench | None = None) -> None:
+    """Record the checks and figures in the report. `bench` saves making the vectors again."""
+    files = design_files(folder, report)
+    if "size" not in report.checks:
+        _check_designs(folder, report, bench)
+        report.record(checks=[_files_check(folder, files, report)])
+    mark_checked(report, files)
+
+
+def _check_designs(folder: Path, report: Report, bench: Bench | None) -> None:
+    if bench is None:
+        model = storage.load(folder / "model.json")
+        bench = Bench.of(model, load_jets(folder, model))
+    report.vectors = VectorCounts.model_validate(bench.to_json())
+    with workers(3) as pool:
+        has_twin = f"rtl/{report.top}.v" in report.files
+        twin = [pool.submit(_check_twin, folder, report, bench)] if has_twin else []
+        cpp = [pool.submit(bench.hls_check, folder), pool.submit(cmssw_check, folder, bench.model)]
+        checks = [_emulator_check(bench, report), tcl_check(folder, report.top, report.target)]
+        wait_for("Checking the firmware", [*twin, *cpp])
+    report.record(checks=[*checks, *(job.result() for job in cpp)])
+    for job in twin:
+        report.record(*job.result())
+
+
+def _check_twin(folder: Path, report: Report, bench: Bench) -> tuple[list[Result], list[Check]]:
+    target = report.target
+    check, cycles = bench.rtl_check(folder, target.ii)
+    if cycles is None:
+        return [], [check]
+    result = next((old for old in report.results if old.origin == "yosys"), Result("rtl", "simulation"))
+    if result.lut is None and core_cost(bench.model, target).lut <= MOST_LUTS_TO_MAP:
+        try:
+            result = map_twin(folder, bench.model, target, TIMEOUT_S)
+        except CheckError as error:
+            return [], [Check.of("rtl_sim", False, str(error))]
+    return [
+        replace(result, latency_cycles=cycles, ii=target.ii, clock_ns=target.clock_ns, latency_ns=None)
+    ], [check]
+
+
+def _emulator_check(bench: Bench, report: Report) -> Check:
+    # Of the model as loaded, so that a change of white space does not count.
+    if hashlib.sha256(storage.dumps(bench.model).encode()).hexdigest() == report.files.get("model.json"):
+        return bench.emulator_check()
+    cause = "model.json is not the model that was built and compared with the float one"
+    return Check.of("emulator", False, cause)
+
+
+def _files_check(folder: Path, files: Hashes, report: Report) -> Check:
+    edited = [name for name, now in files.items() if now != report.files.get(name)]
+    if missing := [name for name in edited if files[name] is None]:
+        return Check.of("files", False, f"missing: {listed(missing)}. Build again")
+    if unread := [
+        name for name in edited if not (name.endswith(_EDITABLE) or _is_crlf(folder, name, report))
+    ]:
+        return Check.of("files", False, f"no check can judge the edits to {listed(unread)}. Build again")
+    return Check.of("files", True, f"checked with the edits to {listed(edited)}" if edited else "as built")
+
+
+def _is_crlf(folder: Path, name: str, report: Report) -> bool:
+    """Whether only its line ends have changed, as in a checkout by Git on Windows."""
+    content = (folder / name).read_bytes().replace(b"\r\n", b"\n")
+    return hashlib.sha256(content).hexdigest() == report.files[name]
