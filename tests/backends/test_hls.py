@@ -1,6 +1,7 @@
 """The generated C++ gives the model's words under g++."""
 
 import getpass
+import hashlib
 import itertools
 import platform
 import re
@@ -14,7 +15,11 @@ import pytest
 from random_models import random_forest, random_graph, random_network, random_tree, random_words, side_by_side
 
 from tagforge.backends.hls import FORMS, hls_project
+from tagforge.backends.names import interface
+from tagforge.circuits.output_types import with_output_types
+from tagforge.compiler.cost import core_cost
 from tagforge.errors import InputError
+from tagforge.ir import storage
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType, Overflow, Rounding
 from tagforge.ir.model import Output, Port
@@ -149,6 +154,38 @@ def test_the_top_function_has_one_typed_port_each_and_the_interval_asked_for():
     for port in model.inputs:
         assert f"    {port.type} {port.name},\n" in source
         assert f"#pragma HLS INTERFACE ap_none port={port.name}\n" in source
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_larger_design_calls_the_inner_function_with_its_own_score_type(form, tmp_path):
+    declared = FixedType.parse("ap_fixed<40,20,AP_RND_CONV,AP_WRAP>")
+    model = with_output_types(replace(random_forest(1), name="core"), declared=declared)
+    words, target = random_words(model, 20), Target(latency_cycles=30)
+    project = hls_project(model, target, words, model.evaluate(words), form, core_cost(model, target))
+    project.write(tmp_path)
+    names = interface(model)
+    values = [port.type.to_values(word) for port, word in zip(model.inputs, words[-1], strict=True)]
+    inputs = [
+        f"core_core::ports::{name}_t({value:.20e})" for name, value in zip(names.inputs, values, strict=True)
+    ]
+    arguments = ", ".join([*inputs, *(f"y[{k}]" for k in range(model.n_scores))])
+    (tmp_path / "design.cpp").write_text(f"""
+        #include "hls/core.cpp"
+        int main() {{
+            ap_fixed<40,20,AP_RND_CONV> y[core_core::n_outputs];
+            core({arguments});
+            const core_core::score_t &first = y[0];
+            std::printf("%.17g ", first.to_double());
+            y[0] = 0;
+            core_core::evaluate({arguments});
+            std::printf("%.17g %s %d", first.to_double(), core_core::model_hash, core_core::latency_cycles);
+        }}""")
+    subprocess.run(["g++", "-std=c++11", "-w", "-Ihls/ap_types", "design.cpp"], cwd=tmp_path, check=True)
+    top, inner, digest, latency = subprocess.check_output([tmp_path / "a.out"], text=True).split()
+    assert float(top) == float(inner) == model.to_values(model.evaluate(words))[-1, 0] != 0
+    assert (digest, latency) == (hashlib.sha256(storage.dumps(model).encode()).hexdigest(), "30")
+    inner_source, _, top_source = project.files["hls/core.cpp"].partition("\nvoid core(")
+    assert "INTERFACE" not in inner_source and "LATENCY min=30 max=30" in top_source
 
 
 def test_writing_needs_neither_keras_nor_xgboost():

@@ -1,26 +1,10 @@
-// Written by tagforge. Wires carry integers, each in the narrowest type that holds its worst case.
-#include <ap_fixed.h>
-#include <ap_int.h>
-
+// Written by tagforge.
+// Wires carry integers, each in the narrowest type that holds its worst case.
+#include "forest_operations.h"
 #include "conifer/forests.h"
 #include "forest.h"
 
-namespace forest_core {
-
-// Rounds away the low Drop bits and fits the rest into Result, by that type's modes.
-template <class Result, int Drop, class Word>
-ap_int<Result::width + 1> requantize(const Word &word) {
-    #pragma HLS INLINE
-    const int width = (Word::width > Drop ? Word::width : Drop) + 2;
-    ap_fixed<width, width - Drop> scaled = 0;
-    scaled.range() = ap_int<width>(word);
-    const Result result = scaled;
-    return result.to_int64();
-}
-
-} // namespace forest_core
-
-void forest(
+void forest_core::evaluate(
     ap_ufixed<16,0,AP_TRN,AP_SAT> tau1_b1,
     ap_ufixed<16,0,AP_TRN,AP_SAT> tau2_b05,
     ap_ufixed<16,0,AP_TRN,AP_SAT> tau2_b1,
@@ -28,18 +12,8 @@ void forest(
     ap_ufixed<16,0,AP_TRN,AP_SAT> tau4_b1,
     ap_ufixed<14,12,AP_TRN,AP_SAT> mass,
     ap_ufixed<14,12,AP_TRN,AP_SAT> pt,
-    ap_fixed<8,5,AP_TRN,AP_SAT> &score_0) {
-    #pragma HLS PIPELINE II=1
-    #pragma HLS LATENCY min=1
-    #pragma HLS INTERFACE ap_none port=tau1_b1
-    #pragma HLS INTERFACE ap_none port=tau2_b05
-    #pragma HLS INTERFACE ap_none port=tau2_b1
-    #pragma HLS INTERFACE ap_none port=tau3_b1
-    #pragma HLS INTERFACE ap_none port=tau4_b1
-    #pragma HLS INTERFACE ap_none port=mass
-    #pragma HLS INTERFACE ap_none port=pt
-    #pragma HLS INTERFACE ap_vld port=score_0
-
+    ap_fixed<8,5,AP_TRN,AP_SAT> &score_0) noexcept {
+    #pragma HLS INLINE
     const ap_uint<16> _w0 = tau1_b1.range();
     const ap_uint<16> _w1 = tau2_b05.range();
     const ap_uint<16> _w2 = tau2_b1.range();
@@ -66,4 +40,26 @@ void forest(
     ap_fixed<8,5,AP_TRN,AP_SAT> _y0 = 0;
     _y0.range() = _w7;
     score_0 = _y0;
+}
+
+void forest(
+    ap_ufixed<16,0,AP_TRN,AP_SAT> tau1_b1,
+    ap_ufixed<16,0,AP_TRN,AP_SAT> tau2_b05,
+    ap_ufixed<16,0,AP_TRN,AP_SAT> tau2_b1,
+    ap_ufixed<16,0,AP_TRN,AP_SAT> tau3_b1,
+    ap_ufixed<16,0,AP_TRN,AP_SAT> tau4_b1,
+    ap_ufixed<14,12,AP_TRN,AP_SAT> mass,
+    ap_ufixed<14,12,AP_TRN,AP_SAT> pt,
+    ap_fixed<8,5,AP_TRN,AP_SAT> &score_0) {
+    #pragma HLS PIPELINE II=1
+    #pragma HLS LATENCY min=1
+    #pragma HLS INTERFACE ap_none port=tau1_b1
+    #pragma HLS INTERFACE ap_none port=tau2_b05
+    #pragma HLS INTERFACE ap_none port=tau2_b1
+    #pragma HLS INTERFACE ap_none port=tau3_b1
+    #pragma HLS INTERFACE ap_none port=tau4_b1
+    #pragma HLS INTERFACE ap_none port=mass
+    #pragma HLS INTERFACE ap_none port=pt
+    #pragma HLS INTERFACE ap_vld port=score_0
+    forest_core::evaluate(tau1_b1, tau2_b05, tau2_b1, tau3_b1, tau4_b1, mass, pt, score_0);
 }

@@ -13,7 +13,7 @@ proc tagforge::element {report name} {
 }
 
 proc tagforge::step_csynth {} {
-    foreach name {build top part period_ns uncertainty ii budget_cycles} {variable $name}
+    foreach name {build top part period_ns uncertainty ii} {variable $name}
     file delete -force hls sources hls_route ip/$top.zip cosim.result export.result route.result
     # A copy, because the tools mishandle sources above the working folder. They bring their own ap_fixed.h.
     file mkdir sources
@@ -47,12 +47,12 @@ proc tagforge::step_csynth {} {
 
     set report [read_output hls/solution1/syn/report/${top}_csynth.xml]
     at_most "the interval" [element $report Interval-max] $ii
-    at_most "the latency in cycles" [element $report Worst-caseLatency] $budget_cycles
+    judge_latency [element $report Worst-caseLatency]
     at_most "the estimated clock period" [element $report EstimatedClockPeriod] $period_ns
 }
 
 proc tagforge::step_cosim {} {
-    foreach name {top ii budget_cycles} {variable $name}
+    foreach name {top ii} {variable $name}
     needs csynth
     # A core that fails here must not leave an earlier archive behind.
     file delete -force hls/solution1/sim ip/$top.zip export.result
@@ -67,7 +67,7 @@ proc tagforge::step_cosim {} {
     if {![info exists row] || [lindex [set cells [string map {| " "} $row]] 0] ne "Pass"} {
         error "the RTL does not give the expected words"
     }
-    at_most "the latency in cycles" [lindex $cells 3] $budget_cycles
+    judge_latency [lindex $cells 3]
     if {[lindex $cells 6] ne "NA"} {
         at_most "the interval" [lindex $cells 6] $ii
     }

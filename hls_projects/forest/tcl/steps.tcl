@@ -41,6 +41,15 @@ proc tagforge::at_most {what value limit} {
     }
 }
 
+proc tagforge::judge_latency {cycles} {
+    variable budget_cycles
+    variable latency_cycles
+    at_most "the latency in cycles" $cycles $budget_cycles
+    if {$latency_cycles ne "" && $cycles != $latency_cycles} {
+        miss "the latency in cycles is $cycles, not the $latency_cycles asked for"
+    }
+}
+
 proc tagforge::needs {step} {
     if {![file isfile $step.result]} {
         error "it needs the step $step first"

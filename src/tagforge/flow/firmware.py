@@ -101,7 +101,9 @@ def _write_designs(
     folder: Path, model: Model, jets: Words | None, cost: Cost | None, report: Report
 ) -> Bench:
     bench = Bench.of(model, save_jets(folder, jets))
-    hls_project(model, report.target, bench.vectors.words, bench.expected, report.hls_form).write(folder)
+    hls_project(model, report.target, bench.vectors.words, bench.expected, report.hls_form, cost).write(
+        folder
+    )
     cmssw_project(model).write(folder)
     _write_twin(folder, model, cost, report)
     return bench

@@ -11,7 +11,6 @@ from tagforge.backends.hls.project import VECTORS, vector_file
 from tagforge.backends.hls.scripts import CSIM_FLAGS
 from tagforge.backends.hls.top import Top
 from tagforge.backends.names import interface
-from tagforge.circuits.slots import count_slots
 from tagforge.compiler.lowering import lower
 from tagforge.errors import CheckError
 from tagforge.ir.model import Model
@@ -20,8 +19,7 @@ from tagforge.system import process
 from tagforge.system.files import scratch_folder
 
 TIME_LIMIT_S = 900.0
-# Compression shrinks a tagger, but not the feature stage of a core that takes constituents.
-_MOST_COMPILE_S, _MOST_COMPILE_S_WITH_SLOTS = 90, 600
+_MOST_COMPILE_S = 90
 _PATIENCE = 5
 
 
@@ -105,18 +103,16 @@ def _port_assertion(top: Top) -> str:
 def too_big_to_simulate(model: Model, form: str = "library") -> str | None:
     """Why g++ would take minutes over the model's HLS, or None. It starts no compiler."""
     seconds = _compile_seconds(model)
-    most = _MOST_COMPILE_S_WITH_SLOTS if count_slots(model.inputs) else _MOST_COMPILE_S
-    if form == "flat" and seconds <= most:
+    if form != "library" and seconds <= _MOST_COMPILE_S:
         seconds = max(seconds, _compile_seconds(lower(model)))
-    if seconds <= most:
+    if seconds <= _MOST_COMPILE_S:
         return None
-    return f"g++ would need {seconds:,.0f} s or more for its {form} HLS and the limit is {most} s"
+    return f"g++ would need {seconds:,.0f} s or more for its {form} HLS and the limit is {_MOST_COMPILE_S} s"
 
 
 def _compile_seconds(model: Model) -> float:
-    """Fitted to benchmarks/csim.py. The cost of a wire grows with the length of the top function."""
-    wires = len(model.ranges)
-    seconds = wires * (2e-3 + 3e-7 * wires)
+    """Fitted to benchmarks/speed/csim.py."""
+    seconds = 8e-4 * len(model.ranges)
     for node in model.nodes:
         if isinstance(node, Forest):
             seconds += sum(len(tree.feature) for tree in node.trees) * (8e-4 + 1.5e-5 * len(node.operands))

@@ -39,6 +39,11 @@ class Body:
                 self._forest(node, wires)
             else:
                 self._define(wires[0], self._expression(node, wires[0]))
+        self.results = [self.value(out.wire, out.type.range if out.type else None) for out in model.outputs]
+
+    @property
+    def text(self) -> str:
+        return textwrap.indent("".join(f"{line}\n" for line in self.lines), "    ")
 
     def value(self, wire: Wire, bounds: Range | None = None) -> str:
         """The wire, in the type that holds `bounds`; by default in its own."""
@@ -52,59 +57,45 @@ class Body:
         self.lines.append(f"const {integer_type(self._ranges[wire])} _w{wire} = {expression};")
 
     def _expression(self, node: ops.Primitive, wire: Wire) -> str:
-        result = self._ranges[wire]
+        result, operands = self._ranges[wire], list(map(self.value, node.operands))
         match node:
             # Words of the result's width give the result exactly, whatever they wrap on the way.
-            case ops.Add((a, b)):
-                return f"{self.value(a, result)} + {self.value(b, result)}"
-            case ops.Subtract((a, b)):
-                return f"{self.value(a, result)} - {self.value(b, result)}"
-            case ops.Multiply((a, b)):
-                return f"{self.value(a)} * {self.value(b)}"
+            case ops.Add() | ops.Subtract() | ops.Multiply() | ops.Select():
+                return _operation(type(node).__name__.lower(), result, *operands)
             case ops.Shift((a,), amount):
-                return f"{self.value(a, result)} << {amount}" if amount > 0 else self._floor(a, -amount)
+                if amount > 0:
+                    return _operation("shift_left", result, *operands, amount)
+                return self._floor(a, -amount, result)
             case ops.Requantize():
-                return self._requantize(node)
+                return self._requantize(node, result)
             case ops.Compare((a, b)):
-                # Wide operands of mixed signedness would compare as C does, not by value.
-                both = union(self._ranges[a], self._ranges[b])
-                return f"{self.value(a, both)} < {self.value(b, both)}"
-            case ops.Select((condition, a, b)):
-                return f"{self.value(condition)} != 0 ? {self.value(a, result)} : {self.value(b, result)}"
-            case ops.Concatenate():
-                return self._concatenate(node, result)
+                return _operation("less", union(self._ranges[a], self._ranges[b]), *operands)
+            case ops.Concatenate(_, widths):
+                word, lowest = f"{integer_type(result)}(0)", sum(widths)
+                for field, width in zip(operands, widths, strict=True):
+                    lowest -= width
+                    if lowest < result.bits:
+                        word = f"op::insert<{integer_type(result)}, {width}>({word}, {field}, {lowest})"
+                return word
             case ops.Table():
                 return self._table(node, wire)
         raise AssertionError(node)
 
-    def _floor(self, a: Wire, drop: int) -> str:
+    def _floor(self, a: Wire, drop: int, result: Range) -> str:
         # Shifting by the whole width is left to no header: the sign is all that remains.
         if drop >= self._ranges[a].bits:
             return f"{self.value(a)} < 0 ? -1 : 0"
-        return f"{self.value(a)} >> {drop}" if drop else self.value(a)
+        return _operation("shift_right", result, self.value(a), drop) if drop else self.value(a)
 
-    def _requantize(self, node: ops.Requantize) -> str:
+    def _requantize(self, node: ops.Requantize, result: Range) -> str:
         (a,) = node.operands
         source, drop = self._ranges[a], node.drop
         word = word_range(node.signed, node.bits, node.overflow)
         fits = word.covers(Range(source.low >> drop, source.high >> drop))
         if (node.rounding is Rounding.TRN or drop == 0) and (fits or node.overflow is Overflow.WRAP):
-            return self._floor(a, drop)
+            return self._floor(a, drop, result)
         kind = fixed_type(node.signed, node.bits, 0, node.rounding, node.overflow)
-        return f"{self._namespace}::requantize<{kind}, {drop}>({self.value(a)})"
-
-    def _concatenate(self, node: ops.Concatenate, result: Range) -> str:
-        fields = []
-        shift = sum(node.widths)
-        for operand, width in zip(node.operands, node.widths, strict=True):
-            shift -= width
-            if shift < result.bits:
-                word = Range.of_word(False, width)
-                field = self.value(operand, result)
-                if not word.covers(self._ranges[operand]):
-                    field = f"{integer_type(result)}({self.value(operand, word)})"
-                fields.append(f"{field} << {shift}" if shift else field)
-        return " | ".join(fields)
+        return f"op::requantize<{kind}, {drop}>({self.value(a)})"
 
     def _table(self, node: ops.Table, wire: Wire) -> str:
         (a,) = node.operands
@@ -151,6 +142,10 @@ class Body:
                 self.ensembles.append(ensemble)
                 results = self._call(name, f"{self._namespace}::{name}", ensemble.operands, 1)
                 self._define(wire, f"{results}[0]")
+
+
+def _operation(name: str, kind: Range, *arguments: object) -> str:
+    return f"op::{name}<{integer_type(kind)}>({', '.join(map(str, arguments))})"
 
 
 def _wrapped(text: str) -> list[str]:

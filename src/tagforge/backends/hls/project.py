@@ -10,6 +10,7 @@ from tagforge.backends.hls.rendering import render
 from tagforge.backends.hls.scripts import vendor_scripts
 from tagforge.backends.hls.top import Top
 from tagforge.backends.project import Project
+from tagforge.compiler.cost import Cost
 from tagforge.compiler.lowering import lower
 from tagforge.errors import InputError
 from tagforge.ir.model import Model
@@ -21,15 +22,24 @@ VECTORS = "hls/vectors.txt"
 
 
 def hls_project(
-    model: Model, target: Target, words: Words, expected: Words, form: str = "library"
+    model: Model,
+    target: Target,
+    words: Words,
+    expected: Words,
+    form: str = "library",
+    cost: Cost | None = None,
 ) -> Project:
-    """`words` and `expected` become the testbench's vectors."""
+    """`words` and `expected` become the testbench's vectors. `cost` is the Verilog's, if there is any."""
     if form not in FORMS:
         raise InputError(f"{form!r} is not a form of HLS. Choose {' or '.join(FORMS)}.")
     top = Top.of(model)
     if form == "flat":
         model = lower(model)
     files = {
+        f"hls/{top.name}.h": render(
+            "top.h", top=top, target=target, cost=cost, is_latency_fixed=bool(target.latency_cycles)
+        ),
+        f"hls/{top.name}_operations.h": render("operations.h", top=top),
         **_sources(model, top, target),
         f"hls/{top.name}_test.cpp": render("testbench.cpp", top=top),
         VECTORS: vector_file(words, expected),
@@ -57,12 +67,7 @@ def _sources(model: Model, top: Top, target: Target) -> dict[str, str]:
         files |= _under("hls/conifer", {"forests.h": forests, "LICENSE": headers.licence_of("conifer")})
     for k, ensemble in enumerate(body.ensembles):
         files |= _under(f"hls/conifer/forest_{k}", write_ensemble(ensemble, model.ranges))
-    results = [body.value(out.wire, out.type.range if out.type else None) for out in model.outputs]
-    return {
-        f"hls/{top.name}.h": render("top.h", top=top),
-        f"hls/{top.name}.cpp": render("top.cpp", top=top, body=body, results=results, ii=target.ii),
-        **files,
-    }
+    return {f"hls/{top.name}.cpp": render("top.cpp", top=top, body=body, target=target), **files}
 
 
 def _under(folder: str, files: dict[str, str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from tagforge.backends.hls.spelling import integer_type
 from tagforge.backends.names import interface
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Model
+from tagforge.ir.storage import model_hash
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,17 @@ class Top:
     name: str
     inputs: tuple[CppPort, ...]
     outputs: tuple[CppPort, ...]
+    score_type: FixedType | None
+    model_hash: str
 
     @staticmethod
     def of(model: Model) -> "Top":
         names = interface(model)
         inputs = map(CppPort, names.inputs, (port.type for port in model.inputs))
         outputs = map(CppPort, names.outputs, map(model.output_type, model.outputs))
-        return Top(names.top, tuple(inputs), tuple(outputs))
+        scores = set(map(model.output_type, model.outputs[: model.n_scores]))
+        shared = scores.pop() if len(scores) == 1 else None
+        return Top(names.top, tuple(inputs), tuple(outputs), shared, model_hash(model))
 
     @property
     def namespace(self) -> str:
