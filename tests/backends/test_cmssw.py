@@ -14,8 +14,8 @@ from tagforge.backends.cmssw import cmssw_project
 from tagforge.backends.cmssw.forest import conifer_forest
 from tagforge.backends.hls import hls_project
 from tagforge.backends.hls.headers import ap_types
-from tagforge.backends.hls.rendering import render
 from tagforge.backends.project import Project
+from tagforge.backends.rendering import render
 from tagforge.circuits.logarithm import logarithm
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType, Rounding
@@ -132,7 +132,7 @@ def test_two_models_of_one_name_keep_their_bits_in_one_process(tmp_path):
     models = [mixed_model(seed) for seed in (1, 2)]
     Project({"include/hls4ml/emulator.h": INTERFACE, "host.cpp": HOST}).write(tmp_path)
     # CMSSW keeps hls_stream.h apart from its ap_fixed.h.
-    Project({"include/ap_types/hls_stream.h": render("hls_stream.h")}).write(tmp_path)
+    Project({"include/ap_types/hls_stream.h": render("hls/hls_stream.h")}).write(tmp_path)
     Project(ap_types()).write(tmp_path / "hls/include")
     for k, model in enumerate(models):
         words = random_words(model, 1)

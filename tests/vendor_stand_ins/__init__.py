@@ -10,8 +10,8 @@ import shutil
 from pathlib import Path
 
 from tagforge.backends.hls.headers import ap_types
-from tagforge.backends.hls.rendering import render
 from tagforge.backends.project import Project
+from tagforge.backends.rendering import render
 
 TOOLS = ("vivado_hls", "vitis_hls", "vitis-run", "vivado")
 NEEDED = ("tclsh", "g++", "make", "sha256sum", "ps")
@@ -19,7 +19,7 @@ NEEDED = ("tclsh", "g++", "make", "sha256sum", "ps")
 
 def install(folder: Path) -> Path:
     """Returns the folder to put on PATH."""
-    Project({**ap_types(), "hls_stream.h": render("hls_stream.h")}).write(folder / "include")
+    Project({**ap_types(), "hls_stream.h": render("hls/hls_stream.h")}).write(folder / "include")
     for part in ("bin", "unwrapped", "compiled"):
         (folder / part).mkdir()
     for tool in TOOLS:

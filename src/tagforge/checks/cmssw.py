@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.backends.cmssw.project import holding_type
-from tagforge.backends.hls.top import CppPort, Top
 from tagforge.backends.project import Project
+from tagforge.backends.top import Top, TopPort
 from tagforge.errors import CheckError
 from tagforge.ir.model import Model
 from tagforge.results import Check
@@ -98,7 +98,7 @@ def cmssw_check(folder: Path, model: Model) -> Check:
     return Check.of("cmssw", True, f"its ports round and overflow as the model's do, in {calls} calls")
 
 
-def _awkward_values(port: CppPort, rng: np.random.Generator) -> NDArray[np.float64]:
+def _awkward_values(port: TopPort, rng: np.random.Generator) -> NDArray[np.float64]:
     """Beyond both ends, on ties of either sign and parity, and between words."""
     low, high = port.type.range
     ends = [low - 1.5, low - 0.5, low, high, high + 0.5, high + 1, 3 * high + 2, -3 * high - 2]

@@ -14,8 +14,8 @@ import pytest
 
 import tagforge
 from tagforge.backends.hls.scripts import vendor_scripts
-from tagforge.backends.hls.top import Top
 from tagforge.backends.project import Project
+from tagforge.backends.top import Top
 from tagforge.cli import main
 from tagforge.errors import CheckError, InputError, ToolError
 from tagforge.ir import storage

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 
 from tagforge.backends.cmssw.forest import conifer_forest
-from tagforge.backends.hls.rendering import render
 from tagforge.backends.hls.spelling import fixed_type
-from tagforge.backends.hls.top import CppPort, Top
 from tagforge.backends.project import Project
+from tagforge.backends.rendering import render
+from tagforge.backends.top import Top, TopPort
 from tagforge.ir import storage
 from tagforge.ir.fixed import common_type
 from tagforge.ir.model import Model
@@ -31,7 +31,7 @@ def cmssw_project(model: Model) -> Project:
     return Project(files)
 
 
-def holding_type(ports: Sequence[CppPort]) -> str:
+def holding_type(ports: Sequence[TopPort]) -> str:
     types = {port.type for port in ports}
     return (
         str(ports[0].type)

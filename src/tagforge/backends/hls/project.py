@@ -6,10 +6,10 @@ from tagforge.backends.hls import headers
 from tagforge.backends.hls.dense import write_layers
 from tagforge.backends.hls.forest import write_ensemble
 from tagforge.backends.hls.graph import Body
-from tagforge.backends.hls.rendering import render
 from tagforge.backends.hls.scripts import vendor_scripts
-from tagforge.backends.hls.top import Top
 from tagforge.backends.project import Project
+from tagforge.backends.rendering import render
+from tagforge.backends.top import Top
 from tagforge.compiler.cost import Cost
 from tagforge.compiler.lowering import lower
 from tagforge.errors import InputError
@@ -37,13 +37,13 @@ def hls_project(
         model = lower(model)
     files = {
         f"hls/{top.name}.h": render(
-            "top.h", top=top, target=target, cost=cost, is_latency_fixed=bool(target.latency_cycles)
+            "hls/top.h", top=top, target=target, cost=cost, is_latency_fixed=bool(target.latency_cycles)
         ),
-        f"hls/{top.name}_operations.h": render("operations.h", top=top),
+        f"hls/{top.name}_operations.h": render("hls/operations.h", top=top),
         **_sources(model, top, target),
-        f"hls/{top.name}_test.cpp": render("testbench.cpp", top=top),
+        f"hls/{top.name}_test.cpp": render("hls/testbench.cpp", top=top),
         VECTORS: vector_file(words, expected),
-        **_under("hls/ap_types", {**headers.ap_types(), "hls_stream.h": render("hls_stream.h")}),
+        **_under("hls/ap_types", {**headers.ap_types(), "hls_stream.h": render("hls/hls_stream.h")}),
         **vendor_scripts(top, target),
     }
     return Project(files)
@@ -61,13 +61,13 @@ def _sources(model: Model, top: Top, target: Target) -> dict[str, str]:
     files: dict[str, str] = {}
     if body.layers:
         layers, library = write_layers(body.layers, model.ranges, top.namespace)
-        files |= _under("hls/hls4ml", {**library, "layers.h": render("layers.h", top=top, layers=layers)})
+        files |= _under("hls/hls4ml", {**library, "layers.h": render("hls/layers.h", top=top, layers=layers)})
     if body.ensembles:
-        forests = render("forests.h", top=top, count=len(body.ensembles))
+        forests = render("hls/forests.h", top=top, count=len(body.ensembles))
         files |= _under("hls/conifer", {"forests.h": forests, "LICENSE": headers.licence_of("conifer")})
     for k, ensemble in enumerate(body.ensembles):
         files |= _under(f"hls/conifer/forest_{k}", write_ensemble(ensemble, model.ranges))
-    return {f"hls/{top.name}.cpp": render("top.cpp", top=top, body=body, target=target), **files}
+    return {f"hls/{top.name}.cpp": render("hls/top.cpp", top=top, body=body, target=target), **files}
 
 
 def _under(folder: str, files: dict[str, str]) -> dict[str, str]:

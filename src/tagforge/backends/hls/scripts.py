@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from itertools import groupby
 
-from tagforge.backends.hls.rendering import render
-from tagforge.backends.hls.top import CppPort, Top
+from tagforge.backends.rendering import render
+from tagforge.backends.top import Top, TopPort
 from tagforge.target import Target
 
 # g++ reaches a result soonest with -Og: -O0 is slow to run, and -O1 slow to compile.
@@ -19,20 +19,20 @@ def constrained_period_ns(target: Target) -> float:
 
 def vendor_scripts(top: Top, target: Target) -> dict[str, str]:
     settings = render(
-        "settings.tcl",
+        "hls/settings.tcl",
         top=top,
         target=target,
         period=constrained_period_ns(target),
         ports=f"Inputs: {_described(top.inputs)}. Outputs: {_described(top.outputs)}.",
     )
     return {
-        "Makefile": render("Makefile", top=top, flags=" ".join(CSIM_FLAGS)),
+        "Makefile": render("hls/Makefile", top=top, flags=" ".join(CSIM_FLAGS)),
         "tcl/settings.tcl": settings,
-        **{f"tcl/{name}": render(name) for name in ("steps.tcl", "hls.tcl", "vivado.tcl")},
+        **{f"tcl/{name}": render(f"hls/{name}") for name in ("steps.tcl", "hls.tcl", "vivado.tcl")},
     }
 
 
-def _described(ports: Iterable[CppPort]) -> str:
+def _described(ports: Iterable[TopPort]) -> str:
     """Without brackets, since the tools copy the description into Tcl and XML of their own."""
     return ", ".join(
         f"{' '.join(port.name for port in alike)} "

@@ -1,4 +1,4 @@
-{% from "signature.h" import signature %}
+{% from "hls/signature.h" import signature %}
 // Written by tagforge.
 {% block before %}
 // Wires carry integers, each in the narrowest type that holds its worst case.

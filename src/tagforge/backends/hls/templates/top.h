@@ -1,4 +1,4 @@
-{% from "signature.h" import signature %}
+{% from "hls/signature.h" import signature %}
 // Written by tagforge.
 #pragma once
 

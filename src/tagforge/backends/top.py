@@ -1,8 +1,7 @@
-"""The top function's signature."""
+"""A core as every language sees it: its legal names and the types of its ports."""
 
 from dataclasses import dataclass
 
-from tagforge.backends.hls.spelling import integer_type
 from tagforge.backends.names import interface
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Model
@@ -10,28 +9,28 @@ from tagforge.ir.storage import model_hash
 
 
 @dataclass(frozen=True)
-class CppPort:
+class TopPort:
     name: str
     type: FixedType
 
     @property
     def word_type(self) -> str:
-        return integer_type(self.type.range)
+        return f"ap_{'' if self.type.signed else 'u'}int<{self.type.bits}>"
 
 
 @dataclass(frozen=True)
 class Top:
     name: str
-    inputs: tuple[CppPort, ...]
-    outputs: tuple[CppPort, ...]
+    inputs: tuple[TopPort, ...]
+    outputs: tuple[TopPort, ...]
     score_type: FixedType | None
     model_hash: str
 
     @staticmethod
     def of(model: Model) -> "Top":
         names = interface(model)
-        inputs = map(CppPort, names.inputs, (port.type for port in model.inputs))
-        outputs = map(CppPort, names.outputs, map(model.output_type, model.outputs))
+        inputs = map(TopPort, names.inputs, (port.type for port in model.inputs))
+        outputs = map(TopPort, names.outputs, map(model.output_type, model.outputs))
         scores = set(map(model.output_type, model.outputs[: model.n_scores]))
         shared = scores.pop() if len(scores) == 1 else None
         return Top(names.top, tuple(inputs), tuple(outputs), shared, model_hash(model))
