@@ -88,7 +88,7 @@ def test_a_source_that_does_not_compile_is_a_failed_check(build):
 
 
 def test_a_testbench_that_stops_early_is_a_failed_check(build):
-    (build / "hls/core.cpp").write_text("")
+    (build / "hls/core.cpp").write_text('#include "core.h"')
     (build / "hls/core_test.cpp").write_text("int main() { return 0; }")
     with csim.hls_simulator(build, MODEL) as simulator:
         assert not simulator.check_stored_vectors()[0]
