@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from tagforge.cli.arguments import add_options, given_options
-from tagforge.reports.options import ReportOptions
+from tagforge.flow.report.options import ReportOptions
 
 HELP = "Compare the latency, resources and checks of builds, HLS projects and vendor reports."
 
@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from tagforge.flow.report import report
+    from tagforge.flow.report.run import report
     from tagforge.flow.report.table import comparison_table
 
     document = report(*args.paths, baseline=args.baseline, **given_options(args, ReportOptions))

@@ -80,7 +80,7 @@ def _files_check(folder: Path, files: Hashes, report: Report) -> Check:
         name for name in edited if not (name.endswith(_EDITABLE) or _is_crlf(folder, name, report))
     ]:
         return Check.of("files", False, f"no check can judge the edits to {listed(unread)}. Build again")
-    return Check.of("files", True, f"checked with the edits to {listed(edited)}" if edited else "as built")
+    return Check.of("files", True, f"edited since the build: {listed(edited)}" if edited else "as built")
 
 
 def _is_crlf(folder: Path, name: str, report: Report) -> bool:

@@ -250,7 +250,7 @@ def test_an_earlier_success_hides_no_failure(tools, build, no_plots):
         (["--tool=vivado", "--design=hls"], (), "Vivado alone"),
         (["--tool=yosys", "--through=route"], (), "need a vendor tool"),
         (["--ip-version=1.0.0; exit"], (), "three numbers"),
-        (["--time-limit-min=nan"], (), "positive"),
+        (["--time-limit-min=nan"], (), "--time-limit-min is"),
     ],
 )
 def test_nothing_starts_that_cannot_finish(options, hidden, cause, tools, build, capsys):

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
 
+from tagforge.flow.report.options import ReportOptions
 from tagforge.flow.report.subjects import Subject
 from tagforge.reports.freshness import listed
-from tagforge.reports.options import ReportOptions
 from tagforge.results import Check, State
 
 _RESOURCES = {"lut": "LUTs", "ff": "flip-flops", "dsp": "DSPs", "bram18": "BRAM18", "uram": "URAM"}

@@ -14,6 +14,7 @@ from typing import Any
 from tagforge.errors import InputError
 from tagforge.flow.build import DEFAULT_TAGGER
 from tagforge.flow.sweep.plots import write_plots
+from tagforge.flow.synth.options import SynthOptions
 from tagforge.flow.synth.plan import plan_steps
 from tagforge.options import Options
 from tagforge.reports.cells import write_csv
@@ -21,6 +22,7 @@ from tagforge.reports.report import load_report
 from tagforge.system import process
 from tagforge.system.files import atomic_output
 from tagforge.system.options import flags as option_flags
+from tagforge.system.options import from_keywords
 from tagforge.system.workers import wait_for, workers
 from tagforge.target import BUNCH_CROSSING_NS, Target
 
@@ -105,7 +107,8 @@ def sweep(
     if through and tool == "yosys":
         raise InputError("--through names a step of the vendor flow. Choose a vendor tool with --tool.")
     if tool != "yosys":
-        plan_steps(tool, through, None)  # a missing tool shows before the builds, not after each
+        # A missing tool shows before the builds, not after each.
+        plan_steps(from_keywords(SynthOptions, {"tool": tool, "through": through}))
     points = [
         Point(
             os.fspath(tagger),

@@ -1,28 +1,20 @@
 """From the options of `synth` to its steps and their tools, before anything runs."""
 
 from tagforge.errors import InputError
+from tagforge.flow.synth.options import SynthOptions
 from tagforge.system import process
-from tagforge.tools.vendor import HLS_TOOLS, STEPS, VIVADO, Step, Tool, first_hls_tool, require_tool
+from tagforge.tools.vendor import STEPS, VIVADO, Step, Tool, first_hls_tool, require_tool
 
-TOOLS = ("yosys", *HLS_TOOLS, VIVADO)
-STAGES = ("csynth", "cosim", "export", "route")
-DESIGN_CHOICES = ("hls", "rtl", "both")
+_STAGES = tuple(dict.fromkeys(step.stage for step in STEPS))
 
 
-def plan_steps(tool: str | None, through: str | None, design: str | None) -> dict[Step, Tool | None]:
+def plan_steps(options: SynthOptions) -> dict[Step, Tool | None]:
     """A step has no tool if it belongs to a twin that nobody asked for, and Vivado is missing."""
-    for option, value, choices in (
-        ("tool", tool, TOOLS),
-        ("through", through, STAGES),
-        ("design", design, DESIGN_CHOICES),
-    ):
-        if value is not None and value not in choices:
-            raise InputError(f"--{option} is {value!r}. Choose from: {', '.join(choices)}.")
-    if tool == VIVADO:
-        if design in ("hls", "both"):
-            raise InputError(f"Vivado alone cannot build the HLS core. Choose {' or '.join(HLS_TOOLS)}.")
-        design = "rtl"
-    stages = STAGES[: STAGES.index(through or ("route" if design == "rtl" else "export")) + 1]
+    tool, through = options.tool, options.through
+    if tool == "yosys":
+        return {}
+    design = "rtl" if tool == VIVADO else options.design
+    stages = _STAGES[: _STAGES.index(through or ("route" if design == "rtl" else "export")) + 1]
     steps = [step for step in STEPS if step.stage in stages and design in (None, "both", step.design)]
     if not steps:
         raise InputError(f"The Verilog twin has no step {through}. Give --through export or route.")
