@@ -31,7 +31,7 @@ class Target:
     budget_ns: float = 100.0
     max_luts: int | None = None
     ii: int = 1
-    timing_margin: float = 0.0
+    timing_margin: float = 0.1
     latency_cycles: int | None = None
 
     def __post_init__(self) -> None:

@@ -12,7 +12,7 @@ from random_models import random_forest, random_graph, random_network, random_wo
 
 from tagforge.backends.names import interface
 from tagforge.backends.verilog import verilog_project
-from tagforge.compiler.cost import estimate
+from tagforge.compiler.cost import core_cost
 from tagforge.errors import CheckError
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.emulator import Emulator
@@ -30,9 +30,7 @@ def check_twin(model, folder, target=None, words=None, simulator=None):
     verilog_project(model, target).write(folder)
     run = simulate_rtl(folder, model, words, target.ii, simulator)
     np.testing.assert_array_equal(run.words, model.evaluate(words))
-    assert (
-        run.latency_cycles == estimate(model, target.clock_ns, target.ii, target.budget_cycles).latency_cycles
-    )
+    assert run.latency_cycles == core_cost(model, target).latency_cycles
     return run
 
 
@@ -119,7 +117,7 @@ def edit_twin(folder, pattern, replacement):
 def test_a_changed_adder_changes_the_words(tmp_path):
     model = table_core(0, 4)
     check_twin(model, tmp_path)
-    edit_twin(tmp_path, r"(wire \[\d+:0\] sum__sum\d+ = [^;]*?)-\s+~", r"\1- ")
+    edit_twin(tmp_path, r"(wire \[\d+:0\] \w+__sum\d+ = [^;]*?)\+", r"\1-")
     words = random_words(model, 1000)
     assert (simulate_rtl(tmp_path, model, words).words != model.evaluate(words)).any()
 
@@ -128,7 +126,7 @@ def test_a_changed_adder_changes_the_words(tmp_path):
     ("pattern", "replacement", "complaint"),
     [
         (r"assign out_valid = [^;]*", "assign out_valid = 1'b1", "out_valid does not follow"),
-        (r"(valid__line) = \d+'d0", r"\1", "out_valid does not follow"),
+        (r"(initial \w+) = 1'b0", r"\1 = 1'b1", "out_valid does not follow"),
         ("posedge clk", "negedge clk", "Yosys rejects"),
         ("endmodule", "", "Yosys rejects"),
         (r"input wire \[15:0\] tau0", "input wire [16:0] tau0", "no port tau0 of 16 bits"),
@@ -153,8 +151,8 @@ def awkward_names():
         "1st",
         "τ₂₁",
         "x*/ $finish; /*",
-        "valid__line",
-        "one__pins",
+        "stage0__1",
+        "clock__enable",
         "\n`x",
     ]
     builder = Builder([Port(name, FixedType(k % 2 == 0, 5, 0)) for k, name in enumerate(names)])

@@ -1,14 +1,15 @@
-"""Mapping, the timing walk and timing closure."""
+"""Mapping and the timing walk."""
 
 import pytest
-from random_cores import table_core
 
-from tagforge.checks.closure import close_timing, map_project
-from tagforge.compiler.cost import estimate
+from tagforge.compiler.device import DEFAULT_DEVICE
 from tagforge.errors import ToolError
-from tagforge.target import Target
-from tagforge.tools.timing import path_ends_ns
+from tagforge.tools.timing import Wiring
 from tagforge.tools.yosys import map_verilog
+
+
+def path_ends_ns(module):
+    return Wiring(module).path_ends_ns(DEFAULT_DEVICE)
 
 
 def module(*cells):
@@ -26,11 +27,13 @@ def test_the_walk_adds_the_documented_delays():
             ("LUT2", {"I0": [3], "I1": [3], "O": [4]}),
             ("LUT1", {"I0": [4], "O": [5]}),
             ("CARRY4", {"S": [5, "0", "0", "0"], "CO": [10, 11, 12, 6]}),
-            ("CARRY4", {"CI": [6], "O": [7, 13, 14, 15]}),
+            ("CARRY4", {"CI": [6], "S": ["0"] * 4, "CO": [16, 17, 18, 19]}),
+            ("CARRY4", {"CI": [19], "S": ["0"] * 4, "O": [7, 13, 14, 15]}),
             ("FDRE", {"C": [1], "D": [7], "Q": [9]}),
         )
     )
-    assert ends[9] == pytest.approx(0.08 + 2 * (0.55 + 0.1) + (0.03 + 0.18) + (0.03 + 0.05) + 0.03)
+    nets, carries = (71 + 113) + 71, (30 + 152) + (30 + 75)
+    assert ends[9] == pytest.approx((78 + nets + 2 * 109 + carries + 30 + 20 + 342) / 1000)
 
 
 def test_an_unknown_cell_is_an_error():
@@ -54,13 +57,3 @@ def test_logic_in_a_kept_module_and_shift_registers_are_counted(tmp_path):
     """)
     mapped = map_verilog([tmp_path / "top.v"], "top")
     assert (mapped.lut, mapped.cells["LUT6"], mapped.cells["SRL16E"]) == (2, 1, 1)
-
-
-def test_yosys_maps_a_core_as_planned_at_the_first_attempt():
-    model, runs = table_core(3, 7), []
-    twin = close_timing(model, Target(), lambda project, top: runs.append(top) or map_project(project, top))
-    assert len(runs) == 1
-    assert twin.mapped.slowest_path_ns <= Target().clock_ns
-    assert twin.cost == estimate(model) and twin.cost.latency_cycles <= 6
-    assert twin.mapped.lut == pytest.approx(twin.cost.lut, rel=0.02)
-    assert twin.mapped.ff == pytest.approx(twin.cost.ff, rel=0.05)

@@ -7,6 +7,7 @@ from tagforge.compiler.folding import foldings
 from tagforge.compiler.lowering import lower
 from tagforge.compiler.mapping import LATENCY_PRICE, map_to_cells
 from tagforge.compiler.netlist import Netlist
+from tagforge.compiler.pairing import pair_luts
 from tagforge.compiler.registers import insert_registers
 from tagforge.compiler.scheduling import schedule
 from tagforge.ir.model import Model
@@ -30,8 +31,9 @@ def _compile(model: Model, target: Target) -> Netlist:
     lowered = lower(model, _SHARE_FROM)
     for folded in foldings(lowered, target.ii):
         for netlist in map_to_cells(folded, output_bits, device, period):
-            netlist = schedule(netlist, period)
-            netlist = insert_registers(netlist, target.latency_cycles or 0)
+            schedule(netlist, period)
+            pair_luts(netlist)
+            insert_registers(netlist, target.latency_cycles or 0)
             candidates.append(netlist)
     return min(candidates, key=lambda netlist: _price(netlist, target))
 

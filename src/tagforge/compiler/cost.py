@@ -6,17 +6,23 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from tagforge.compiler import compile
-from tagforge.compiler.netlist import Lut, Netlist, Register
+from tagforge.compiler.netlist import Netlist, Register
+from tagforge.compiler.timing import slowest_path_ns
 from tagforge.ir.model import Model
 from tagforge.target import Target
 
 
 @dataclass(frozen=True)
 class Cost:
+    """`lut_sites` adds the carry positions that occupy a LUT without using it."""
+
     lut: int
     ff: int
     latency_cycles: int
     lut_by_part: dict[str, int]
+    lut_sites: int = 0
+    slowest_path_ns: float = 0.0
+    lanes: int = 1
 
 
 def core_cost(model: Model, target: Target) -> Cost:
@@ -37,10 +43,14 @@ def _core_cost(model: Model, target: Target) -> Cost:
 
 
 def cost_of(netlist: Netlist) -> Cost:
-    flip_flops = {s for s, cell in netlist.cells.items() if isinstance(cell, Register) and cell.cycles == 1}
-    luts = Counter(
-        netlist.parts[signal]
-        for signal, cell in netlist.cells.items()
-        if isinstance(cell, Lut | Register) and signal not in flip_flops
+    luts = Counter(netlist.parts[signal] for signal in netlist.lut_cells())
+    idle = sum(len(chain.positions) for chain in netlist.chains) - len(netlist.hosted_luts())
+    return Cost(
+        lut=luts.total(),
+        ff=sum(isinstance(cell, Register) and cell.cycles == 1 for cell in netlist.cells.values()),
+        latency_cycles=netlist.latency_cycles,
+        lut_by_part=dict(luts),
+        lut_sites=luts.total() + idle,
+        slowest_path_ns=slowest_path_ns(netlist),
+        lanes=netlist.lanes,
     )
-    return Cost(luts.total(), len(flip_flops) + netlist.latency_cycles, netlist.latency_cycles, dict(luts))

@@ -1,89 +1,99 @@
 """Inserts a register wherever a signal passes from one stage to the next."""
 
-from collections import defaultdict
-from dataclasses import replace
-from itertools import pairwise
+from collections import Counter, defaultdict
+from functools import partial
 
-from tagforge.compiler.netlist import (
-    TRUE,
-    CarryChain,
-    Cell,
-    Delayed,
-    Literal,
-    Lut,
-    Netlist,
-    PortBit,
-    Register,
-    Signal,
-)
+from tagforge.compiler.netlist import TRUE, CarryChain, Delayed, Lut, Netlist, Register, Signal, WideMux
 
-# A shift-register LUT pays only where it replaces several flip-flops.
+# A register with more readers is duplicated.
+MOST_FANOUT = 16
+# A shift-register LUT pays only where it replaces many flip-flops.
 _MOST_PLAIN_REGISTERS = 8
-_SHORTEST_SHIFT, _LONGEST_SHIFT = 3, 32
-# It is too slow to end a full stage, so even a delay line starts as flip-flops.
-_KEPT_REGISTERS = 2
+_LONGEST_SHIFT = 32
+
+Tap = tuple[Signal, int]  # a signal, and the stage in which it is read
 
 
-def insert_registers(scheduled: Netlist, least_cycles: int = 0) -> Netlist:
+def insert_registers(netlist: Netlist, least_cycles: int = 0) -> None:
     """Afterwards every cell reads signals of its own stage only, and every output is a register."""
-    stages = scheduled.stages
-    last = max(0, least_cycles - scheduled.folding_cycles - 2, *(stages[s] for s in scheduled.output_signals))
-    cells: dict[Signal, Cell] = {s: c for s, c in scheduled.cells.items() if not isinstance(c, Delayed)}
-    netlist = Netlist(scheduled.device, {}, dict(scheduled.parts), [], dict(stages), scheduled.next_signal)
-    netlist.lanes, netlist.folding_cycles = scheduled.lanes, scheduled.folding_cycles
-    netlist.latency_cycles = last + scheduled.folding_cycles + 2
-
-    def tap(signal: Signal, stage: int) -> tuple[Signal, int]:
-        cell = scheduled.cells[signal]
-        return (cell.source, stage + cell.cycles) if isinstance(cell, Delayed) else (signal, stage)
-
-    reads = [(source, stages[signal]) for signal, cell in cells.items() for source in cell.inputs]
-    taps: dict[Signal, set[int]] = defaultdict(set)
-    for signal, stage in (tap(*read) for read in reads + [(s, last) for s in scheduled.output_signals]):
-        taps[signal] |= {stages[signal], stage}
-    words = {s: cell.port if isinstance(cell, PortBit) else cell for s, cell in cells.items()}
-    delay_lines = {
-        words[signal]
-        for signal, own in taps.items()
-        if any(later - earlier > _MOST_PLAIN_REGISTERS for earlier, later in pairwise(sorted(own)))
-    }
-    held: dict[tuple[Signal, int], Signal] = {}
-
-    def read(bit: Literal, stage: int) -> Literal:
-        return bit if bit <= TRUE else 2 * held[tap(bit >> 1, stage)]
-
-    for signal, cell in cells.items():
-        stage = stages[signal]
-        if isinstance(cell, Lut):
-            cell = Lut(tuple(held[tap(source, stage)] for source in cell.inputs), cell.table)
-        elif isinstance(cell, CarryChain):
-            rows = (tuple(read(bit, stage) for bit in row) for row in (cell.direct, cell.propagate))
-            registered = replace(
-                cell, direct=next(rows), propagate=next(rows), carry_in=read(cell.carry_in, stage)
-            )
-            cell = next((netlist.cells[s] for s in cell.sums if s in netlist.cells), registered)
-        netlist.cells[signal], held[signal, stage] = cell, signal
-        for later, register in _register_line(netlist, signal, taps[signal], words[signal] in delay_lines):
-            held[signal, later] = register
-    ends = {
-        s: netlist.add(Register(held[tap(s, last)]), "pipeline") for s in sorted(scheduled.output_signals)
-    }
-    netlist.stages |= dict.fromkeys(ends.values(), last + 1)
-    netlist.outputs = [
-        [bit if bit <= TRUE else 2 * ends[bit >> 1] for bit in bits] for bits in scheduled.outputs
-    ]
-    return netlist
+    outputs = sorted(netlist.output_signals)
+    last = max(0, least_cycles - netlist.folding_cycles - 2, *(netlist.stages[signal] for signal in outputs))
+    netlist.latency_cycles = last + netlist.folding_cycles + 2
+    lines = _Lines(netlist, [(signal, last) for signal in outputs])
+    lines.rewire()
+    ends = {signal: lines.register(lines.read((signal, last))) for signal in outputs}
+    netlist.outputs = [[bit if bit <= TRUE else 2 * ends[bit >> 1] for bit in own] for own in netlist.outputs]
+    netlist.out_valid = lines.read((netlist.in_valid, netlist.latency_cycles - 1))
 
 
-def _register_line(
-    netlist: Netlist, signal: Signal, taps: set[int], shifts: bool
-) -> list[tuple[int, Signal]]:
-    """The stages and registers that hold the signal until its last tap."""
-    line = [(netlist.stages[signal], signal)]
-    for tap in sorted({min(line[0][0] + _KEPT_REGISTERS, max(taps, default=0)), *taps}):
-        step = _LONGEST_SHIFT if shifts and tap - line[-1][0] >= _SHORTEST_SHIFT else 1
-        while (cycles := min(step, tap - line[-1][0])) > 0:
-            register = netlist.add(Register(line[-1][1], cycles, shifts), "pipeline")
-            netlist.stages[register] = line[-1][0] + cycles
-            line.append((netlist.stages[register], register))
-    return line
+class _Lines:
+    """Makes each register when it is first read, and again when it has all the readers that it may have."""
+
+    def __init__(self, netlist: Netlist, outputs: list[Tap]) -> None:
+        self._netlist, self._cells, self._stages = netlist, netlist.cells, netlist.stages
+        self._distinct = list(netlist.distinct_cells())
+        logic = ((signal, cell) for signal, cell in self._distinct if not isinstance(cell, Delayed))
+        reads = [(source, self._stages[signal]) for signal, cell in logic for source in cell.inputs]
+        self._taps: dict[Signal, set[int]] = defaultdict(set)
+        for signal, stage in map(self._undelayed, reads + outputs):
+            self._taps[signal].add(stage)
+        self._newest: dict[Tap, Signal] = {}
+        self._readers = Counter[Signal]()
+        self._at_site: dict[tuple[Signal, Signal], Signal] = {}
+
+    def rewire(self) -> None:
+        netlist = self._netlist
+        netlist.cells = {}
+        sites = {second: first for first, second in netlist.pairs.items()}
+        for signal, cell in self._distinct:
+            if isinstance(cell, CarryChain):
+                chain = cell.reading(partial(self._read_by, signal, None))
+                netlist.cells.update((own, chain) for own in chain.sums if own in self._cells)
+            elif isinstance(cell, Lut | WideMux):
+                read = partial(self._read_by, signal, sites.get(signal, signal))
+                netlist.cells[signal] = cell._replace(inputs=tuple(map(read, cell.inputs)))
+            elif not isinstance(cell, Delayed):
+                netlist.cells[signal] = cell
+
+    def read(self, tap: Tap) -> Signal:
+        signal, stage = self._undelayed(tap)
+        missing = []
+        while stage > self._stages[signal] and not self._has_room((signal, stage)):
+            missing.append(stage)
+            stage = self._stage_before(signal, stage)
+        source = self._newest.get((signal, stage), signal)
+        for stage in reversed(missing):
+            self._readers[source] += 1
+            source = self._newest[signal, stage] = self.register(source, stage - self._stages[source])
+        self._readers[source] += 1
+        return source
+
+    def register(self, source: Signal, cycles: int = 1) -> Signal:
+        signal = self._netlist.add(Register(source, cycles), "pipeline")
+        self._stages[signal] = self._stages[source] + cycles
+        return signal
+
+    def _read_by(self, reader: Signal, site: Signal | None, source: Signal) -> Signal:
+        tap = source, self._stages[reader]
+        if site is None:
+            return self.read(tap)
+        if (site, source) not in self._at_site:
+            self._at_site[site, source] = self.read(tap)
+        return self._at_site[site, source]
+
+    def _undelayed(self, tap: Tap) -> Tap:
+        cell = self._cells[tap[0]]
+        return (cell.source, tap[1] + cell.cycles) if isinstance(cell, Delayed) else tap
+
+    def _has_room(self, tap: Tap) -> bool:
+        return tap in self._newest and self._readers[self._newest[tap]] < MOST_FANOUT
+
+    def _stage_before(self, signal: Signal, stage: int) -> int:
+        """A long wait is a shift register between two flip-flops, as it is too slow to border on logic."""
+        taps = {self._stages[signal], *self._taps[signal]}
+        if stage in taps or signal == self._netlist.in_valid:
+            return stage - 1
+        earlier, later = max(tap for tap in taps if tap < stage), min(tap for tap in taps if tap > stage)
+        if later - earlier <= _MOST_PLAIN_REGISTERS or stage == earlier + 1:
+            return stage - 1
+        return max(earlier + 1, stage - _LONGEST_SHIFT)

@@ -1,76 +1,54 @@
-"""Puts every LUT and carry chain into the earliest stage that meets the clock."""
+"""Puts every cell into the earliest stage that meets the clock."""
 
-from tagforge.compiler.netlist import FALSE, TRUE, CarryChain, Delayed, Literal, Lut, Netlist, PortBit, Signal
-
-
-def schedule(netlist: Netlist, period: int) -> Netlist:
-    """The ports come before stage 0."""
-    netlist.stages = _Scheduler(netlist, period).stages()
-    return netlist
+from tagforge.compiler.netlist import CarryChain, Delayed, Netlist, PortBit, Signal
+from tagforge.compiler.registers import MOST_FANOUT
+from tagforge.compiler.timing import Timer
 
 
-class _Scheduler:
-    def __init__(self, netlist: Netlist, period: int) -> None:
-        self._netlist, self._delays = netlist, netlist.device.delays
-        self._latest = period - self._delays.dedicated_net
-        self._gates = {signal: gate for signal, gate in netlist.cells.items() if isinstance(gate, Lut)}
-        self._stages: dict[Signal, int] = {}
-        self._arrivals: dict[Signal, int] = {}
+def schedule(netlist: Netlist, period: int) -> None:
+    """The ports come before stage 0. A cell that is too slow even straight after registers gets a stage.
 
-    def stages(self) -> dict[Signal, int]:
-        cells = self._netlist.cells
-        in_adders = {own for adder in self._netlist.chains for own in adder.luts}
-        for signal, cell in cells.items():
-            if isinstance(cell, PortBit):
-                self._stages[signal], self._arrivals[signal] = -1, self._delays.clock_to_q
-            elif isinstance(cell, Delayed):
-                registered = self._stages[cell.source] + 1
-                self._stages[signal] = max(registered - cell.cycles, 0)
-                self._arrivals[signal] = self._delays.clock_to_q
-            elif (
-                isinstance(cell, Lut | CarryChain) and signal not in self._stages and signal not in in_adders
-            ):
-                sources = {
-                    s for i in cell.inputs for s in (self._gates[i].inputs if i in in_adders else (i,))
-                }
-                stage = max([0, *(self._stages[source] for source in sources)])
-                self._time(signal, cell, stage)
-                ends = cell.sums if isinstance(cell, CarryChain) else (signal,)
-                if not all(map(self._fits, ends)) and any(
-                    self._arrival(source, stage) > self._delays.clock_to_q for source in sources
-                ):
-                    self._time(signal, cell, stage + 1)
-        return self._stages
+    Each net is timed with the most pins that it can have once the registers are in.
+    """
+    delays, cells, stages = netlist.device.delays, netlist.cells, netlist.stages
+    pins = netlist.fanouts()
+    pins.update([*netlist.output_signals, netlist.in_valid])
+    for signal, cell in cells.items():
+        if isinstance(cell, Delayed):
+            pins[cell.source] += pins[signal]
+            pins[signal] = MOST_FANOUT
+    nets = {count: delays.general_net(count) for count in {*pins.values(), *range(MOST_FANOUT + 1)}}
+    stage = 0
 
-    def _fits(self, signal: Signal) -> bool:
-        unread = signal not in self._netlist.cells
-        return unread or self._arrivals[signal] <= self._latest
+    def is_registered(signal: Signal) -> bool:
+        return stages[signal] < stage or type(cells[signal]) is Delayed
 
-    def _arrival(self, signal: Signal, stage: int) -> int:
-        return self._arrivals[signal] if self._stages[signal] == stage else self._delays.clock_to_q
+    def at_pin(signal: Signal) -> int:
+        if is_registered(signal):
+            return delays.clock_to_q + nets[min(pins[signal], MOST_FANOUT)]
+        return timer.arrivals[signal] + nets[pins[signal]]
 
-    def _time(self, signal: Signal, cell: Lut | CarryChain, stage: int) -> None:
-        if isinstance(cell, CarryChain):
-            self._time_adder(cell, stage)
-            return
-        last = max((self._arrival(source, stage) for source in cell.inputs), default=self._delays.clock_to_q)
-        self._stages[signal], self._arrivals[signal] = stage, last + self._delays.net + self._delays.lut
+    def fits(signal: Signal) -> bool:
+        copies = -(-pins[signal] // MOST_FANOUT)
+        net = delays.general_net(copies) if copies > 1 else delays.dedicated_net
+        return timer.arrivals[signal] + net + delays.setup + delays.detour <= period
 
-    def _through_chain(self, bit: Literal, stage: int) -> int:
-        if bit <= TRUE:
-            return self._delays.clock_to_q
-        beside = bit >> 1 in self._gates and self._stages[bit >> 1] == stage
-        net = self._delays.dedicated_net if beside else self._delays.net
-        return self._arrival(bit >> 1, stage) + net + self._delays.carry_from_data
-
-    def _time_adder(self, adder: CarryChain, stage: int) -> None:
-        for signal in adder.luts:
-            self._time(signal, self._gates[signal], stage)
-        ripple = self._through_chain(adder.carry_in, stage)
-        for column, signal in enumerate(adder.sums):
-            # A carry in takes the chain's first column.
-            if column and (column + (adder.carry_in != FALSE)) % self._netlist.device.carry_columns == 0:
-                ripple += self._delays.dedicated_net + self._delays.carry_from_carry
-            entering = (self._through_chain(row[column], stage) for row in (adder.direct, adder.propagate))
-            ripple = max(ripple, *entering)
-            self._stages[signal], self._arrivals[signal] = stage, ripple
+    private = {signal for _, cell in netlist.distinct_cells() for signal in netlist.private_signals(cell)}
+    timer = Timer(netlist, private & netlist.hosted_luts(), at_pin)
+    for signal, cell in netlist.distinct_cells():
+        if isinstance(cell, PortBit):
+            stages[signal] = -1
+        elif isinstance(cell, Delayed):
+            stages[signal] = max(stages[cell.source] + 1 - cell.cycles, 0)
+        elif signal not in private:
+            group = [*netlist.private_signals(cell), signal]
+            ends = [own for own in cell.sums if own in cells] if isinstance(cell, CarryChain) else [signal]
+            sources = {source for own in group for source in cells[own].inputs}.difference(group)
+            stage = max([0, *(stages[source] for source in sources)])
+            while True:
+                stages.update(dict.fromkeys((*group, *ends), stage))
+                for own in group:
+                    timer.time(own, cells[own])
+                if all(map(fits, ends)) or all(map(is_registered, sources)):
+                    break
+                stage += 1

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
+from tagforge.compiler.device import DEFAULT_DEVICE, Device
 from tagforge.errors import CheckError, InputError, ToolError
 from tagforge.system import process
 from tagforge.system.files import scratch_folder
-from tagforge.tools.timing import cell_kind, path_ends_ns
+from tagforge.tools.timing import Wiring, cell_kind
 
 # Without the last two options a table could hide in a memory that is not counted.
 SYNTHESIS = "synth_xilinx -family xcup -flatten -nodsp -noiopad -abc9 -nobram -nolutram"
@@ -25,8 +26,9 @@ _CHILD = "import sys; from pyosys import libyosys; [libyosys.run_pass(line) for 
 @dataclass(frozen=True)
 class Mapped:
     lut: int
+    lut_sites: int
     ff: int
-    slowest_path_ns: float
+    slowest_path_ns: float | None
     cells: dict[str, int]
     version: str
     # The slowest path into each register bit, written `name[place]`.
@@ -34,11 +36,17 @@ class Mapped:
 
 
 def run_yosys(
-    sources: Sequence[Path], top: str, commands: Sequence[str], result: str, timeout_s: float = TIMEOUT_S
+    sources: Sequence[Path],
+    top: str,
+    commands: Sequence[str],
+    result: str,
+    timeout_s: float = TIMEOUT_S,
+    first: Sequence[str] = (),
 ) -> str:
     """Read the sources, run the commands and return the text of the file `result` that they write.
 
-    Files that the sources include or read as memories may be listed among them.
+    Files that the sources include or read as memories may be listed among them. The commands in
+    `first` come before the sources.
     """
     if find_spec("pyosys") is None:
         raise ToolError("Yosys was not found. Install it with: pip install pyosys")
@@ -59,7 +67,7 @@ def run_yosys(
                 raise InputError(f"{source}: cannot be read ({error.strerror}). Build it again.") from error
             if source.suffix in (".v", ".sv"):
                 reads.append(f"read_verilog {'-sv ' * (source.suffix == '.sv')}{name}")
-        script = [*reads, f"hierarchy -check -top {top}", *commands]
+        script = [*first, *reads, f"hierarchy -check -top {top}", *commands]
         finished = process.run(
             [sys.executable, "-c", _CHILD, *script],
             cwd=folder,
@@ -73,24 +81,37 @@ def run_yosys(
         return (folder / result).read_text(encoding="utf-8", errors="replace")
 
 
-def map_verilog(sources: Sequence[Path], top: str, timeout_s: float = TIMEOUT_S) -> Mapped:
-    """LUTs are the LUT1 to LUT6, INV and SRL cells together."""
-    commands = [
-        f"{SYNTHESIS} -top {top}",
-        # Modules that asked to stay whole have been mapped by now, and must be counted too.
-        *FLATTEN_ALL,
-        "delete t:$scopeinfo",
-        f"json -o mapped.json {top}",
-    ]
-    netlist = json.loads(run_yosys(sources, top, commands, "mapped.json", timeout_s))
+def map_verilog(
+    sources: Sequence[Path], top: str, timeout_s: float = TIMEOUT_S, device: Device | None = DEFAULT_DEVICE
+) -> Mapped:
+    """Synthesise the sources. Without a device's delays there is no slowest path."""
+    # Modules that asked to stay whole have been mapped by the time they are flattened.
+    commands = [f"{SYNTHESIS} -top {top}", *FLATTEN_ALL, "delete t:$scopeinfo", f"json -o mapped.json {top}"]
+    return _measured(run_yosys(sources, top, commands, "mapped.json", timeout_s), top, device)
+
+
+def measure_netlist(
+    sources: Sequence[Path], top: str, device: Device, timeout_s: float = TIMEOUT_S
+) -> Mapped:
+    """Count and time sources that hold only AMD's cells, as they are."""
+    commands = [*FLATTEN_ALL, "delete t:$scopeinfo", f"json -o mapped.json {top}"]
+    library = ["read_verilog -lib +/xilinx/cells_sim.v"]
+    return _measured(run_yosys(sources, top, commands, "mapped.json", timeout_s, library), top, device)
+
+
+def _measured(text: str, top: str, device: Device | None) -> Mapped:
+    """LUTs are the LUT, INV and SRL cells together."""
+    netlist = json.loads(text)
     module = netlist["modules"][top]
     cells = Counter(cell["type"] for cell in module["cells"].values())
     kinds = Counter(map(cell_kind, cells.elements()))
-    ends = path_ends_ns(module)
+    wiring = Wiring(module)
+    ends = wiring.path_ends_ns(device) if device else {}
     return Mapped(
         lut=kinds["lut"] + kinds["srl"],
+        lut_sites=kinds["lut"] + kinds["srl"] + wiring.idle_sites(),
         ff=kinds["ff"],
-        slowest_path_ns=max(ends.values(), default=0.0),
+        slowest_path_ns=max(ends.values(), default=0.0) if device else None,
         cells=dict(sorted(cells.items())),
         version=" ".join(netlist["creator"].split()[:2]),
         path_ns_by_register={

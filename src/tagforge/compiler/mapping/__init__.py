@@ -2,15 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from tagforge.compiler.device import Device
 from tagforge.compiler.folding import Folded
 from tagforge.compiler.mapping.clock import Arrival, Clock
-from tagforge.compiler.mapping.logic import Logic
+from tagforge.compiler.mapping.logic import Derivation, Logic
 from tagforge.compiler.mapping.packing import pack
 from tagforge.compiler.mapping.primitives import Mapper
-from tagforge.compiler.netlist import CarryChain, Delayed, Lut, Netlist, Signal
+from tagforge.compiler.netlist import CarryChain, Delayed, Lut, Netlist, Signal, WideMux
 from tagforge.ir.ops import Wire
 
 # One per cent less latency is worth this many per cent more LUTs.
@@ -19,7 +19,7 @@ LATENCY_PRICE = 0.4
 
 def map_to_cells(
     folded: Folded, output_bits: Sequence[int], device: Device, period: int
-) -> Iterator[Netlist]:
+) -> Sequence[Netlist]:
     """The netlist with the fastest sums; then smaller ones, with as many cycles and with more."""
     clock = Clock.of(device, period)
 
@@ -27,19 +27,25 @@ def map_to_cells(
         logic = Logic(device, clock)
         logic.lanes, logic.folding_cycles = folded.lanes, folded.cycles
         mapper = Mapper(folded.model, logic, deadline)
+        if folded.lanes > 1:
+            logic.in_valid = sum(port.type.bits for port in folded.model.inputs)
+        else:
+            logic.in_valid = logic.port(len(folded.model.inputs), 1)[0] >> 1
         for output, bits in zip(folded.model.outputs, output_bits, strict=True):
             logic.outputs.append([logic.upright(bit) for bit in mapper.twos(output.wire, bits)])
+        logic.derivation = Derivation(folded.model, logic.definitions, mapper.claims, logic.outputs)
         pack(logic)
         return mapper
 
     fastest = latest = mapped(lambda _: 0)
-    yield fastest.logic
     luts, last = fastest.logic.luts, fastest.logic.last_arrival
+    ways = [fastest.logic]
     for cycles, least_gain in ((1, 0.005), (2, LATENCY_PRICE / (last // clock.period + 2))):
         if latest.luts_for_speed > least_gain * luts:
             end = clock.edge(last) + cycles * clock.period - clock.end
             latest = mapped(defaultdict(lambda: math.inf, _deadlines(fastest, end)).__getitem__)
-            yield latest.logic
+            ways.append(latest.logic)
+    return ways
 
 
 def _deadlines(mapper: Mapper, end: Arrival) -> dict[Wire, float]:
@@ -53,10 +59,15 @@ def _deadlines(mapper: Mapper, end: Arrival) -> dict[Wire, float]:
             start = (
                 due[signal] - clock.level if signal in in_adders else clock.before(due[signal], clock.level)
             )
+        elif isinstance(cell, WideMux):
+            start = due[signal] - clock.wide_mux
         elif isinstance(cell, CarryChain) and cell not in seen:
             seen.add(cell)
             first = min(due[result] for result in cell.sums if result in due)
-            start = clock.before(first, clock.column + clock.ripple * (len(cell.sums) > 4)) + clock.level
+            start = (
+                clock.before(first, clock.column + clock.ripple * (len(cell.sums) > clock.carry_columns))
+                + clock.level
+            )
         elif isinstance(cell, Delayed):
             start = clock.edge(due[signal]) + cell.cycles * clock.period - clock.end
         else:

@@ -1,8 +1,9 @@
 """Chooses the adders that reduce a matrix of bits to one bit per column.
 
-Each column of a carry chain takes one bit directly, and one output of a counter of up to five more bits
-within the same LUT. The best counters remove five bits with three LUTs, where a plain adder removes three.
-Counters without a chain remove three as well, but fit into the time that two adders leave of a cycle.
+Each column of a carry chain absorbs a value of 0, 1 or 2: one bit that enters directly, and one output of a
+counter of up to five more bits within the column's LUT. The best of these atoms remove two bits with each
+LUT, where a plain adder removes one. Counters without a chain remove one as well, but fit into the time that
+the adders leave of a cycle.
 """
 
 from bisect import insort
@@ -10,7 +11,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache
-from itertools import product
 from typing import NamedTuple
 
 from tagforge.compiler.mapping.clock import Arrival, Clock
@@ -18,7 +18,7 @@ from tagforge.compiler.netlist import LUT_INPUTS
 
 
 class Kind(IntEnum):
-    INVERTED = 0  # needs a LUT of its own to enter a chain directly
+    INVERTED = 0  # enters a chain directly only through the second output of its column's LUT
     UPRIGHT = 1
     FUSIBLE = 2  # a function of few bits with no other reader, free as a column's whole second operand
 
@@ -30,7 +30,27 @@ class Bit(NamedTuple):
 
 
 BitMatrix = tuple[tuple[Bit, ...], ...]
-Counter = tuple[int, ...]  # the bits counted in each column that its result spans
+
+
+class Top(IntEnum):
+    """Where the highest bit of an atom's counter goes."""
+
+    OWN_COLUMN = 0
+    FOLDED = 1  # into the column below, which then adds 0, 1 or 2 and has no direct bit
+    EXPORTED = 2  # into the next atom as its direct bit: a three-input adder
+
+
+class Atom(NamedTuple):
+    counts: tuple[int, ...]  # the bits counted in each of its columns
+    top: Top = Top.OWN_COLUMN
+
+
+class _Entry(IntEnum):
+    """How a column may take a direct bit."""
+
+    NONE = 0
+    PIN = 1
+    PIN_OR_LUT = 2
 
 
 class PlannedAdder(NamedTuple):
@@ -39,7 +59,7 @@ class PlannedAdder(NamedTuple):
     start: int
     carry_in: int | None
     direct: tuple[int | None, ...]
-    counters: tuple[tuple[tuple[int, ...], ...], ...]
+    atoms: tuple[tuple[tuple[tuple[int, ...], ...], Top], ...]
     arrivals: tuple[Arrival, ...]
 
 
@@ -53,7 +73,7 @@ Step = PlannedAdder | PlannedCounter
 
 
 class Plan(NamedTuple):
-    luts: int
+    luts: float
     ready: Arrival
     steps: tuple[Step, ...]
     result: tuple[int | None, ...]
@@ -69,32 +89,36 @@ class _Supply(NamedTuple):
 
 
 class _Prices(NamedTuple):
-    """What removing a bit is worth, in LUTs, and the premium while its column holds more than two."""
+    """In LUTs: what removing a bit is worth, the premium while its column holds more than two, and what the
+    delay of a three-input adder's column costs."""
 
     bit: float
     tall: float
+    export: float
 
 
-_COUNTERS: list[Counter] = [(0,), (1,)] + [
-    (*counts, 0)[:width]
-    for counts in product(range(2, 6), range(4), range(3), range(2))
-    if sum(counts) <= 5
-    and not any(counts[(width := sum(n << k for k, n in enumerate(counts)).bit_length()) :])
-    and all(sum(n << k for k, n in enumerate(counts[:cut])) >> cut for cut in range(1, width))
+_ATOMS = [
+    *(
+        Atom(counts)
+        for counts in ((0,), (1,), (2, 0), (3, 0), (2, 2, 0), (3, 2, 0), (4, 0, 0), (4, 1, 0), (5, 0, 0))
+    ),
+    *(Atom(counts, Top.FOLDED) for counts in ((2, 1), (3, 1), (4, 0), (5, 0))),
+    *(Atom(counts, Top.EXPORTED) for counts in ((2,), (3,))),
 ]
-_FINISH = _Prices(100.0, 0.0)
+# What a fusible bit costs unfused, and a column that occupies a site without using its LUT.
+_FUSIBLE_LUTS, _IDLE_LUTS = 0.6, 0.1
+_FINISH = _Prices(100.0, 0.0, 0.1)
+_QUICK_FINISH = _Prices(100.0, 0.0, 1e4)
 # The heights that one, two, three and four levels of adders can finish: at best, and with ease.
-_BOLD_HEIGHTS, _SAFE_HEIGHTS = (2, 5, 13, 34), (2, 4, 10, 26)
+_BOLD_HEIGHTS, _SAFE_HEIGHTS = (2, 6, 16, 45), (2, 5, 12, 33)
 _STRATEGIES = [
-    (_Prices(0.7, 0.7), _BOLD_HEIGHTS),
-    (_Prices(0.8, 0.0), ()),
-    (_Prices(0.62, 0.45), ()),
-    (_Prices(0.7, 0.0), ()),
-    (_Prices(0.8, 0.45), ()),
-    (_Prices(0.55, 0.45), ()),
-    (_Prices(0.55, 0.45), _SAFE_HEIGHTS),
-    (_Prices(0.4, 0.45), _BOLD_HEIGHTS),
-    (_Prices(1.05, 0.7), _BOLD_HEIGHTS),
+    (_Prices(0.7, 0.7, 9), _BOLD_HEIGHTS),
+    (_Prices(0.6, 0.0, 0.02), ()),
+    (_Prices(0.55, 0.2, 0.1), ()),
+    (_Prices(0.7, 0.0, 0.02), ()),
+    (_Prices(0.7, 0.45, 0.02), ()),
+    (_Prices(0.55, 0.45, 9), _SAFE_HEIGHTS),
+    (_Prices(1.05, 0.7, 9), _BOLD_HEIGHTS),
 ]
 # A larger matrix gets the first three strategies only.
 _MOST_BITS_FOR_ALL = 200
@@ -120,7 +144,7 @@ class _Reduction:
     clock: Clock
     columns: list[list[Bit]]
     count: int
-    luts: int = 0
+    luts: float = 0
     steps: tuple[Step, ...] = ()
 
     def copy(self) -> "_Reduction":
@@ -166,7 +190,7 @@ class _Reduction:
                 done = self.clock.after(max(bit.ready for own in taken for bit in own), self.clock.level)
                 kind = Kind.FUSIBLE if size + len(taken[1]) < LUT_INPUTS else Kind.UPRIGHT
                 numbers = [tuple(bit.number for bit in own) for own in (*taken, ())]
-                self.luts += width
+                self.luts += width if kind == Kind.UPRIGHT else -(-width // 2)
                 self._put(start, [done] * width, kind, PlannedCounter(tuple(numbers[:width])))
 
     def add_adder(self, now: Arrival, prices: _Prices) -> bool:
@@ -175,60 +199,64 @@ class _Reduction:
         found = _best_adder(supplies, prices)
         if found is None:
             return False
-        start, has_carry, counters = found
-        operands = [0] * (len(self.columns) + 1)
+        start, has_carry, atoms = found
+        operands, lags = [0] * (len(self.columns) + 1), [0] * (len(self.columns) + 1)
 
         def take(column: int, *kinds: Kind) -> int:
             bits = self.columns[column]
-            ready = (bit for kind in kinds for bit in bits[:_SEEN] if bit.kind == kind and bit.ready <= now)
-            bit = next(ready)
-            # An inverted bit that enters the chain directly passes a LUT of its own first.
-            needs_lut = bit.kind == Kind.INVERTED and kinds[0] != Kind.INVERTED
-            operands[column] = max(
-                operands[column], self.clock.after(bit.ready, self.clock.level * needs_lut)
-            )
+            bit = next(bit for kind in kinds for bit in bits[:_SEEN] if bit.kind == kind and bit.ready <= now)
+            operands[column] = max(operands[column], bit.ready)
             bits.remove(bit)
             return bit.number
 
-        def take_column(column: int, count: int, alone: bool, supply: _Supply) -> tuple[int | None, tuple]:
-            _, has_direct, luts = _column_choice(supply, count, alone, prices)
+        def take_column(column: int, count: int, alone: bool, entry: _Entry) -> tuple[int | None, tuple]:
+            supply = _without_carry(supplies[column]) if has_carry and column == start else supplies[column]
+            _, has_direct, fuses, luts = _column_choice(supply, count, alone, entry, prices)
             self.luts += luts
-            order = (Kind.FUSIBLE,) if alone and count and supply.fusible else ()
-            counted = [take(column, *order) for _ in order]
-            direct = take(column, Kind.UPRIGHT, Kind.FUSIBLE, Kind.INVERTED) if has_direct else None
+            counted = [take(column, Kind.FUSIBLE)] if fuses else []
+            by_lut = entry == _Entry.PIN_OR_LUT and count and not fuses
+            order = Kind if by_lut else (Kind.UPRIGHT, Kind.FUSIBLE, Kind.INVERTED)
+            direct = take(column, *order) if has_direct else None
             counted += [take(column, *Kind) for _ in range(count - len(counted))]
             return direct, tuple(counted)
 
         carry_in = take(start, Kind.UPRIGHT, Kind.FUSIBLE) if has_carry else None
         directs, groups, column, largest = [], [], start, int(has_carry) << start
-        for counter in counters:
+        imports = False
+        for atom in atoms:
             group = []
-            for count in counter:
-                supply = (
-                    _without_carry(supplies[column]) if has_carry and column == start else supplies[column]
-                )
-                direct, counted = take_column(column, count, counter in ((0,), (1,)), supply)
+            if imports:
+                operands[column], lags[column] = operands[column - 1], self.clock.level
+            for count, entry in zip(atom.counts, _entries(atom, imports), strict=True):
+                direct, counted = take_column(column, count, _is_alone(atom), entry)
                 directs.append(direct)
                 group.append(counted)
                 largest += count + (direct is not None) << column
                 column += 1
-            groups.append(tuple(group))
+            groups.append((tuple(group), atom.top))
+            imports = atom.top == Top.EXPORTED
         if column < len(self.columns) and largest >> column:
             directs.append(None)
-            groups.append(((),))
-        arrivals = self.clock.sums(operands[start : start + len(directs)], has_carry)
+            groups.append((((),), Top.OWN_COLUMN))
+        span = slice(start, start + len(directs))
+        arrivals = self.clock.sums(operands[span], lags[span], has_carry)
         adder = PlannedAdder(start, carry_in, tuple(directs), tuple(groups), tuple(arrivals))
         self._put(start, arrivals, Kind.UPRIGHT, adder)
         return True
 
-    def finished(self) -> Plan | None:
-        """The plan, if one more adder is enough."""
-        heights = list(map(len, self.columns))
-        if max(heights) > 7 or sum(heights) > 3 * len(heights):
-            return None
-        ending = self.copy()
-        ending.add_adder(self.last, _FINISH)
-        return ending.plan() if ending.height < 2 else None
+    def finished(self) -> list[Plan]:
+        """The plans in which one more adder is enough."""
+        heights, plans = list(map(len, self.columns)), list[Plan]()
+        if max(heights) <= 7 and sum(heights) <= 3 * len(heights) + 2:
+            for prices in (_FINISH, _QUICK_FINISH):
+                ending = self.copy()
+                ending.add_adder(self.last, prices)
+                if ending.height > 1:
+                    break
+                plans.append(ending.plan())
+                if all(top != Top.EXPORTED for _, top in getattr(ending.steps[-1], "atoms", ())):
+                    break
+        return plans
 
 
 def _attempt(matrix: BitMatrix, clock: Clock, prices: _Prices, heights: tuple[int, ...]) -> Iterator[Plan]:
@@ -236,18 +264,17 @@ def _attempt(matrix: BitMatrix, clock: Clock, prices: _Prices, heights: tuple[in
     state = _Reduction(clock, [sorted(column) for column in matrix], sum(map(len, matrix)))
     now = 0
     while state.height > 1:
-        if plan := state.finished():
-            yield plan
-            if state.steps or state.height < 3:
-                return
-        elif heights and state.height < 5:
+        plans = state.finished()
+        yield from plans
+        if heights and 2 < state.height < 5:
             counted = state.copy()
             counted.add_counters(state.last, 2)
-            if plan := counted.finished():
-                yield plan
+            yield from counted.finished()
+        if plans and (state.steps or state.height < 3):
+            return
         later = [bit.ready for column in state.columns for bit in column if bit.ready > now]
         if not later:
-            state.add_adder(now, _Prices(_FINISH.bit, _FINISH.bit))
+            state.add_adder(now, _FINISH._replace(tall=_FINISH.bit))
             continue
         first = min(later)
         now = max(ready for ready in later if ready <= first + clock.level // 2)
@@ -265,16 +292,16 @@ def _attempt(matrix: BitMatrix, clock: Clock, prices: _Prices, heights: tuple[in
                 continue
             now = max(now, clock.edge(first) + clock.period)
         while state.add_adder(now, prices):
-            if state.height < 4 and (plan := state.finished()):
-                yield plan
+            if state.height < 4 and (plans := state.finished()):
+                yield from plans
                 return
     yield state.plan()
 
 
 def _supply(column: list[Bit], now: Arrival) -> _Supply:
-    kinds = [bit.kind for bit in column[:8] if bit.ready <= now]
+    kinds = [bit.kind for bit in column[:7] if bit.ready <= now]
     return _Supply(
-        kinds.count(Kind.INVERTED), kinds.count(Kind.UPRIGHT), kinds.count(Kind.FUSIBLE), min(len(column), 10)
+        kinds.count(Kind.INVERTED), kinds.count(Kind.UPRIGHT), kinds.count(Kind.FUSIBLE), min(len(column), 9)
     )
 
 
@@ -287,70 +314,90 @@ def _burden(height: int, prices: _Prices) -> float:
     return prices.bit * max(height - 1, 0) + prices.tall * max(height - 2, 0)
 
 
+def _is_alone(atom: Atom) -> bool:
+    """Whether its column adds plain bits, with no counter."""
+    return atom.counts in ((0,), (1,))
+
+
+@lru_cache
+def _entries(atom: Atom, imports: bool) -> tuple[_Entry, ...]:
+    has_room = sum(atom.counts) + 1 < LUT_INPUTS and atom.top != Top.EXPORTED
+    entries = [_Entry.PIN_OR_LUT if has_room else _Entry.PIN] * len(atom.counts)
+    if atom.top == Top.FOLDED:
+        entries[-1] = _Entry.NONE
+    if imports:
+        entries[0] = _Entry.NONE
+    return tuple(entries)
+
+
 @lru_cache(maxsize=1 << 16)
-def _column_choice(supply: _Supply, count: int, alone: bool, prices: _Prices) -> tuple[float, bool, int]:
-    """The value, whether a bit enters directly, and the LUTs, if a counter takes `count` bits here."""
+def _column_choice(
+    supply: _Supply, count: int, alone: bool, entry: _Entry, prices: _Prices
+) -> tuple[float, bool, bool, float]:
+    """If an atom counts `count` bits here: the value, whether a bit enters directly, whether the counted
+    one is fused, and the LUTs."""
     inverted, upright, fusible, height = supply
-    spare = inverted + upright + fusible - count
-    fused = alone and count == 1 and fusible > 0
-    luts = 0 if fused or (alone and count == 0) else 1
+    spare, is_idle = inverted + upright + fusible - count, alone and count == 0
     options = []
-    if spare >= 0 and (count or not alone or height == 0):
-        options.append((False, luts))
-    if spare > 0:
-        options.append((True, luts + (upright + fusible - fused == 0)))
+    for fuses in {False, alone and count == 1 and fusible > 0}:
+        luts = _IDLE_LUTS if is_idle else 1 - _FUSIBLE_LUTS * fuses
+        if spare >= 0 and (not is_idle or height == 0 or entry == _Entry.NONE):
+            options.append((False, fuses, luts))
+        if spare > 0 and entry != _Entry.NONE:
+            is_free = upright + fusible > fuses or (entry == _Entry.PIN_OR_LUT and not fuses and not is_idle)
+            options.append((True, fuses, luts + (not is_free)))
     before = _burden(height, prices) - 0.001
-    values = [(before - _burden(height - count - d + 1, prices) - cost, d, cost) for d, cost in options]
-    return max(values, default=(_IMPOSSIBLE, False, 0))
-
-
-@lru_cache(maxsize=1 << 14)
-def _column_values(supply: _Supply, prices: _Prices) -> tuple[tuple[float, ...], tuple[float, ...]]:
-    """By bits counted: within a counter of several columns, and alone."""
-    shared, alone = (range(6), range(2))
-    return (
-        tuple(_column_choice(supply, count, False, prices)[0] for count in shared),
-        tuple(_column_choice(supply, count, True, prices)[0] for count in alone),
-    )
+    values = [(before - _burden(height - count - d + 1, prices) - luts, d, f, luts) for d, f, luts in options]
+    return max(values, default=(_IMPOSSIBLE, False, False, 0))
 
 
 @lru_cache(maxsize=1 << 16)
-def _best_adder(
-    supplies: tuple[_Supply, ...], prices: _Prices
-) -> tuple[int, bool, tuple[Counter, ...]] | None:
-    """Its first column, whether it has a carry in, and its counters: a dynamic programme from the top."""
-    width = len(supplies)
-    values = [_column_values(supply, prices) for supply in supplies]
-    onward: list[tuple[float, tuple[Counter, ...]]] = [(0.0, ())] * (width + 1)
+def _atom_values(
+    supplies: tuple[_Supply, ...], imports: bool, prices: _Prices
+) -> list[tuple[float, int, bool, Atom]]:
+    """The best atom of each width, exporting or not, that starts in the first of these columns."""
+    best: dict[tuple[int, bool], tuple[float, Atom]] = {}
+    for atom in _ATOMS:
+        exports = atom.top == Top.EXPORTED
+        if len(atom.counts) + exports > len(supplies):
+            if atom.top != Top.OWN_COLUMN or any(atom.counts[len(supplies) :]):
+                continue
+            atom = Atom(atom.counts[: len(supplies)])
+        value = -prices.export * exports
+        for supply, count, entry in zip(supplies, atom.counts, _entries(atom, imports), strict=False):
+            value += _column_choice(supply, count, _is_alone(atom), entry, prices)[0]
+        if value > best.get((len(atom.counts), exports), (_IMPOSSIBLE / 2,))[0]:
+            best[len(atom.counts), exports] = value, atom
+    return [(value, *shape, atom) for shape, (value, atom) in best.items()]
 
-    def extend(column: int, supply: _Supply) -> tuple[float, tuple[Counter, ...]]:
-        shared, alone = _column_values(supply, prices)
-        best, chosen = _IMPOSSIBLE, _COUNTERS[0]
-        for counter in _COUNTERS:
-            value = (alone if len(counter) == 1 else shared)[counter[0]]
-            if value == _IMPOSSIBLE:
-                break
-            if column + len(counter) > width:
-                if any(counter[width - column :]):
-                    continue
-                counter = counter[: width - column]
-            for k in range(1, len(counter)):
-                value += values[column + k][0][counter[k]]
-            value += onward[column + len(counter)][0]
-            if value > best:
-                best, chosen = value, counter
-        return best, (chosen, *onward[column + len(chosen)][1])
+
+@lru_cache(maxsize=1 << 16)
+def _best_adder(supplies: tuple[_Supply, ...], prices: _Prices) -> tuple[int, bool, tuple[Atom, ...]] | None:
+    """Its first column, whether it has a carry in, and its atoms: a dynamic programme from the top."""
+    nothing: tuple[float, tuple[Atom, ...]] = (0.0, ())
+    # For each column: the best rest of the chain, without and with a carry exported from below.
+    onward = [(nothing, nothing)] * (len(supplies) + 1)
+
+    def extend(column: int, supply: _Supply, imports: bool) -> tuple[float, tuple[Atom, ...]]:
+        best, chosen, rest = _IMPOSSIBLE, _ATOMS[0], nothing
+        for value, width, exports, atom in _atom_values(
+            (supply, *supplies[column + 1 : column + 3]), imports, prices
+        ):
+            above = onward[column + width][exports]
+            if value + above[0] > best:
+                best, chosen, rest = value + above[0], atom, above
+        return best, (chosen, *rest[1])
 
     best_value, best = 0.0, None
     for column, supply in reversed(list(enumerate(supplies))):
-        plain = extend(column, supply)
+        plain = extend(column, supply, False)
         carry_out = _burden(supply.height, prices) - _burden(supply.height + 1, prices)
-        onward[column] = max(plain, (carry_out, ()))
+        onward[column] = max(plain, (carry_out, ())), extend(column, supply, True)
         if plain[0] > best_value:
             best_value, best = plain[0], (column, False, plain[1])
         if supply.upright + supply.fusible and sum(supply[:3]) > 2:
-            value, counters = extend(column, _without_carry(supply))
+            value, atoms = extend(column, _without_carry(supply), False)
             value += _burden(supply.height, prices) - _burden(supply.height - 1, prices)
             if value > best_value:
-                best_value, best = value, (column, True, counters)
+                best_value, best = value, (column, True, atoms)
     return best

@@ -7,14 +7,24 @@ from functools import cache
 from tagforge.compiler import truth
 from tagforge.compiler.lowering.sums import signed_digits
 from tagforge.compiler.mapping.clock import Arrival
-from tagforge.compiler.mapping.compressor_plan import Bit, Kind, Plan, PlannedAdder, PlannedCounter, plan_tree
-from tagforge.compiler.mapping.logic import Logic
+from tagforge.compiler.mapping.compressor_plan import (
+    Bit,
+    Kind,
+    Plan,
+    PlannedAdder,
+    PlannedCounter,
+    Top,
+    plan_tree,
+)
+from tagforge.compiler.mapping.logic import Column, Logic, Source
 from tagforge.compiler.mapping.packing import settle
 from tagforge.compiler.mapping.words import Sum, Word
-from tagforge.compiler.netlist import FALSE, LUT_INPUTS, SHORTEST_CHAIN, TRUE, Literal, Signal
+from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE, Literal, Lut, Signal
 from tagforge.ir.fixed import Range
 
 Weighted = Sequence[tuple[Literal, int]]  # bits with their columns
+# A chain takes a whole slice's carry cell, which a narrower sum does not repay.
+_SHORTEST_CHAIN = 3
 _NUDGES = sorted(range(16), key=int.bit_count)
 # Picks one of the plans, which run from the smallest to the fastest and count time from the given edge.
 Chooser = Callable[[Sequence[Plan], Arrival], Plan]
@@ -73,7 +83,7 @@ def _reduce(
     if len({bit >> 1 for bit, _ in matrix} - {0}) <= LUT_INPUTS:
         return _count(logic, matrix, width)
 
-    settle(logic, (bit >> 1 for bit, _ in matrix), fusible)
+    settle(logic, (bit >> 1 for bit, _ in matrix))
     edge = logic.clock.edge(min(logic.arrivals[bit >> 1] for bit, _ in matrix if bit > TRUE))
 
     uses = Counter(bit >> 1 for bit, _ in matrix)
@@ -98,24 +108,48 @@ def _reduce(
     literals = [bit for bit, _ in matrix]
     for step in plan.steps:
         if isinstance(step, PlannedCounter):
-            literals += _counter(logic, step.columns, literals)
+            counted = [(literals[k], column) for column, numbers in enumerate(step.columns) for k in numbers]
+            literals += _count(logic, counted, len(step.columns))
+            fusible.update(bit >> 1 for bit in literals[-len(step.columns) :] if bit >> 1 not in uses)
         else:
-            literals += _adder(logic, step, literals, edge)
+            literals += _adder(logic, step, literals, edge, fusible)
     return [FALSE if number is None else literals[number] for number in plan.result]
 
 
-def _counter(logic: Logic, columns: Sequence[Sequence[int]], literals: list[Literal]) -> list[Literal]:
-    counted = [(literals[k], column) for column, numbers in enumerate(columns) for k in numbers]
-    return _count(logic, counted, len(columns))
-
-
-def _adder(logic: Logic, adder: PlannedAdder, literals: list[Literal], edge: Arrival) -> list[Literal]:
+def _adder(
+    logic: Logic, adder: PlannedAdder, literals: list[Literal], edge: Arrival, fusible: Container[Signal]
+) -> list[Literal]:
     carry_in, *direct = (FALSE if k is None else literals[k] for k in (adder.carry_in, *adder.direct))
-    second = [bit for counter in adder.counters for bit in _counter(logic, counter, literals)]
-    if len(direct) >= SHORTEST_CHAIN:
-        return logic.adder(direct, second, carry_in, [edge + arrival for arrival in adder.arrivals])
-    rows = [(bit, column) for row in (direct, second, [carry_in]) for column, bit in enumerate(row)]
-    return _count(logic, rows, len(direct))
+    columns: list[Column] = []
+    exported, below = None, dict[Signal, Lut]()
+    for numbers, top in adder.atoms:
+        counted = [(literals[k], column) for column, own in enumerate(numbers) for k in own]
+        bits = _count(logic, counted, len(numbers) + (top == Top.EXPORTED))
+        if top == Top.FOLDED:
+            bits[-1:] = _half_thermometer(logic, counted)
+        made = {bit >> 1 for bit in bits} - {0, *(bit >> 1 for bit, _ in counted)}
+        inner = {s: lut for s in made if isinstance(lut := logic.definitions[s], Lut)}
+        if len(counted) == 1 and (signal := counted[0][0] >> 1) in fusible:
+            inner = {signal: own} if isinstance(own := logic.cells[signal], Lut) else {}
+        for place in range(len(numbers)):
+            if exported is not None and place == 0:
+                columns.append(Column(exported, bits[0], Source.LUT_BELOW, below | inner))
+            elif top == Top.FOLDED and place == 1:
+                columns.append(Column(bits[2], bits[1], Source.OWN_LUT, inner))
+            else:
+                columns.append(Column(direct[len(columns)], bits[place], Source.PIN, inner))
+        exported, below = (bits[1], inner) if top == Top.EXPORTED else (None, {})
+    if len(columns) >= _SHORTEST_CHAIN:
+        return logic.adder(columns, carry_in, [edge + arrival for arrival in adder.arrivals])
+    rows = [(bit, place) for place, column in enumerate(columns) for bit in column[:2]]
+    return _count(logic, [*rows, (carry_in, 0)], len(columns))
+
+
+def _half_thermometer(logic: Logic, matrix: Weighted) -> list[Literal]:
+    """Two bits that add up to half of a sum of at most 5."""
+    sums = _sums([1 << column for _, column in matrix], 0)
+    tables = (truth.of_bit([total >= least for total in sums], 0) for least in (2, 4))
+    return [logic.lut([bit for bit, _ in matrix], table) for table in tables]
 
 
 def _count(logic: Logic, matrix: Weighted, width: int) -> list[Literal]:
@@ -129,7 +163,12 @@ def _count(logic: Logic, matrix: Weighted, width: int) -> list[Literal]:
 
 @cache
 def _sum_tables(weights: tuple[int, ...], constant: int, width: int) -> list[int]:
+    sums = _sums(weights, constant)
+    return [truth.of_bit(sums, place) for place in range(width)]
+
+
+def _sums(weights: Sequence[int], constant: int) -> list[int]:
     sums = [constant]
     for weight in weights:
         sums += [partial + weight for partial in sums]
-    return [truth.of_bit(sums, place) for place in range(width)]
+    return sums

@@ -1,11 +1,15 @@
 """A netlist under construction: it shares equal LUTs and knows when its signals arrive."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
 
 from tagforge.compiler import truth
 from tagforge.compiler.device import Device
 from tagforge.compiler.mapping.clock import Arrival, Clock
+from tagforge.compiler.mapping.words import Sum, Word
 from tagforge.compiler.netlist import (
+    CHOOSE,
     FALSE,
     TRUE,
     CarryChain,
@@ -16,8 +20,41 @@ from tagforge.compiler.netlist import (
     Netlist,
     PortBit,
     Signal,
+    inputs_after,
     simplified,
+    substituted,
 )
+from tagforge.ir.model import Model
+from tagforge.ir.ops import Wire
+
+# These multiples of the lowered model's wires add up to this value.
+Claim = tuple[dict[Wire, int], Word | Sum]
+
+
+class Derivation(NamedTuple):
+    """How the logic came about, for the proof: each cell and output as first defined, before any packing."""
+
+    model: Model
+    definitions: dict[Signal, Cell]
+    claims: list[Claim]
+    outputs: list[list[Literal]]
+
+
+class Source(Enum):
+    """Where a carry chain gets a column's direct bit from."""
+
+    PIN = auto()
+    OWN_LUT = auto()
+    LUT_BELOW = auto()
+
+
+class Column(NamedTuple):
+    """Two bits to add. The column's LUT computes those of them that are `inner` itself."""
+
+    direct: Literal
+    second: Literal
+    source: Source
+    inner: Mapping[Signal, Lut]
 
 
 class Logic(Netlist):
@@ -26,6 +63,7 @@ class Logic(Netlist):
         self.clock, self.part = clock, "ports"
         # Known once the logic before a signal has been packed.
         self.arrivals: dict[Signal, Arrival] = {0: clock.start}
+        self.definitions: dict[Signal, Cell] = {}
         self._literals: dict[Lut | Delayed, Literal] = {}
         self._inverters: dict[Literal, Literal] = {}
 
@@ -63,7 +101,7 @@ class Logic(Netlist):
         return self._literals[tap] ^ literal & 1
 
     def choose(self, condition: Literal, if_set: Literal, if_clear: Literal) -> Literal:
-        return self.lut((if_clear, if_set, condition), 0b11001010)
+        return self.lut((if_clear, if_set, condition), CHOOSE)
 
     def any_of(self, literals: Sequence[Literal]) -> Literal:
         bits = sorted(set(literals) - {FALSE})
@@ -80,34 +118,51 @@ class Logic(Netlist):
         return self._inverters[literal]
 
     def adder(
-        self,
-        direct: Sequence[Literal],
-        second: Sequence[Literal],
-        carry_in: Literal,
-        arrivals: Sequence[Arrival],
+        self, columns: Sequence[Column], carry_in: Literal, arrivals: Sequence[Arrival]
     ) -> list[Literal]:
         """The sum, with as many bits as there are columns."""
-        carry_in, *direct = map(self.upright, (carry_in, *direct))
-        pairs = zip(direct, second, strict=True)
-        gates = [simplified(pair, 0b0110) for pair in pairs]
-        propagate = [
-            self.upright(self.lut([2 * s for s in gate.inputs], gate.table))
-            if len(gate.inputs) < 2
-            else FALSE
-            for gate in gates
-        ]
-        # The columns' own LUTs come after all that the adder reads.
-        luts = []
-        for column, gate in enumerate(gates):
-            if len(gate.inputs) == 2:
-                luts.append(self._define(gate))
-                propagate[column] = 2 * luts[-1]
-        results = range(self.next_signal, self.next_signal + len(propagate))
-        adder = CarryChain(tuple(direct), tuple(propagate), carry_in, results, tuple(luts))
-        return [2 * self._define(adder, arrival) for arrival in arrivals]
+        carry_in, size = self.upright(carry_in), self.device.lut_inputs
+        first, direct, propagate = self.next_signal, [], list[Literal]()
+        for bit, second, source, inner in columns:
+            if bit > TRUE and (source is not Source.PIN or bit & 1):
+                bit = 2 * self._fused(simplified([bit], 0b10), inner, size)
+            direct.append(bit)
+            signal = self._define(simplified((bit, second), 0b0110))
+            if bit >> 1 >= first and source is not Source.LUT_BELOW:
+                self._pair(signal, bit >> 1, inner)
+            else:
+                self._fuse(signal, {s: lut for s, lut in inner.items() if s == second >> 1}, size)
+                if bit >> 1 >= first:
+                    self._pair(propagate[-1] >> 1, bit >> 1, {})
+            propagate.append(2 * signal)
+        sums = range(self.next_signal, self.next_signal + len(columns))
+        chain = CarryChain(tuple(direct), tuple(propagate), carry_in, sums, range(first, sums.start))
+        return [2 * self._define(chain, arrival) for arrival in arrivals]
+
+    def _fused(self, lut: Lut, inner: Mapping[Signal, Lut], size: int) -> Signal:
+        signal = self._define(lut)
+        self._fuse(signal, inner, size)
+        return signal
+
+    def _fuse(self, signal: Signal, inner: Mapping[Signal, Lut], size: int) -> None:
+        lut = self.cells[signal]
+        assert isinstance(lut, Lut)
+        if inner and len(inputs_after(lut, inner)) <= size:
+            self.cells[signal] = substituted(lut, inner)
+
+    def _pair(self, signal: Signal, half: Signal, inner: Mapping[Signal, Lut]) -> None:
+        """The site of a column's LUT also gives `half`, if it has the inputs for both."""
+        lut, other = self.cells[signal], self.cells[half]
+        assert isinstance(lut, Lut) and isinstance(other, Lut)
+        both = substituted(lut, {**inner, half: other})
+        if len({*both.inputs, *other.inputs}) < self.device.lut_inputs and signal not in self.pairs:
+            self.cells[signal], self.pairs[signal] = both, half
+        else:
+            self._fuse(signal, inner, self.device.lut_inputs)
 
     def _define(self, cell: Cell, arrival: Arrival | None = None) -> Signal:
         signal = self.add(cell, self.part)
+        self.definitions[signal] = cell
         if arrival is not None:
             self.arrivals[signal] = arrival
         return signal

@@ -5,9 +5,8 @@ only as much about them as the table needs. Saturating an index is the commonest
 """
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache, reduce
-from itertools import combinations, pairwise
-from operator import or_
+from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from tagforge.compiler import truth
@@ -109,48 +108,13 @@ def _build(logic: Logic, bits: list[Literal], values: Values, width: int) -> lis
 
 
 def _expand(logic: Logic, bits: Sequence[Literal], table: int) -> Literal:
-    """One function. Synthesis cannot be relied on for wide multiplexers, so a wide one is split here."""
+    """One function. A wide one becomes LUTs under a tree of multiplexers."""
     table, kept = truth.shrink(table, len(bits))
     bits = [bits[k] for k in kept]
     if len(bits) <= LUT_INPUTS:
         return logic.lut(bits, table)
-    if len(bits) > LUT_INPUTS + 1:
-        size = len(bits) - 2
-        quarters = [_expand(logic, bits[:size], table >> (k << size) & truth.ones(size)) for k in range(4)]
-        return logic.lut([*quarters, *bits[size:]], _FOUR_WAY)
-    if pair := _two_luts(table):
-        inner, outer, hidden = pair
-        bits[hidden] = _expand(logic, bits, inner)
-        return _expand(logic, bits, outer)
-    low, high = (_expand(logic, bits, half) for half in truth.cofactors(table, LUT_INPUTS, len(bits)))
+    high, low = (_expand(logic, bits[:-1], half) for half in divmod(table, 1 << (1 << len(bits) - 1)))
     return logic.choose(bits[-1], high, low)
-
-
-_FOUR_WAY = truth.tabulate(lambda row: row >> (row >> 4) & 1, 6)
-
-
-@lru_cache(maxsize=1 << 14)
-def _two_luts(table: int) -> tuple[int, int, int] | None:
-    """A function of seven inputs as `outer`, whose input `hidden` is replaced by the function `inner`.
-
-    Two inputs go to `inner` alone and one to `outer` alone. Whatever the other four are, the two must
-    then choose between no more than two functions of the one.
-    """
-    count = LUT_INPUTS + 1
-    for hidden, other in combinations(range(count), 2):
-        cases = [
-            quarter
-            for half in truth.cofactors(table, hidden, count)
-            for quarter in truth.cofactors(half, other, count)
-        ]
-        for alone in sorted(set(range(count)) - {hidden, other}):
-            differs = [or_(*truth.cofactors(case ^ cases[0], alone, count)) for case in cases]
-            second = reduce(or_, (case & mask for case, mask in zip(cases, differs, strict=True)))
-            if not any((case ^ second) & mask for case, mask in zip(cases, differs, strict=True)):
-                x, y = truth.variable(hidden, count), truth.variable(other, count)
-                inner = differs[1] & ~x & y | differs[2] & x & ~y | differs[3] & x & y
-                return inner, cases[0] & ~x | second & x, hidden
-    return None
 
 
 def _luts(table: int, count: int) -> float:
@@ -158,7 +122,7 @@ def _luts(table: int, count: int) -> float:
     inputs = len(truth.support(table, count))
     if inputs <= LUT_INPUTS:
         return 0 if inputs < 2 else 0.7 if inputs < LUT_INPUTS else 1
-    return (1 << inputs - LUT_INPUTS) * 1.25
+    return 1 << inputs - LUT_INPUTS
 
 
 def _direct_luts(values: Values) -> float:

@@ -1,174 +1,240 @@
-"""Fills the LUTs: drops what no output reads, and merges gates into their readers where those have room."""
+"""Fills the LUTs: drops what no output reads, and merges LUTs into their readers where those have room."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable
+from dataclasses import replace
 
 from tagforge.compiler import truth
 from tagforge.compiler.mapping.logic import Logic
 from tagforge.compiler.netlist import (
-    SHORTEST_CHAIN,
+    FALSE,
     TRUE,
     CarryChain,
     Delayed,
+    Literal,
     Lut,
     Signal,
+    WideMux,
+    inputs_after,
     simplified,
+    substituted,
 )
 
+# What a LUT costs by its inputs: the fewer it has, the likelier it is to share a site.
+PRICES = (0.0, 0.5, 0.5, 0.55, 0.65, 0.75, 1.0)
+SPEED_ROOM = 5
 
-def settle(logic: Logic, ends: Iterable[Signal], fusible: Container[Signal]) -> int:
-    """Pack and time the logic before these signals, so that what follows can be planned. Gives its LUTs."""
+
+def settle(logic: Logic, ends: Iterable[Signal]) -> float:
+    """Pack and time the logic before these signals, so that what follows can be planned. Gives its price."""
     pinned, cone = set(ends), set()
     pending = [signal for signal in pinned if signal not in logic.arrivals]
     while pending:
         signal = pending.pop()
         if signal not in cone and signal not in logic.arrivals:
             cone.add(signal)
-            cell = logic.cells[signal]
-            assert isinstance(cell, Lut), "ports and sums are timed when they are made"
-            pending += cell.inputs
-    packer = _Packer(logic, sorted(cone), pinned, {signal for signal in pinned if signal in fusible})
+            pending += logic.cells[signal].inputs
+    packer = _Packer(logic, sorted(cone), pinned, set())
     packer.merge_for_area()
-    return packer.merge_for_speed({})
+    packer.merge_for_speed()
+    return packer.price()
 
 
 def pack(logic: Logic) -> None:
     _drop_unread(logic)
-    adders = logic.chains
-    pinned = logic.output_signals.union(*(adder.inputs for adder in adders))
+    chains = logic.chains
+    pinned = logic.output_signals.union(*(chain.inputs for chain in chains))
     pinned.update(cell.source for cell in logic.cells.values() if isinstance(cell, Delayed))
-    gates = [signal for signal, cell in logic.cells.items() if isinstance(cell, Lut)]
-    packer = _Packer(logic, gates, pinned, set())
-    # An adder's LUT must get its own second operand before that grows too large for it.
-    packer.merge_into({signal for adder in adders for signal in adder.luts})
+    packer = _Packer(logic, list(logic.cells), pinned, {signal for chain in chains for signal in chain.luts})
     packer.merge_for_area()
-    columns = (pair for adder in adders for pair in zip(adder.propagate, adder.direct, strict=True))
-    packer.merge_for_speed({differs >> 1: direct >> 1 for differs, direct in columns if direct > TRUE})
+    packer.merge_for_speed()
+    packer.make_wide_muxes()
     _drop_unread(logic)
-    for adder in logic.chains:
-        _look_ahead(logic, adder)
+    for chain in logic.chains:
+        tidy = _without_buffers(logic, _looking_ahead(logic, chain))
+        logic.cells.update((signal, tidy) for signal in chain.sums if signal in logic.cells)
     _drop_unread(logic)
 
 
-def _look_ahead(logic: Logic, adder: CarryChain) -> None:
-    """Low columns whose sums are unread, as in a comparison, become one LUT that gives their carry."""
-    results = [signal for signal in adder.sums if signal in logic.cells]
-    unread = min(results[0] - adder.sums.start, len(adder.sums) - SHORTEST_CHAIN)
-    for size in range(min(unread, 3), 1, -1):
-        gates = {
-            signal: gate
-            for signal in adder.luts
-            if 2 * signal in adder.propagate[:size] and isinstance(gate := logic.cells[signal], Lut)
+def _looking_ahead(logic: Logic, chain: CarryChain) -> CarryChain:
+    """Low columns whose sums are unread, as in a comparison, share a site while its inputs last."""
+    unread = next(k for k, signal in enumerate(chain.sums) if signal in logic.cells)
+    direct, propagate = list(chain.direct), list(chain.propagate)
+    for k in range(1, unread):
+        bits = (direct[k - 1], propagate[k - 1], direct[k], propagate[k])
+        own = {
+            bit >> 1: lut
+            for bit in bits
+            if bit >> 1 in chain.luts
+            if type(lut := logic.cells[bit >> 1]) is Lut
         }
-        if len(gates) < 2:
-            return
-        carry = simplified(
-            (adder.carry_in, *adder.direct[:size], *adder.propagate[:size]), _carry_table(size)
-        )
-        if len(_inputs_after(carry, gates)) <= logic.device.lut_inputs:
-            logic.cells[max(gates)] = _substituted(carry, gates)
-            luts = tuple(signal for signal in adder.luts if signal not in gates)
-            shorter = CarryChain(
-                adder.direct[size:], adder.propagate[size:], 2 * max(gates), adder.sums[size:], luts
-            )
-            logic.cells.update(dict.fromkeys(results, shorter))
-            return
+        lower, upper = bits[1] >> 1, bits[3] >> 1
+        if any(
+            logic.pairs.get(signal, bit >> 1) != bit >> 1
+            for signal, bit in ((lower, bits[0]), (upper, bits[2]))
+        ):
+            continue
+        if direct[k - 1] >> 1 in own and logic.pairs.get(lower) != direct[k - 1] >> 1:
+            continue
+        generates = substituted(simplified(bits, _GENERATES), own)
+        passes = substituted(simplified(bits, _PASSES), own)
+        inputs = {*generates.inputs, *passes.inputs}
+        if len(inputs) < logic.device.lut_inputs and inputs.isdisjoint(chain.luts):
+            # The two LUTs take over the places of these columns' own, under numbers that no sum has.
+            logic.pairs.pop(lower, None)
+            logic.cells[lower], logic.cells[upper], logic.pairs[upper] = generates, passes, lower
+            direct[k - 1 : k + 1], propagate[k - 1] = (FALSE, 2 * lower), TRUE
+    kept = [k for k in range(len(direct)) if k >= unread or propagate[k] != TRUE]
+    rows = (tuple(row[k] for k in kept) for row in (direct, propagate))
+    return replace(chain, direct=next(rows), propagate=next(rows), sums=chain.sums[-len(kept) :])
 
 
-@cache
-def _carry_table(columns: int) -> int:
-    """The carry out, from the carry in, each column's direct bit and whether the column's bits differ."""
-    count = 2 * columns + 1
-    carry = truth.variable(0, count)
-    for column in range(1, columns + 1):
-        differs = truth.variable(columns + column, count)
-        carry = carry & differs | truth.variable(column, count) & ~differs
-    return carry
+_GENERATES = truth.tabulate(lambda row: row >> (0 if row >> 3 else 2) & 1, 4)
+_PASSES = truth.tabulate(lambda row: row >> 1 & row >> 3 & 1, 4)
+
+
+def _without_buffers(logic: Logic, chain: CarryChain) -> CarryChain:
+    """A column that adds one bit or none needs no LUT."""
+    columns: list[tuple[Literal, Literal]] = []
+    for direct, propagate in zip(chain.direct, chain.propagate, strict=True):
+        lut = logic.cells[propagate >> 1]
+        assert isinstance(lut, Lut)
+        if propagate >> 1 not in logic.pairs and (
+            not lut.inputs or (len(lut.inputs), lut.table) == (1, 0b10)
+        ):
+            propagate = 2 * sum(lut.inputs) + (lut.table & 1)
+        columns.append((FALSE if direct == propagate else direct, propagate))
+    direct_bits, propagate_bits = zip(*columns, strict=True)
+    return replace(chain, direct=direct_bits, propagate=propagate_bits)
 
 
 class _Packer:
-    """`pinned` gates must stay, and `narrow` ones do not give up their last free input for speed."""
+    """`pinned` LUTs must stay. Those `in_chains` have a site whatever their size."""
 
-    def __init__(self, logic: Logic, signals: list[Signal], pinned: set[Signal], narrow: set[Signal]) -> None:
-        self._logic, self._pinned, self._narrow = logic, pinned, narrow
+    def __init__(
+        self, logic: Logic, signals: list[Signal], pinned: set[Signal], in_chains: set[Signal]
+    ) -> None:
+        self._logic, self._pinned, self._in_chains = logic, pinned, in_chains
         self._size = logic.device.lut_inputs
-        self._gates = {s: gate for s in signals if isinstance(gate := logic.cells[s], Lut)}
+        self._luts = {s: lut for s in signals if isinstance(lut := logic.cells[s], Lut)}
+        self._partners = {**logic.pairs, **{b: a for a, b in logic.pairs.items()}} if in_chains else {}
         self._readers: dict[Signal, set[Signal]] = defaultdict(set)
-        for signal, gate in self._gates.items():
-            for source in gate.inputs:
+        for signal, lut in self._luts.items():
+            for source in lut.inputs:
                 self._readers[source].add(signal)
+        self._muxes: dict[Signal, WideMux] = {}
+        self._arms: set[Signal] = set()
 
-    def merge_into(self, readers: set[Signal]) -> None:
-        for signal in reversed(list(self._gates)):
-            if self._readers[signal] <= readers:
-                self._merge(signal)
+    def price(self) -> float:
+        return sum(PRICES[len(lut.inputs)] for signal, lut in self._luts.items() if signal not in self._muxes)
 
     def merge_for_area(self) -> None:
-        for most_readers in (1, len(self._gates), len(self._gates)):
-            for signal in list(self._gates):
+        for most_readers in (1, len(self._luts), len(self._luts)):
+            for signal in list(self._luts):
+                if len(self._luts[signal].inputs) == 3 and signal not in self._muxes:
+                    self._find_wide_mux(signal)
+            for signal in list(self._luts):
                 if len(self._readers[signal]) <= most_readers:
                     self._merge(signal)
 
-    def merge_for_speed(self, directs: Mapping[Signal, Signal]) -> int:
-        """A LUT with room repeats the logic of its last inputs, which costs nothing. Gives the LUTs.
-
-        `directs` holds the bit that enters a carry chain beside each LUT. Only a LUT of up to five inputs
-        can stop reading that bit, since it has a second output to hand it to the chain.
-        """
-        cells, arrivals = self._logic.cells, self._logic.arrivals
-        for signal, gate in self._gates.items():
-            room = self._size - (signal in self._narrow and len(gate.inputs) < self._size)
+    def merge_for_speed(self) -> None:
+        """A LUT with room repeats the logic of its last inputs, which costs nothing."""
+        cells, arrivals, clock = self._logic.cells, self._logic.arrivals, self._logic.clock
+        for signal, lut in self._luts.items():
+            if signal in self._muxes:
+                low, high, condition = (arrivals[source] for source in self._muxes[signal].inputs)
+                ready = max(low, high, clock.after(condition, clock.level - clock.wide_mux))
+                cells[signal], arrivals[signal] = lut, clock.after(ready, clock.wide_mux)
+                continue
+            has_site = signal in self._in_chains or signal in self._arms or len(lut.inputs) == self._size
+            room = self._size if has_site else min(SPEED_ROOM, self._size - 1)
             while True:
-                last = max((arrivals[source] for source in gate.inputs), default=self._logic.clock.start)
-                late = {s: d for s in gate.inputs if arrivals[s] == last and isinstance(d := cells[s], Lut)}
-                inputs = _inputs_after(gate, late)
-                if signal in directs and directs[signal] not in inputs:
-                    room = self._size - 1
-                if not late or len(inputs) > room or any(arrivals[s] >= last for s in inputs):
+                last = max((arrivals[source] for source in lut.inputs), default=clock.start)
+                late = {s: own for s in lut.inputs if arrivals[s] == last and type(own := cells[s]) is Lut}
+                if (
+                    not late
+                    or len(lut.inputs) < 2
+                    or signal in self._partners
+                    or late.keys() & self._muxes.keys()
+                ):
                     break
-                gate = _substituted(gate, late)
-            cells[signal], arrivals[signal] = gate, self._logic.clock.after(last, self._logic.clock.level)
-        return len(self._gates)
+                inputs = inputs_after(lut, late)
+                if len(inputs) > room or any(arrivals[source] >= last for source in inputs):
+                    break
+                lut = substituted(lut, late)
+            cells[signal], arrivals[signal] = lut, clock.after(last, clock.level)
+
+    def make_wide_muxes(self) -> None:
+        """A multiplexer cannot invert, so its LUTs do."""
+        cells = self._logic.cells
+
+        def invert(signal: Signal) -> None:
+            if isinstance(cell := cells[signal], Lut):
+                cells[signal] = Lut(cell.inputs, cell.table ^ truth.ones(len(cell.inputs)))
+            else:
+                for arm in cell.inputs[:2]:
+                    invert(arm)
+
+        for signal in sorted(self._muxes):
+            lut, cells[signal] = self._luts[signal], self._muxes[signal]
+            *arms, condition = cells[signal].inputs
+            for value, arm in enumerate(arms):
+                if lut.table >> (value << lut.inputs.index(condition)) & 1:
+                    invert(arm)
+
+    def _find_wide_mux(self, signal: Signal) -> None:
+        lut = self._luts[signal]
+        for place, condition in enumerate(lut.inputs):
+            supports = [truth.support(half, 3) for half in truth.cofactors(lut.table, place, 3)]
+            if sum(map(len, supports)) != 2 or not all(supports) or signal in self._in_chains:
+                continue
+            arms = [lut.inputs[k] for (k,) in supports]
+            if all(
+                arm in self._luts and arm not in self._pinned and len(self._readers[arm]) == 1 for arm in arms
+            ):
+                low, high = (self._muxes[arm].level if arm in self._muxes else 0 for arm in arms)
+                # LUTs with fewer inputs are better merged with the multiplexer, or paired.
+                sizes = sorted(len(self._luts[arm].inputs) for arm in arms)
+                is_full = (
+                    sizes[0] >= self._size - 1
+                    and len({i for a in arms for i in self._luts[a].inputs}) >= self._size
+                )
+                if low == high < self._logic.device.mux_levels and (low or is_full):
+                    self._muxes[signal] = WideMux((*arms, condition), low + 1)
+                    self._arms.update(arms)
+                    return
 
     def _merge(self, signal: Signal) -> None:
-        gates, readers = self._gates, self._readers
-        gate = gates[signal]
-        if signal in self._pinned or any(
-            len({*gates[reader].inputs, *gate.inputs}) > self._size + 1 for reader in readers[signal]
-        ):
+        luts, readers = self._luts, self._readers
+        lut = luts[signal]
+        if signal in self._pinned or signal in self._muxes or not readers[signal].isdisjoint(self._muxes):
             return
-        for source in gate.inputs:
+        dearer = -PRICES[len(lut.inputs)]
+        for reader in readers[signal]:
+            partner = luts.get(self._partners.get(reader, 0))
+            size = len({*luts[reader].inputs, *lut.inputs, *(partner.inputs if partner else ())}) - 1
+            if size > self._size - (partner is not None):
+                return
+            if reader in self._in_chains:
+                dearer += (len(luts[reader].inputs), luts[reader].table) == (1, 0b10) and 0.5
+            elif reader not in self._arms:
+                dearer += PRICES[size] - PRICES[len(luts[reader].inputs)]
+        if dearer > 0:
+            return
+        for source in lut.inputs:
             readers[source].discard(signal)
         for reader in readers.pop(signal):
-            for source in gates[reader].inputs:
+            for source in luts[reader].inputs:
                 readers[source].discard(reader)
-            gates[reader] = _substituted(gates[reader], {signal: gate})
-            for source in gates[reader].inputs:
+            luts[reader] = substituted(luts[reader], {signal: lut})
+            for source in luts[reader].inputs:
                 readers[source].add(reader)
-        del gates[signal]
-
-
-def _inputs_after(reader: Lut, gates: dict[Signal, Lut]) -> set[Signal]:
-    return set(reader.inputs).difference(gates).union(*(gate.inputs for gate in gates.values()))
-
-
-def _substituted(reader: Lut, gates: dict[Signal, Lut]) -> Lut:
-    inputs = sorted(_inputs_after(reader, gates))
-    count = len(inputs)
-    masks = {source: truth.variable(k, count) for k, source in enumerate(inputs)}
-    masks |= {
-        signal: truth.compose(gate.table, tuple(masks[source] for source in gate.inputs), count)
-        for signal, gate in gates.items()
-    }
-    table = truth.compose(reader.table, tuple(masks[source] for source in reader.inputs), count)
-    table, kept = truth.shrink(table, count)
-    return Lut(tuple(inputs[k] for k in kept), table)
+        del luts[signal]
 
 
 def _drop_unread(logic: Logic) -> None:
-    """Adders also lose the columns above their highest result that is read."""
-    read = logic.output_signals
+    """Chains also lose the columns above their highest sum that is read."""
+    read = logic.output_signals | {logic.in_valid}
     shortened: dict[CarryChain, CarryChain] = {}
     for signal, cell in reversed(list(logic.cells.items())):
         if signal not in read:
@@ -180,3 +246,4 @@ def _drop_unread(logic: Logic) -> None:
             logic.cells[signal] = shortened[cell]
         else:
             read.update(cell.inputs)
+    logic.pairs = {first: second for first, second in logic.pairs.items() if first in read and second in read}

@@ -9,7 +9,7 @@ from tagforge.compiler.folding import Earlier
 from tagforge.compiler.mapping.clock import Arrival
 from tagforge.compiler.mapping.compressor_plan import Plan
 from tagforge.compiler.mapping.compressor_tree import add_up
-from tagforge.compiler.mapping.logic import Logic
+from tagforge.compiler.mapping.logic import Claim, Logic
 from tagforge.compiler.mapping.lookup import at_least, look_up, suits_lut
 from tagforge.compiler.mapping.packing import settle
 from tagforge.compiler.mapping.products import product, square
@@ -32,6 +32,7 @@ class Mapper:
         self.chosen_bits: dict[Wire, list[Literal]] = {}
         self.ready: dict[Wire, Arrival] = {}
         self.luts_for_speed = 0.0
+        self.claims: list[Claim] = []
         self._model, self._ranges, self._deadline = model, model.ranges, deadline
         self._fusible: set[Signal] = set()
         self._parts = ["ports"] * len(model.inputs) + list(model.parts)
@@ -44,13 +45,15 @@ class Mapper:
         ]
         for node, (wire,) in model.steps():
             self.logic.part = self._parts[wire]
-            self._define(wire, self._translate(node, wire))
+            self._define(wire, self._translate(node, wire), isinstance(node, ops.Multiply))
 
     def twos(self, wire: Wire, count: int) -> list[Literal]:
         return self._word(wire, count).twos(count)
 
-    def _define(self, wire: Wire, value: Value) -> None:
+    def _define(self, wire: Wire, value: Value, is_product: bool) -> None:
         self._values.append(value.within(self._ranges[wire]) if isinstance(value, Word) else value)
+        if isinstance(value, Word) or is_product:
+            self.claims.append(({wire: 1}, self._values[wire]))
         if isinstance(value, Sum) and self._readers[wire] > 1:
             self._values[wire] = self._word(wire, self._alignments[wire])
 
@@ -85,6 +88,8 @@ class Mapper:
                 wire, self._values[wire], self._ranges[wire], alignment
             )
             self.logic.part = reader_part
+            if self._words[wire, alignment] != self._values[wire]:
+                self.claims.append(({wire: 1}, self._words[wire, alignment]))
         return self._words[wire, alignment]
 
     def _known(self, wire: Wire) -> int | None:
@@ -116,7 +121,7 @@ class Mapper:
                 return self._looked_up(node, wire)
             case Earlier((a,), cycles):
                 word = self._word(a, self._alignments[wire])
-                settle(self.logic, (bit >> 1 for bit in word.bits), ())
+                settle(self.logic, (bit >> 1 for bit in word.bits))
                 return Word(tuple(self.logic.delayed(bit, cycles) for bit in word.bits), word.offset)
         raise TypeError(f"{type(node).__name__} is not a primitive.")
 
@@ -161,9 +166,9 @@ class Mapper:
         if node.rounding in (Rounding.RND, Rounding.RND_MIN_INF):
             half = (1 << drop - 1) - (node.rounding is Rounding.RND_MIN_INF)
             raised = _sum(self._values[a], Word((), half), 1)
-            return self._dropped(
-                self._add_up(a, raised, Range(low + half, high + half), alignment + drop), drop
-            )
+            word = self._add_up(a, raised, Range(low + half, high + half), alignment + drop)
+            self.claims.append(({a: 1}, Word(word.bits, word.offset - half)))
+            return self._dropped(word, drop)
         word = self._word(a, EXACT)
         bits = word.twos(max(drop, self._ranges[a].bits) + 2)
         evidence = [self.logic.any_of(bits[: drop - 1]), bits[drop - 1], bits[drop], bits[-1]]
@@ -196,6 +201,7 @@ class Mapper:
                 return at_least(self.logic, word.bits, constant + reversed_ - word.offset) ^ (not reversed_)
         (bounds,) = ops.Subtract((a, b)).ranges(self._ranges[a], self._ranges[b])
         difference = self._add_up(wire, _sum(self._values[a], self._values[b], -1), bounds, EXACT)
+        self.claims.append(({a: 1, b: -1} if a != b else {}, difference))
         return difference.twos(bounds.bits + 1)[-1]
 
     def _selected(self, node: ops.Select, wire: Wire) -> Word:
@@ -225,13 +231,9 @@ class Mapper:
         return Word(tuple(bits), offset)
 
     def _priced(self, bits: list[Literal], index: Word) -> tuple[float, Arrival]:
-        """A gate with a spare input is likely to merge into an adder."""
-        settle(self.logic, (bit >> 1 for bit in index.bits), ())
+        settle(self.logic, (bit >> 1 for bit in index.bits))
         signals = {bit >> 1 for bit in bits} - {0}
-        luts = settle(self.logic, signals, ())
-        gates = (self.logic.cells[signal] for signal in signals)
-        narrow = sum(isinstance(gate, Lut) and len(gate.inputs) < LUT_INPUTS for gate in gates)
-        return luts - 0.3 * narrow, max(self.logic.arrivals[signal] for signal in (0, *signals))
+        return settle(self.logic, signals), max(self.logic.arrivals[signal] for signal in (0, *signals))
 
 
 def _span(table: ops.Table, indices: Range) -> tuple[int, int]:

@@ -1,0 +1,60 @@
+"""The certificate: how the compiler got from the model to the logic, for the check `proof` to follow."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tagforge.compiler.folding import Earlier
+from tagforge.compiler.mapping.logic import Derivation
+from tagforge.compiler.mapping.words import Sum
+from tagforge.compiler.netlist import CarryChain, Delayed, Lut, Netlist, PortBit, Signal
+from tagforge.ir import ops, storage
+
+FORMAT = 1
+
+
+def certificate_files(netlist: Netlist) -> dict[str, str]:
+    """A model file holds no delays, so each is written as a shift by 0 and listed beside it."""
+    derivation = netlist.derivation
+    assert derivation is not None
+    model, nodes, delays = derivation.model, [], []
+    for node, (wire,) in model.steps():
+        if isinstance(node, Earlier):
+            delays.append((wire, node.cycles))
+            node = ops.Shift(node.operands, 0)
+        nodes.append(node)
+    ports = tuple(replace(port, name=f"port_{k}") for k, port in enumerate(model.inputs))
+    sums = [(wires, Sum().add(value)) for wires, value in derivation.claims]
+    claims = [(list(wires.items()), own.constant, list(own.weights.items())) for wires, own in sums]
+    read = {signal for _, own in sums for signal in own.weights}
+    read |= {bit >> 1 for bits in derivation.outputs for bit in bits}
+    sections = {
+        "format": FORMAT,
+        "cycles": netlist.folding_cycles,
+        "delays": delays,
+        "signals": list(_definitions(derivation, read))[::-1],
+        "claims": claims,
+        "outputs": derivation.outputs,
+    }
+    return {
+        "proof/lowered.json": storage.dumps(replace(model, name="lowered", inputs=ports, nodes=tuple(nodes))),
+        "proof/logic.json": json.dumps(sections, separators=(",", ":")) + "\n",
+    }
+
+
+def _definitions(derivation: Derivation, read: set[Signal]) -> Iterator[tuple]:
+    """Of the signals that are read and all before them, the last first."""
+    for signal, cell in reversed(derivation.definitions.items()):
+        if isinstance(cell, CarryChain):
+            if signal != cell.sums.start or read.isdisjoint(cell.sums):
+                continue
+            yield "adder", signal, cell.direct, cell.propagate, cell.carry_in
+        elif signal not in read:
+            continue
+        elif isinstance(cell, Lut):
+            yield "gate", signal, [2 * source for source in cell.inputs], cell.table
+        elif isinstance(cell, Delayed):
+            yield "delay", signal, 2 * cell.source, cell.cycles
+        elif isinstance(cell, PortBit):
+            yield "port", signal, *cell
+        read.update(cell.inputs)

@@ -1,0 +1,62 @@
+"""Puts two LUTs into one site wherever they have five inputs between them."""
+
+from collections import defaultdict
+from itertools import islice
+
+from tagforge.compiler.netlist import CarryChain, Lut, Netlist, Signal
+
+# How many readers of each input are tried as partners, so that time stays linear.
+_MOST_TRIED = 40
+
+
+def pair_luts(netlist: Netlist) -> None:
+    """Partners share an input and a stage, so they are near each other anyway. No path gets deeper."""
+    room, stages = netlist.device.lut_inputs - 1, netlist.stages
+    taken = {signal for _, cell in netlist.distinct_cells() for signal in netlist.private_signals(cell)}
+    taken.update(bit >> 1 for chain in netlist.chains for bit in chain.propagate)
+    inputs = {
+        signal: frozenset(cell.inputs)
+        for signal, cell in netlist.cells.items()
+        if isinstance(cell, Lut) and len(cell.inputs) <= room and signal not in taken
+    }
+    earliest, latest = _depths(netlist)
+    order = sorted(inputs, key=lambda signal: -len(inputs[signal]))
+    readers: dict[tuple[Signal, int], dict[Signal, None]] = defaultdict(dict)
+    for signal in order:
+        for source in inputs[signal]:
+            readers[source, stages[signal]][signal] = None
+
+    def withdraw(signal: Signal) -> None:
+        taken.add(signal)
+        for source in inputs[signal]:
+            del readers[source, stages[signal]][signal]
+
+    for signal in order:
+        if signal in taken:
+            continue
+        withdraw(signal)
+        own = inputs[signal]
+        near = {other for source in own for other in islice(readers[source, stages[signal]], _MOST_TRIED)}
+        partners = [
+            (-len(inputs[other]), size, other)
+            for other in near
+            if (size := len(own | inputs[other])) <= room
+            and earliest[other] < latest.get(signal, len(stages))
+            and earliest[signal] < latest.get(other, len(stages))
+        ]
+        if partners:
+            netlist.pairs[signal] = min(partners)[2]
+            withdraw(netlist.pairs[signal])
+
+
+def _depths(netlist: Netlist) -> tuple[dict[Signal, int], dict[Signal, int]]:
+    """Within its stage, each signal's depth in cells, and that of its first reader."""
+    depths: dict[Signal, int] = {}
+    readers: dict[Signal, int] = {}
+    for signal, cell in netlist.distinct_cells():
+        sources = [source for source in cell.inputs if netlist.stages[source] == netlist.stages[signal]]
+        depth = 1 + max((depths[source] for source in sources), default=0)
+        depths.update(dict.fromkeys(cell.sums if isinstance(cell, CarryChain) else (signal,), depth))
+        for source in sources:
+            readers[source] = min(readers.get(source, depth), depth)
+    return depths, readers
