@@ -7,8 +7,7 @@ from pathlib import Path
 from tagforge.checks.bench import Bench, load_jets
 from tagforge.checks.cmssw import cmssw_check
 from tagforge.checks.scripts import tcl_check
-from tagforge.checks.twin import MOST_LUTS_TO_MAP, map_twin
-from tagforge.compiler.cost import core_cost
+from tagforge.checks.twin import measure_twin
 from tagforge.errors import CheckError
 from tagforge.ir import storage
 from tagforge.reports.folder import Hashes
@@ -17,7 +16,6 @@ from tagforge.reports.hardware import VectorCounts
 from tagforge.reports.report import Report
 from tagforge.results import Check, Result
 from tagforge.system.workers import wait_for, workers
-from tagforge.tools.yosys import TIMEOUT_S
 
 # Edits to these are judged by the checks, or shown by the run of `synth` or `make` that reads them.
 _EDITABLE = ("model.json", "Makefile", ".v", ".h", ".cpp", ".tcl", "vectors.txt", "LICENSE")
@@ -53,10 +51,10 @@ def _check_twin(folder: Path, report: Report, bench: Bench) -> tuple[list[Result
     check, cycles = bench.rtl_check(folder, target.ii)
     if cycles is None:
         return [], [check]
-    result = next((old for old in report.results if old.origin == "yosys"), Result("rtl", "simulation"))
-    if result.lut is None and core_cost(bench.model, target).lut <= MOST_LUTS_TO_MAP:
+    result = next((old for old in report.results if old.origin == "netlist"), Result("rtl", "simulation"))
+    if result.lut is None and f"netlist/{report.top}.v" in report.files:
         try:
-            result = map_twin(folder, bench.model, target, TIMEOUT_S)
+            result = measure_twin(folder, bench.model, target)
         except CheckError as error:
             return [], [Check.of("rtl_sim", False, str(error))]
     return [

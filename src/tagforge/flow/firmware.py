@@ -12,7 +12,7 @@ from tagforge.backends.project import Project
 from tagforge.backends.verilog import verilog_project
 from tagforge.checks.bench import Bench, save_jets
 from tagforge.checks.budget import budget_flags, nearest_budget
-from tagforge.checks.twin import MOST_LUTS_TO_MAP, fit_twin
+from tagforge.checks.twin import compiled_twin
 from tagforge.compiler.cost import Cost, core_cost
 from tagforge.flow.build import size
 from tagforge.ir import ops, storage
@@ -119,10 +119,7 @@ def _write_twin(folder: Path, model: Model, cost: Cost | None, report: Report) -
         )
         return
     verilog_project(model, target).write(folder)
-    if cost.lut <= MOST_LUTS_TO_MAP:
-        report.record([fit_twin(model, target).mapped])
-    else:
-        report.record([_estimated(cost, target)])
+    report.record([compiled_twin(model, target)])
 
 
 def _estimated(cost: Cost, target: Target) -> Result:

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.circuits.logarithm import log_code, logarithm, segment_log_code, segment_logarithm
-from tagforge.compiler import delays
 from tagforge.compiler.cost import estimate
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType, Range
@@ -17,7 +16,7 @@ from tagforge.ir.ops import Wire, Words
 from tagforge.training.examples import Floats
 
 _MOST_PRECISION = 8
-_THREE_LUTS_NS = (delays.CLOCK_TO_Q + 3.5 * (delays.GENERAL_NET + delays.LUT)) / 1000
+_THREE_LUTS_NS = 2.1
 _IO_CYCLES = 2
 _LUTS_FOR_SLOWNESS = 2
 # Below 0, so that an even spectrum of pT does not get its logarithm by chance alone.
