@@ -176,6 +176,23 @@ def test_a_changed_design_file_fails_its_build_by_any_path(run, forest_copy, for
     assert designs[0]["checks"]["rtl_sim"] == ("not run" if name.startswith("rtl") else "passed")
 
 
+@pytest.mark.parametrize(
+    ("old", "fault"),
+    [
+        ({"lut": 10**4, "ff": 1, "dsp": None}, None),
+        ({"lut": 9}, "LUTs rose"),
+        ({"latency_cycles": 30}, "fell"),
+    ],
+)
+def test_a_baseline_from_yosys_limits_the_netlist_s_latency_and_luts(run, forest_build, tmp_path, old, fault):
+    stored = json.loads((forest_build / "report.json").read_text())
+    twin = stored["results"][0] | old | {"origin": "yosys"}
+    stored["results"] = [twin, twin | {"design": "hls", "origin": "estimate"}]
+    (tmp_path / "old.json").write_text(json.dumps(stored))
+    status, text = run(forest_build, "--baseline", tmp_path / "old.json")
+    assert status == bool(fault) and "rtl yosys (now netlist)" in text and (fault or "") in text
+
+
 def test_only_files_that_the_tools_read_count(run, forest_copy):
     for name in ("summary.md", "notes.txt", "rtl/notes.txt", "float/tagger.json"):
         (forest_copy / name).write_text("mine")

@@ -93,6 +93,16 @@ def test_a_harmless_edit_passes_once_verified_and_clears_no_failure(forest_copy,
     assert main(["report", str(forest_copy)]) == 0
 
 
+def test_a_part_without_timing_is_said_and_confirms_no_budget(forest_build, tmp_path):
+    report = tagforge.build(forest_build, output=tmp_path, part="xcvc1902-vsva2197-2MP-e-S", hls="flat")
+    assert report["checks"]["rtl_budget"] == "not run" and "no timing for xcvc1902" in report["notes"][0]
+    assert [(entry["origin"], entry["slowest_path_ns"]) for entry in report["results"]] == [
+        ("estimate", None),
+        ("simulation", None),
+    ]
+    assert failed(tagforge.report(tmp_path, budget_ns=100)) == {"rtl_budget"}
+
+
 def test_a_rebuild_gives_the_same_core_and_keeps_edits_extras_and_measurements(
     forest_copy, forest_build, small
 ):

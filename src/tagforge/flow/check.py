@@ -7,9 +7,10 @@ from pathlib import Path
 from tagforge.checks.bench import Bench, load_jets
 from tagforge.checks.cmssw import cmssw_check
 from tagforge.checks.scripts import tcl_check
-from tagforge.checks.twin import measure_twin
+from tagforge.checks.twin import map_twin, measure_twin
 from tagforge.errors import CheckError
 from tagforge.ir import storage
+from tagforge.ir.model import Model
 from tagforge.reports.folder import Hashes
 from tagforge.reports.freshness import design_files, listed, mark_checked
 from tagforge.reports.hardware import VectorCounts
@@ -51,15 +52,20 @@ def _check_twin(folder: Path, report: Report, bench: Bench) -> tuple[list[Result
     check, cycles = bench.rtl_check(folder, target.ii)
     if cycles is None:
         return [], [check]
-    result = next((old for old in report.results if old.origin == "netlist"), Result("rtl", "simulation"))
-    if result.lut is None and f"netlist/{report.top}.v" in report.files:
-        try:
-            result = measure_twin(folder, bench.model, target)
-        except CheckError as error:
-            return [], [Check.of("rtl_sim", False, str(error))]
-    return [
-        replace(result, latency_cycles=cycles, ii=target.ii, clock_ns=target.clock_ns, latency_ns=None)
-    ], [check]
+    try:
+        counted = _count_twin(folder, report, bench.model)
+    except CheckError as error:
+        return [], [Check.of("rtl_sim", False, str(error))]
+    timed = replace(counted, latency_cycles=cycles, ii=target.ii, clock_ns=target.clock_ns, latency_ns=None)
+    return [timed], [check]
+
+
+def _count_twin(folder: Path, report: Report, model: Model) -> Result:
+    """The compiler's counts are in the report for as long as the files are those that it wrote."""
+    known = {result.origin: result for result in report.results if result.design == "rtl"}
+    if f"netlist/{report.top}.v" in report.files:
+        return known.get("netlist") or measure_twin(folder, model, report.target)
+    return Result("rtl", "simulation") if "estimate" in known else map_twin(folder, model, report.target)
 
 
 def _emulator_check(bench: Bench, report: Report) -> Check:

@@ -1,6 +1,7 @@
 """Writes the firmware of an integer model, and begins its report."""
 
 import math
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from tagforge.checks.bench import Bench, save_jets
 from tagforge.checks.budget import budget_flags, nearest_budget
 from tagforge.checks.twin import compiled_twin
 from tagforge.compiler.cost import Cost, core_cost
+from tagforge.compiler.device import DEFAULT_DEVICE, device_for
 from tagforge.flow.build import size
 from tagforge.ir import ops, storage
 from tagforge.ir.fixed import FixedType
@@ -21,7 +23,7 @@ from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
 from tagforge.reports.hardware import Port
 from tagforge.reports.report import Report
-from tagforge.results import Check, Result, State
+from tagforge.results import Check, State
 from tagforge.system.files import file_hashes
 from tagforge.target import Target
 from tagforge.tools.csim import too_big_to_simulate
@@ -87,7 +89,12 @@ def write_firmware(folder: Path, model: Model, jets: Words | None, report: Repor
     if fault := _size_fault(model, cost, report):
         remedy = "With a labelled table, --max-luts compresses it. `tagforge predict` works on this folder"
         failure = Check.of("size", False, f"{fault}, so no firmware was written. {remedy}.")
-        report.record([_estimated(cost, target)] if cost else [], [failure])
+        report.record(checks=[failure])
+        if cost:
+            unwritten = replace(
+                compiled_twin(model, target), latency_cycles=cost.latency_cycles, ii=target.ii
+            )
+            report.record([replace(unwritten, origin="estimate")])
     else:
         bench = _write_designs(folder, model, jets, cost, report)
     if cost and report.results:
@@ -120,12 +127,12 @@ def _write_twin(folder: Path, model: Model, cost: Cost | None, report: Report) -
         return
     verilog_project(model, target).write(folder)
     report.record([compiled_twin(model, target)])
-
-
-def _estimated(cost: Cost, target: Target) -> Result:
-    return Result(
-        "rtl", "estimate", cost.latency_cycles, target.ii, target.clock_ns, lut=cost.lut, ff=cost.ff
-    )
+    if device_for(target.part) is None:
+        report.notes.append(
+            f"tagforge has no timing for {target.part}, and writes no netlist/ for it. The Verilog is "
+            f"pipelined as for {DEFAULT_DEVICE.family} {DEFAULT_DEVICE.speed_grade}, so it may miss the "
+            "clock. If this is an AMD part, give its full name with the speed grade."
+        )
 
 
 def _size_fault(model: Model, cost: Cost | None, report: Report) -> str | None:

@@ -283,11 +283,11 @@ def test_a_build_without_a_twin_takes_the_hls_core_alone(tools, build, no_plots)
     assert tools.long_commands() == ["csynth", "cosim", "export", "route"]
 
 
-def test_yosys_measures_the_twin(build, no_plots):
-    report = saved(build)
-    mapped = results(report)["rtl", "yosys"]
-    (build / "report.json").write_text(json.dumps(report | {"results": [mapped | {"lut": 1}]}))
-    assert results(tagforge.synth(build, tool="yosys"))["rtl", "yosys"] == mapped
+def test_yosys_counts_the_portable_verilog_but_overrules_no_netlist(build, no_plots):
+    report = tagforge.synth(build, tool="yosys")
+    mapped, netlist = (results(report)["rtl", origin] for origin in ("yosys", "netlist"))
+    assert mapped["lut"] > 0 and mapped["latency_ns"] == netlist["latency_ns"]
+    assert "yosys" not in report["check_details"]["rtl_budget"]
 
 
 def test_a_sweep_runs_the_vendor_flow(tools, forest_build, tmp_path):
