@@ -7,11 +7,17 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from tagforge.errors import InputError
-from tagforge.frontends import checks, saved, ubjson
-from tagforge.frontends.conifer_model import read_conifer
+from tagforge.frontends import checks, saved
+from tagforge.frontends.forests import ubjson
+from tagforge.frontends.forests.conifer_model import read_conifer
+from tagforge.frontends.forests.lightgbm_model import from_lightgbm, looks_like_lightgbm, read_lightgbm
+from tagforge.frontends.forests.onnx_model import is_onnx_forest, read_onnx_forest
+from tagforge.frontends.forests.sklearn_model import from_sklearn
+from tagforge.frontends.forests.tmva_model import looks_like_tmva, read_tmva
+from tagforge.frontends.forests.xgboost_model import from_xgboost, read_xgboost
+from tagforge.frontends.forests.ydf_model import from_ydf, is_ydf_folder, read_ydf
 from tagforge.frontends.keras_model import append_qkeras, from_keras, looks_like_keras, read_keras
 from tagforge.frontends.saved import float_model_text, save_float_model
-from tagforge.frontends.xgboost_model import from_xgboost, read_xgboost
 from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.quantized import QuantizedTagger, Tagger
 
@@ -28,22 +34,31 @@ __all__ = [
 ]
 
 _T = TypeVar("_T", bound=FloatModel | QuantizedTagger)
+# A class may derive from scikit-learn's as well as its own library's, which comes first.
+_IN_MEMORY = {"lightgbm": from_lightgbm, "ydf": from_ydf, "sklearn": from_sklearn}
 _ACCEPTED = (
-    "Give an XGBoost .json or .ubj from save_model, a conifer .json, a Keras .keras or .h5, "
-    "or a file from tagforge train."
+    "Give an XGBoost .json or .ubj from save_model, a conifer .json, a TMVA .xml, a LightGBM .txt, "
+    "a YDF folder, an .onnx, a Keras .keras or .h5, or a file from tagforge train."
 )
 
 
 def load_tagger(source: str | Path | Any) -> Tagger:
-    """A model file of any supported kind, told by its content, or an XGBoost or Keras model in memory."""
+    """A model file of any supported kind, told by its content, or a model in memory."""
     if isinstance(source, FloatModel):
         return source
     if hasattr(source, "get_booster") or hasattr(source, "save_raw"):
         return from_xgboost(source)
     if hasattr(source, "to_json") and hasattr(source, "layers"):
         return from_keras(source)
+    if hasattr(source, "SerializeToString") and hasattr(source, "graph"):
+        return read_tagger(source.SerializeToString(), "The ONNX model")
+    for kind in type(source).__mro__:
+        if reader := _IN_MEMORY.get(kind.__module__.partition(".")[0]):
+            return reader(source)
     if not isinstance(source, str | Path):
         raise InputError(f"A {type(source).__name__} is not a model that tagforge reads. {_ACCEPTED}")
+    if is_ydf_folder(Path(source)):
+        return read_ydf(Path(source))
     return read_tagger(checks.file_bytes(Path(source)), source)
 
 
@@ -66,8 +81,16 @@ def _read(data: bytes) -> Tagger:
     if data.startswith(b"\x80"):
         raise InputError(
             "this is a pickle, and loading one would run code. "
-            "Load it yourself and save it with save_model('model.json') or save('model.keras')."
+            "Load it yourself and save it with save_model('model.json') or save('model.keras'), "
+            "or give the loaded model to tagforge.build in Python."
         )
+    if looks_like_tmva(data):
+        return read_tmva(data)
+    if looks_like_lightgbm(data):
+        return read_lightgbm(data.decode(errors="replace"))
+    # An ONNX file begins with the number of its version.
+    if data.startswith(b"\x08"):
+        return _read_onnx(data)
     if data.startswith((b"binf", b"CONFIG-offset:")) or (b"\0" * 64 in data[:136] and b"gb" in data[136:256]):
         raise InputError(
             "this is XGBoost's old binary format. Load it with the XGBoost that wrote it "
@@ -84,6 +107,19 @@ def _read(data: bytes) -> Tagger:
     return _read_document(document)
 
 
+def _read_onnx(data: bytes) -> Tagger:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        model = onnx.load_model_from_string(data)
+    except DecodeError as error:
+        raise ValueError(str(error)) from None
+    if is_onnx_forest(model):
+        return read_onnx_forest(model)
+    raise InputError("this ONNX model has no tree ensemble. Give a network as a Keras file.")
+
+
 def _read_document(document: Any) -> Tagger:
     if isinstance(document, list):
         raise InputError(
@@ -98,6 +134,8 @@ def _read_document(document: Any) -> Tagger:
         return read_xgboost(document["Model"])
     if {"trees", "init_predict"} <= keys:
         return read_conifer(document)
+    if "tree_info" in keys:
+        raise InputError("this is the output of LightGBM's dump_model. Use save_model('model.txt').")
     if {"class_name", "config"} <= keys:
         raise InputError("this is a Keras architecture without weights. Use model.save('model.keras').")
     raise InputError(f"this JSON file is not a model that tagforge reads. {_ACCEPTED}")

@@ -53,6 +53,8 @@ def _document(model: FloatModel) -> dict[str, Any]:
     if isinstance(model, FloatEnsemble):
         document["shares"], document["members"] = model.shares, list(map(_document, model.members))
     elif isinstance(model, FloatForest):
+        if model.precision is np.float64:
+            document["double_precision"] = True
         document["base"] = model.base.tolist()
         document["trees"] = [
             {"output": int(tree.output)} | {key: getattr(tree, key).tolist() for key in _TREE_LISTS}
@@ -102,6 +104,7 @@ def read_saved(document: dict[str, Any]) -> FloatModel:
         base = checks.finite(document["base"], "the base scores").ravel()
         checks.count(len(base), "outputs", checks.MAX_SCORES)
         trees = tuple(_tree(tree, len(features), len(base)) for tree in document["trees"])
+        common["precision"] = np.float64 if document.get("double_precision") else np.float32
         return _deciding(FloatForest(features, trees, base, **common))
     floors = {name: float(floor) for name, floor in document["log_floors"].items()}
     if not all(name in features and 0 < floor < np.inf for name, floor in floors.items()):

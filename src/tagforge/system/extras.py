@@ -10,6 +10,7 @@ _MODULES = {
     "networks": ("tensorflow", "keras", "qkeras"),
     "jets": ("awkward", "fastjet", "hdf5plugin", "loky", "pyhepmc", "uproot"),
     "simulate": ("awkward", "fastjet", "loky", "pyhepmc", "pythia8mc"),
+    "ydf": ("ydf",),
     "cluster": ("distributed",),
 }
 

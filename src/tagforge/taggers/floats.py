@@ -36,6 +36,8 @@ class FloatTree:
 
 @dataclass(frozen=True)
 class FloatForest:
+    """A value is rounded to `precision` before it is compared, as in the library that trained the forest."""
+
     features: tuple[str, ...]
     trees: tuple[FloatTree, ...]
     base: NDArray[np.float64]
@@ -45,6 +47,7 @@ class FloatForest:
     notes: tuple[str, ...] = ()
     selection: Selection = field(default_factory=Selection)
     p_min: float | None = None
+    precision: type[np.floating] = np.float32
 
     @property
     def n_scores(self) -> int:
@@ -53,8 +56,7 @@ class FloatForest:
     def margins(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
         from tagforge.taggers.tree_walk import add_leaves
 
-        # XGBoost compares in single precision.
-        rows = np.ascontiguousarray(values, dtype=np.float32)
+        rows = np.ascontiguousarray(values, dtype=self.precision)
         margins = np.repeat(self.base[:, None].astype(np.float64), len(rows), axis=1)
         for start in range(0, len(rows), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)

@@ -124,7 +124,11 @@ def _keeping_every_score(tagger: Tagger, ports: Ports, free: list[int], rows: Da
         thresholds, changed = thresholds_by_feature(tagger), list(ports)
         for k in free:
             finer = (_finer(ports[k].type, extra, _MOST_BITS + 8) for extra in _EXTRA_BITS)
-            fine = (kind for kind in finer if keeps_branches(kind, thresholds[k], rows.values[:, k]))
+            fine = (
+                kind
+                for kind in finer
+                if keeps_branches(kind, thresholds[k], rows.values[:, k], tagger.precision)
+            )
             changed[k] = replace(ports[k], type=next(fine, ports[k].type))
         return tuple(changed)
     if not free or not isinstance(tagger, FloatNetwork | QuantizedTagger):

@@ -22,7 +22,7 @@ def append_forest(builder: Builder, forest: FloatForest, tolerance: float) -> Sc
     fracs = np.array([port.type.frac for port in builder.ports])
     ranges = [port.type.range for port in builder.ports]
     trees = [
-        reachable_part(tree, threshold_words(tree.threshold, fracs[tree.feature]), ranges)
+        reachable_part(tree, threshold_words(tree.threshold, fracs[tree.feature], forest.precision), ranges)
         for tree in forest.trees
     ]
     leaves = [tree.value[tree.feature == LEAF] for tree in trees]
@@ -60,10 +60,14 @@ def append_forest(builder: Builder, forest: FloatForest, tolerance: float) -> Sc
         return Scores([builder.shift(wire, -drop) for wire in sums], frac - drop)
 
 
-def threshold_words(thresholds: NDArray[np.float64], fracs: NDArray[np.integer]) -> NDArray[np.float64]:
-    """The first port word whose value, rounded to single precision, is not below each threshold."""
+def threshold_words(
+    thresholds: NDArray[np.float64], fracs: NDArray[np.integer], precision: type[np.floating] = np.float32
+) -> NDArray[np.float64]:
+    """The first port word whose value, rounded to `precision`, is not below each threshold."""
     largest = float(np.finfo(np.float32).max)
     thresholds = np.clip(thresholds, -largest / 2, largest / 2)
+    if precision is np.float64:
+        return np.ceil(np.ldexp(thresholds, fracs))
     single = thresholds.astype(np.float32)
     single = np.where(single < thresholds, np.nextafter(single, np.float32(np.inf)), single)
     midpoint = (np.nextafter(single, np.float32(-np.inf)).astype(np.float64) + single) / 2

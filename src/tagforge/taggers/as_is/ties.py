@@ -35,8 +35,8 @@ def keep_ties(tagger: _T, ports: Sequence[Port], rows: Dataset | None) -> _T:
     moved: dict[tuple[int, float], float] = {}
     for k, (port, cuts) in enumerate(zip(ports, thresholds_by_feature(tagger), strict=False)):
         if len(cuts):
-            words = _first_words(port.type, cuts, rows.columns([port.name])[:, 0])
-            differs = words != threshold_words(cuts, np.array(port.type.frac))
+            words = _first_words(port.type, cuts, rows.columns([port.name])[:, 0], tagger.precision)
+            differs = words != threshold_words(cuts, np.array(port.type.frac), tagger.precision)
             places = port.type.to_values(words[differs])
             moved |= {(k, cut): place for cut, place in zip(cuts[differs].tolist(), places, strict=True)}
     if not moved:
@@ -57,30 +57,35 @@ def thresholds_by_feature(forest: FloatForest) -> list[Array]:
     return [np.unique(part) for part in np.split(thresholds[order], starts)[1:]]
 
 
-def keeps_branches(port: FixedType, thresholds: Array, values: NDArray[np.floating]) -> bool:
+def keeps_branches(
+    port: FixedType, thresholds: Array, values: NDArray[np.floating], precision: type[np.floating]
+) -> bool:
     """Whether the port leaves each of `values` on its side of every threshold."""
-    behind_port = np.searchsorted(_first_words(port, thresholds, values), port.to_words(values), "right")
-    return np.array_equal(behind_port, np.searchsorted(thresholds, values.astype(np.float32), "right"))
+    behind_port = np.searchsorted(
+        _first_words(port, thresholds, values, precision), port.to_words(values), "right"
+    )
+    return np.array_equal(behind_port, np.searchsorted(thresholds, values.astype(precision), "right"))
 
 
-def _first_words(port: FixedType, thresholds: Array, values: NDArray[np.floating]) -> Array:
+def _first_words(
+    port: FixedType, thresholds: Array, values: NDArray[np.floating], precision: type[np.floating]
+) -> Array:
     """For each threshold, the first word that goes right."""
-    usual = threshold_words(thresholds, np.array(port.frac))
+    usual = threshold_words(thresholds, np.array(port.frac), precision)
     values = np.sort(values)
     words, single = port.to_words(values), values.astype(np.float32)
     if np.array_equal(port.to_values(words), values):
         return usual
     # A forest that tests `<=` has its thresholds just above the tied values.
     above = np.nextafter(single, np.float32(np.inf))
+    near_cuts = thresholds if precision is np.float32 else thresholds.astype(np.float32)
     on, just_below = (
-        np.maximum(
-            np.searchsorted(near, thresholds, "right") - np.searchsorted(near, thresholds) - 1, 0
-        ).sum()
+        np.maximum(np.searchsorted(near, near_cuts, "right") - np.searchsorted(near, near_cuts) - 1, 0).sum()
         for near in (single, above)
     )
     if on + just_below <= _TIED_SHARE * len(values):
         return usual
-    cut_word, cut_rank = port.to_words(thresholds), np.searchsorted(single, thresholds)
+    cut_word, cut_rank = port.to_words(thresholds), np.searchsorted(values.astype(precision), thresholds)
     left = cut_rank - np.searchsorted(words, cut_word)
     right = np.searchsorted(words, cut_word, "right") - cut_rank
     goes_left = np.where(left == right, just_below > on, left > right)

@@ -20,6 +20,7 @@ from tagforge.taggers.quantized import QuantizedTagger, Scores
 
 _T = TypeVar("_T")
 _CONIFER_LEAF = -2
+_INVERTED = "As in conifer, this random forest's score is the probability of its first class."
 
 
 def read_conifer(document: dict[str, Any]) -> FloatForest | QuantizedTagger:
@@ -29,6 +30,11 @@ def read_conifer(document: dict[str, Any]) -> FloatForest | QuantizedTagger:
     features = checks.feature_names(names, document["n_features"])
     if len(document["trees"]) != document["n_trees"]:
         raise ValueError(f"it does not hold the {document['n_trees']} trees that it states")
+    if document.get("library") == "sklearn" and any(len(row) < n_scores for row in document["trees"]):
+        raise InputError(
+            f"conifer's file of a random forest holds the leaves of only one of its {n_classes} "
+            "classes. Give the scikit-learn model to tagforge.build, or export it with skl2onnx."
+        )
     trees = [_tree(row[k], k, len(features)) for row in document["trees"] for k in range(n_scores)]
     base = checks.finite([float(document["init_predict"][k]) for k in range(n_scores)], "init_predict")
     norm = float(checks.finite(document.get("norm", 1), "norm"))
@@ -43,12 +49,16 @@ def read_conifer(document: dict[str, Any]) -> FloatForest | QuantizedTagger:
         return replace(tree, threshold=threshold.astype(np.float64), value=tree.value * norm)
 
     forest = FloatForest(features, tuple(map(as_float, trees)), base * norm, n_classes > 1, named=bool(names))
+    # conifer gives a random forest a base for each of two classes, and the leaves of the first.
+    is_inverted = document.get("library") == "sklearn" and n_classes == len(document["init_predict"]) == 2
+    forest = replace(forest, notes=(_INVERTED,) * is_inverted)
     config = document.get("config") or document.get("Config") or {}
     config = {key.lower().replace("_", ""): value for key, value in config.items() if value is not None}
     types = _precisions(config)
     if types is None:
         return replace(
-            forest, notes=("The conifer file states no fixed-point types, so it is a float model.",)
+            forest,
+            notes=(*forest.notes, "The conifer file states no fixed-point types, so it is a float model."),
         )
     input_type, threshold_type, weight_type, score_type = types
     has_weights = any("weight" in tree for row in document["trees"] for tree in row)
@@ -72,7 +82,7 @@ def read_conifer(document: dict[str, Any]) -> FloatForest | QuantizedTagger:
         score_type,
         str(config.get("backend", "cpp")).lower(),
     )
-    notes = [f"conifer's arithmetic is kept: inputs {input_type}, scores {score_type}."]
+    notes = [*forest.notes, f"conifer's arithmetic is kept: inputs {input_type}, scores {score_type}."]
     if abs(score_type.to_values(fixed.norm) - norm) > 0.02 * abs(norm):
         notes.append(
             f"As in conifer, the score type turns norm {norm:g} into {score_type.to_values(fixed.norm):g}."

@@ -3,14 +3,17 @@
 import json
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.errors import InputError
-from tagforge.frontends import checks, ubjson
-from tagforge.taggers.floats import FloatForest, FloatTree
+from tagforge.frontends import checks
+from tagforge.frontends.forests import ubjson
+from tagforge.frontends.forests.trees import Split, Trees, members
+from tagforge.taggers.floats import FloatForest
 
 # `base_score` is saved as a prediction, and each objective's link turns it into a margin.
 _LOGIT_LINK = {"binary:logistic", "reg:logistic"}
@@ -73,16 +76,19 @@ def read_xgboost(document: dict[str, Any], missing: float | None = None) -> Floa
     estimator = json.loads(attributes.get("scikit_learn", "{}"))
     used, notes = _trees_in_use(model, outputs, n_scores, {**estimator, **attributes})
     missing = estimator.get("missing") if missing is None else missing
-    trees = [
-        tree
-        for k in range(used)
-        for tree in _trees(saved[k], int(outputs[k]), scales[k], features, n_scores, missing)
-    ]
+    trees, encodings = Trees(len(features)), model.get("cats", {}).get("enc", [])
+    for k in range(used):
+        _add_tree(trees, saved[k], int(outputs[k]), scales[k], n_scores, missing, encodings)
+    notes += tuple(
+        f"Feature {name!r} takes the codes of its categories."
+        for name, encoding in zip(features, encodings, strict=False)
+        if len(encoding.get("offsets", ()))
+    )
     is_classifier = objective.startswith(("binary:", "multi:"))
     is_classifier |= estimator.get("_estimator_type") == "classifier"
     if objective in _LOG_LINK:
         notes += (f"With {objective}, the core gives the logarithm of XGBoost's prediction.",)
-    return FloatForest(features, tuple(trees), base, is_classifier, named=bool(names), notes=notes)
+    return FloatForest(features, tuple(trees.trees), base, is_classifier, named=bool(names), notes=notes)
 
 
 def _base_margins(text: str, objective: str, version: tuple[int, ...], n_scores: int) -> NDArray[np.float64]:
@@ -141,29 +147,29 @@ def _trees_in_use(
     )
 
 
-def _trees(
+def _add_tree(
+    trees: Trees,
     saved: dict[str, Any],
     output: int,
     scale: float,
-    features: Sequence[str],
     n_scores: int,
     missing: float | None,
-) -> list[FloatTree]:
+    encodings: Sequence[dict[str, Any]],
+) -> None:
     """One tree, or one per score where the leaves are vectors."""
     left, right = checks.integers(saved["left_children"]), checks.integers(saved["right_children"])
     nodes = checks.reachable_nodes(left, right)
     splits = nodes[left[nodes] != -1]
     feature = checks.integers(saved["split_indices"])
     conditions = np.asarray(saved["split_conditions"], dtype=np.float32)
-    if len(kinds := checks.integers(saved.get("split_type", []))) and kinds[splits].any():
-        name = features[feature[splits[kinds[splits] != 0][0]]]
-        raise InputError(
-            f"the model has categorical splits: feature {name!r} is tested for membership of a set, "
-            "not against a threshold. Encode it as numbers and train without enable_categorical."
-        )
+    sets = _category_cuts(saved, feature, encodings)
     if missing is not None and math.isfinite(missing):
         goes_left = checks.integers(saved["default_left"])[splits] != 0
-        if (goes_left != (np.float32(missing) < conditions[splits])).any():
+        as_number = [
+            sum(cut <= np.float32(missing) for cut in sets.get(k, [conditions[k]])) % 2 == 0
+            for k in splits.tolist()
+        ]
+        if (goes_left != as_number).any():
             raise InputError(
                 f"the model reads {missing:g} as a missing value, which a port cannot carry. "
                 "Train with the default missing=nan, so that it is a number like any other."
@@ -179,7 +185,36 @@ def _trees(
     else:
         vectors = np.asarray(saved["base_weights"], dtype=np.float32).reshape(len(left), n_scores)
         values = dict(enumerate(vectors.T))
-    return [
-        checks.ordered_tree(k, nodes, left, feature, conditions, value.astype(float) * scale, len(features))
-        for k, value in values.items()
-    ]
+
+    def read(value: NDArray, k: int) -> Split | float:
+        return (
+            value[k]
+            if left[k] == -1
+            else Split(feature[k], sets.get(k, [float(conditions[k])]), left[k], right[k])
+        )
+
+    for score, single in values.items():
+        value = single.astype(float) * scale
+        if sets:
+            trees.add(0, partial(read, value), score)
+        else:
+            trees.trees.append(
+                checks.ordered_tree(score, nodes, left, feature, conditions, value, trees.n_features)
+            )
+
+
+def _category_cuts(
+    saved: dict[str, Any], feature: NDArray, encodings: Sequence[dict[str, Any]]
+) -> dict[int, list[float]]:
+    """By node. The listed categories go right. From 3.1 on, the file also has the value behind each code."""
+    cuts = {}
+    lists = (saved.get(f"categories_{key}", []) for key in ("nodes", "segments", "sizes"))
+    for node, start, size in zip(*lists, strict=True):
+        codes = checks.integers(saved["categories"][start : start + size])
+        encoding = encodings[feature[node]] if encodings else {}
+        cuts[int(node)] = members(
+            (checks.integers(encoding["values"])[codes] if "type" in encoding else codes).tolist()
+        )
+    if np.count_nonzero(saved.get("split_type", [])) != len(cuts):
+        raise ValueError("a categorical split has no categories")
+    return cuts

@@ -44,12 +44,14 @@ def test_reference_boosters_give_their_margins_on_ports_typed_from_the_data(case
 
 
 @needs_shared_data
-@pytest.mark.parametrize(
-    ("case", "cause"), [("categorical_splits", "categorical.*'region'"), ("gblinear", "gblinear")]
-)
-def test_reference_boosters_are_refused_with_the_cause(case, cause):
-    with pytest.raises(InputError, match=f"model.json: .*{cause}"):
-        load_tagger(BOOSTERS / case / "model.json")
+def test_the_reference_booster_with_categories_is_read_and_the_linear_one_refused():
+    path = BOOSTERS / "categorical_splits/model.json"
+    forest = load_tagger(path)
+    values = pd.read_csv(path.with_name("inputs.csv"))[list(forest.features)].to_numpy()
+    expected = xgb.Booster(model_file=path).inplace_predict(values, predict_type="margin")
+    assert np.abs(forest.margins(values)[:, 0] - expected).max() < 1e-5
+    with pytest.raises(InputError, match=r"model\.json: .*gblinear"):
+        load_tagger(BOOSTERS / "gblinear/model.json")
 
 
 @pytest.mark.parametrize(

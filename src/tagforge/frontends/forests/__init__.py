@@ -1,0 +1,1 @@
+"""Readers of tree ensembles. Each keeps its library's comparison and precision."""
