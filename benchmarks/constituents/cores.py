@@ -13,7 +13,7 @@ import tagforge
 from benchmarks.constituents.data import FOLDER, exact_features, power, record, split
 from benchmarks.measuring import cpu_seconds
 from tagforge.checks.budget import best_figure
-from tagforge.flow.build.decisions import output_words
+from tagforge.flow.build.task import output_words
 from tagforge.ir import storage
 from tagforge.jets.slot_tables import read_slots
 from tagforge.reports.report import Report

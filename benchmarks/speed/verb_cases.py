@@ -53,7 +53,7 @@ assert np.corrcoef(model.decision_function(values).ravel(), margins)[0, 1] > 0.9
 """
 IMPORTS = """
 import conifer, hls4ml, pythia8mc, xgboost, tagforge
-import tagforge.flow.build.assemble, tagforge.reports.datasheet, tagforge.jets.simulation.shard
+import tagforge.flow.build.steps, tagforge.reports.datasheet, tagforge.jets.simulation.shard
 [getattr(tagforge, verb) for verb in dir(tagforge)]
 """
 XGBOOST_TRAIN = """

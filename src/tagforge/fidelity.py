@@ -57,6 +57,7 @@ class Agreement:
 
     working_points: tuple[WorkingPoint, ...]
     relative_error: float
+    relative_error_uncertainty: float
     correlation: float
     is_classifier: bool
     same_class: float | None = None
@@ -67,7 +68,8 @@ class Agreement:
         return list(self._faults(sigmas))
 
     def _faults(self, sigmas: float) -> Iterator[str]:
-        if not self.is_classifier and self.relative_error > MOST_RELATIVE_ERROR:
+        least_error = self.relative_error - sigmas * self.relative_error_uncertainty
+        if not self.is_classifier and least_error > MOST_RELATIVE_ERROR:
             yield f"the error is {self.relative_error:.1%} of the spread, over {MOST_RELATIVE_ERROR:.0%}"
         same = self.same_class
         if same is not None and same + sigmas * self.same_class_error < LEAST_CLASS_AGREEMENT:
@@ -129,7 +131,7 @@ class Reference:
             if sample is None:
                 return None
             own = margins if sample.most_rows == math.inf else margins_on(sample.rows)
-            return _passing(sample, self._discriminant(own, cut.score) >= cut.threshold, cut.threshold)
+            return _passing(sample, self.discriminant(own, cut.score) >= cut.threshold, cut.threshold)
 
         points = tuple(
             WorkingPoint(
@@ -150,15 +152,19 @@ class Reference:
         error = _binomial_error(float(same), effective_rows(weights))
         return replace(agreement, same_class=float(same), same_class_error=error)
 
-    def _discriminant(self, margins: Margins, score: int) -> NDArray[np.float64]:
+    def discriminant(self, margins: Margins, score: int) -> NDArray[np.float64]:
         is_softmax = self._is_classifier and margins.shape[1] > 1
         return class_log_odds(margins, score) if is_softmax else margins[:, score]
 
+    def is_background(self, score: int) -> NDArray[np.bool_]:
+        labels, n_scores = self.rows.labels, self.margins.shape[1]
+        if labels is None:
+            return np.ones(len(self.rows), bool)
+        return class_indices(labels, n_scores) != (1 if n_scores == 1 else score)
+
     def _cuts_of(self, score: int) -> Iterator[_Cut]:
-        rows, n_scores = self.rows, self.margins.shape[1]
-        discriminant, is_signal = self._discriminant(self.margins, score), np.zeros(len(rows), bool)
-        if rows.labels is not None:
-            is_signal = class_indices(rows.labels, n_scores) == (1 if n_scores == 1 else score)
+        rows, discriminant = self.rows, self.discriminant(self.margins, score)
+        is_signal = ~self.is_background(score)
         background, signal = (
             _Sample(replace(rows, weights=np.abs(rows.weights) * members), discriminant)
             for members in (~is_signal, is_signal)
@@ -182,7 +188,7 @@ class Reference:
         enough = np.searchsorted(np.cumsum(sample.rows.weights[order]), 10 * passing_weight) + 1
         seeds = sample.rows.rows(order[: max(enough, min(_SEED_ROWS, len(order) // 10))])
         rows = self._neighbours.around(seeds, max(_GENERATED_ROWS // self.margins.shape[1], 1000))
-        return _Sample(rows, self._discriminant(self._model(rows), score), _SEED_ROWS)
+        return _Sample(rows, self.discriminant(self._model(rows), score), _SEED_ROWS)
 
 
 class _Neighbours:
@@ -244,7 +250,7 @@ def _binomial_error(share: float, count: float) -> float:
     return math.sqrt(share * (1 - share) / (count + 2))
 
 
-def _closeness(model: Margins, other: Margins, weights: NDArray[np.float64]) -> tuple[float, float]:
+def _closeness(model: Margins, other: Margins, weights: NDArray[np.float64]) -> tuple[float, float, float]:
     def mean(values: Margins) -> NDArray[np.float64]:
         return np.average(values, axis=0, weights=weights)
 
@@ -252,7 +258,10 @@ def _closeness(model: Margins, other: Margins, weights: NDArray[np.float64]) -> 
     spread, other_spread = np.sqrt(mean(centred**2)), np.sqrt(mean(other_centred**2))
     varies = spread > 1e-9 * np.abs(model).max(axis=0)
     if not varies.any():
-        return 0.0, 1.0
-    error = np.sqrt(mean((other - model) ** 2))[varies] / spread[varies]
+        return 0.0, 0.0, 1.0
+    squares = ((other - model)[:, varies] / spread[varies]) ** 2
+    worst = squares[:, mean(squares).argmax()]
+    square = float(mean(worst))
+    uncertainty = float(np.linalg.norm(weights * (worst - square)) / weights.sum())
     correlation = mean(centred * other_centred)[varies] / np.maximum(spread * other_spread, 1e-300)[varies]
-    return float(error.max()), float(correlation.min())
+    return math.sqrt(square), math.sqrt(square + uncertainty) - math.sqrt(square), float(correlation.min())

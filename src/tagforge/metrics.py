@@ -1,5 +1,7 @@
 """Weighted tagging power. Tied scores are one point of the ROC curve, joined to the next by a line."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -112,6 +114,24 @@ class Power:
     def tail_efficiency(self) -> float:
         return float(np.mean([curve.signal_at(TAIL_EFFICIENCY) for curve in self.curves]))
 
+    def signal_at(self, background_efficiency: float) -> tuple[float, float]:
+        """With its standard error, which includes that of the cut."""
+        counts = zip(self.curves, self._counts, strict=True)
+        return _mean([_read_off(roc.signal_at, background_efficiency, *count) for roc, count in counts])
+
+    def background_at(self, signal_efficiency: float) -> tuple[float, float]:
+        counts = zip(self.curves, self._counts, strict=True)
+        return _mean([_read_off(roc.background_at, signal_efficiency, *count[::-1]) for roc, count in counts])
+
+    @cached_property
+    def _counts(self) -> list[tuple[float, float]]:
+        """The effective rows of background and of signal, for each curve."""
+        assert self.table.labels is not None
+        n_scores, weights = self.margins.shape[1], self.table.weights
+        classes = class_indices(self.table.labels, n_scores)
+        signals = [classes == (1 if n_scores == 1 else k) for k in range(n_scores)]
+        return [(effective_rows(weights[~signal]), effective_rows(weights[signal])) for signal in signals]
+
     @cached_property
     def influence(self) -> NDArray[np.float64]:
         """Each row's share in the error of the AUC: DeLong's placement values, weighted."""
@@ -136,3 +156,16 @@ class Power:
     def loss_from(self, reference: "Power") -> tuple[float, float]:
         """The AUC lost, and the standard error of that paired difference."""
         return reference.auc - self.auc, float(np.linalg.norm(reference.influence - self.influence))
+
+
+def _read_off(
+    curve: Callable[[float], float], at: float, cut_rows: float, rows: float
+) -> tuple[float, float]:
+    value, shift = curve(at), math.sqrt(at * (1 - at) / cut_rows)
+    counting = math.sqrt(max(value * (1 - value), 1 / rows) / rows)
+    return value, math.hypot(counting, (curve(at + shift) - curve(at - shift)) / 2)
+
+
+def _mean(measured: list[tuple[float, float]]) -> tuple[float, float]:
+    values, errors = np.transpose(measured)
+    return float(values.mean()), float(np.linalg.norm(errors) / len(errors))

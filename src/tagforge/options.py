@@ -22,6 +22,8 @@ class Options:
     budget_ns: float | None = option(None, f"latency (default: {Target.budget_ns:g})", "T", gt=0, le=1e6)
     clock_mhz: float = option(Target.clock_mhz, "clock", "F", gt=0, le=1e4)
     part: str = option(Target.part, "FPGA", "PART")
+    latency_cycles: int | None = option(None, "take exactly N cycles", "N", ge=2, le=10_000)
+    timing_margin: float = option(Target.timing_margin, "share of the period left unused", "M", ge=0, le=0.5)
     ii: int = option(
         Target.ii, "jets come at least N cycles apart, so equal lanes can share a circuit", "N", gt=0
     )
@@ -34,12 +36,16 @@ class Options:
         le=0.5,
     )
     as_is: bool = option(False, "keep the model's structure")
+    retrain: bool = option(False, "let the labels shape the core, which makes it a new tagger")
     methods: tuple[Method, ...] = option((), "compress only so; may be repeated", flag="--method")
     input_types: tuple[str, ...] = option(
         (),
         "the type of one port or of all, such as 'ap_ufixed<16,2>'; may be repeated",
         "[NAME=]TYPE",
         flag="--input-type",
+    )
+    output_types: tuple[str, ...] = option(
+        (), "the type of one output or of all scores; may be repeated", "[NAME=]TYPE", flag="--output-type"
     )
     hls: Literal["library", "flat"] = option("library", "C++ through hls4ml and conifer, or plain arithmetic")
     trigger_efficiency: float | None = option(
@@ -85,12 +91,22 @@ class Options:
 
     @property
     def asks_to_compress(self) -> bool:
-        return self.max_luts is not None or self.max_auc_loss is not None or bool(self.methods)
+        return (
+            self.max_luts is not None or self.max_auc_loss is not None or bool(self.methods) or self.retrain
+        )
 
     @property
     def target(self) -> Target:
         budget_ns = Target.budget_ns if self.budget_ns is None else self.budget_ns
-        return Target(self.part, float(self.clock_mhz), float(budget_ns), self.max_luts, self.ii)
+        return Target(
+            self.part,
+            float(self.clock_mhz),
+            float(budget_ns),
+            self.max_luts,
+            self.ii,
+            timing_margin=self.timing_margin,
+            latency_cycles=self.latency_cycles,
+        )
 
     @property
     def allowed_loss(self) -> float:

@@ -9,14 +9,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from designs import design_of
 
 import tagforge
 from tagforge.cli import main
 from tagforge.dataset import JET_FEATURES
-from tagforge.flow.build.problem import make_problem
+from tagforge.flow.build.task import core_margins
 from tagforge.ir import storage
 from tagforge.jets.slot_tables import read_slots
-from tagforge.options import Options
 from tagforge.reports.build_folder import save_report
 from tagforge.reports.float_file import load_float_tagger
 from tagforge.reports.report import load_report
@@ -85,7 +85,7 @@ def test_the_constituent_recipe_trains_a_tagger_on_the_same_ports(tmp_path, feat
     pq.write_table(pa.concat_tables([pq.read_table(JETS)] * 30), tmp_path / "jets.parquet")
     recipe = replace(load_recipe(CONSTITUENTS / "recipe.yaml"), features=features)
     assert (recipe.constituents.count, recipe.constituents.axes, recipe.constituents.leading) == (4, 2, 3)
-    problem = make_problem(recipe, tmp_path / "jets.parquet", None, Options(name="core"))
+    design = design_of(recipe, tmp_path / "jets.parquet", as_is=True)
     names = [f"{field}_{slot}" for slot in range(4) for field in ("pt", "eta", "phi")]
-    assert [port.name for port in problem.ports] == [*names, "jet_pt"]
-    assert np.ptp(problem.margins(problem.test.values)) > 0
+    assert [port.name for port in design.model.inputs] == [*names, "jet_pt"]
+    assert np.ptp(core_margins(design.model, design.task.rows.test)) > 0

@@ -59,7 +59,7 @@ def test_the_page_shows_everything_at_any_width_and_fetches_nothing(report, tmp_
         assert seen["overflow"] <= 0 and seen["fetched"] == []
         assert seen["plots"] == [
             *("Latency against the budget", "Size against the device", "Where the LUTs go"),
-            *("ROC curve", "Score agreement", "AUC against size", "AUC against latency"),
+            *("ROC curve", "Score agreement", "Candidates by size", "Candidates by latency"),
         ]
         assert [text for text in wanted if text not in seen["text"]] == []
         assert seen["text"].count(MARKUP) == 3 and seen["images"] == len(seen["plots"])

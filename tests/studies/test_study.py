@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from designs import design_of
 from small_taggers import small_table
 
 import tagforge
@@ -16,21 +17,19 @@ from tagforge.cli import command_parser, main
 from tagforge.dataset import JET_FEATURES, TAU_FEATURES
 from tagforge.errors import CheckError, InputError
 from tagforge.flow.build import SAMPLE
-from tagforge.flow.build.core import make_core
-from tagforge.flow.build.problem import make_problem
 from tagforge.frontends import load_tagger
 from tagforge.jets.balance import balancing_weights
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
 from tagforge.jets.simulation.settings import choose_settings
 from tagforge.jets.table import Jets, describe
 from tagforge.metrics import auc
-from tagforge.options import Options
 from tagforge.reports.float_file import load_float_tagger, save_float_tagger
 from tagforge.studies.catalogue import SAMPLES, STUDIES
 from tagforge.studies.sample import Sample
 from tagforge.studies.scorers import Scoring
 from tagforge.studies.training import Training, shortened
 from tagforge.tables import read_table
+from tagforge.taggers.constituents import StagedTagger
 from tagforge.taggers.recipes import load_recipe
 from tagforge.training.examples import Examples
 
@@ -274,10 +273,9 @@ def test_an_output_below_a_file_is_refused_before_any_table_is_read(tmp_path):
 def test_a_core_that_takes_constituents_is_scored_from_the_jet_table(tmp_path):
     jets, recipe = write_jets(tmp_path / "jets.parquet", 1500), tmp_path / "tiny.yaml"
     recipe.write_text("format: 1\nconstituents: {count: 4, axes: 2}\nforest: {rounds: 3, max_depth: 2}\n")
-    options = Options(name="tiny", as_is=True)
-    problem = make_problem(load_recipe(recipe), jets, None, options)
-    save_float_tagger(problem.tagger, tmp_path)
-    model = make_core(problem, options).model
+    design = design_of(recipe, jets, as_is=True)
+    save_float_tagger(StagedTagger(design.extractor, design.task.tagger), tmp_path)
+    model = design.model
 
     samples = [Sample(jets)]
     scoring, chosen = Scoring(samples, print), samples[0].jets(0, "none")[np.arange(1499, 0, -3)]

@@ -6,7 +6,7 @@ from typing import Any
 
 from tagforge import training
 from tagforge.errors import InputError, naming
-from tagforge.flow.build.problem_rows import HELD_OUT, recipe_rows
+from tagforge.flow.build.rows import HELD_OUT, recipe_columns, recipe_rows
 from tagforge.frontends.saved import is_saved_float_model, save_float_model
 from tagforge.metrics import auc
 from tagforge.options import Options
@@ -47,7 +47,7 @@ def train(
 
 
 def _train(recipe: Recipe, data: Any, seed: int) -> Trained:
-    table = recipe_rows(recipe, data, read_table(data, recipe.columns))
+    table = recipe_rows(recipe, data, read_table(data, recipe_columns(recipe, data)))
     with naming(name_of(data)):
         rows, validation = table.split(HELD_OUT, seed)
         del table

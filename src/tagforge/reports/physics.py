@@ -4,6 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from tagforge.fidelity import Agreement
 from tagforge.reports.record import Omitted, Record
 
 
@@ -13,7 +14,9 @@ class Power(Record):
     auc: float | None = None
     auc_error: float | None = None
     rejection_at_50: float | None = None
+    rejection_at_50_error: Omitted[float] = None
     signal_efficiency_at_1: float | None = None
+    signal_efficiency_at_1_error: Omitted[float] = None
 
 
 class FloatPower(Power):
@@ -30,6 +33,35 @@ class Accuracy(Power):
     float_on_unquantized_inputs: Omitted[FloatPower] = None
 
 
+class Histogram(Record):
+    """Each bin's share of all the background."""
+
+    shares: list[float]
+    errors: list[float]
+
+
+class MassSpectrum(Record):
+    """All the background, and what passes the model and the core at one of the model's thresholds."""
+
+    background_share: float
+    edges: list[float]
+    background: Histogram
+    model: Histogram
+    core: Histogram
+
+
+class Fidelity(Record):
+    agreement: Agreement
+    mass_spectra: list[MassSpectrum]
+
+
+class GivenModel(Record):
+    """The user's model beside a core that was trained anew."""
+
+    power: FloatPower
+    fidelity: Fidelity
+
+
 class Plots(Record):
     """Enough to draw the data sheet again without the table. Both have the keys `float` and `core`."""
 
@@ -42,10 +74,11 @@ class Candidate(Record):
     origin: str
     lut: int
     latency_cycles: int
-    validation_auc: float
-    auc_loss: float
-    auc_loss_error: float
-    signal_efficiency_kept: float
+    relative_error: Omitted[float] = None
+    validation_auc: float | None
+    auc_loss: float | None
+    auc_loss_error: float | None
+    signal_efficiency_kept: float | None
     chosen: bool
 
 
@@ -60,7 +93,9 @@ class Search(Record):
 
 class Efficiencies(Record):
     background_efficiency: float
+    background_efficiency_error: Omitted[float] = None
     signal_efficiency: float
+    signal_efficiency_error: Omitted[float] = None
 
 
 class Bin(Record):
@@ -107,3 +142,4 @@ class Prongs(Record):
     p_min: float
     undefined: int
     test: Omitted[dict[str, dict[str, float]]] = None
+    test_errors: Omitted[dict[str, dict[str, float]]] = None

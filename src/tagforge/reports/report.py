@@ -12,7 +12,7 @@ from tagforge.checks.budget import budget_checks
 from tagforge.errors import CheckError, InputError
 from tagforge.reports.folder import is_inside
 from tagforge.reports.hardware import Board, Port, VectorCounts
-from tagforge.reports.physics import Accuracy, FlatCut, PlainCut, Plots, Prongs, Search
+from tagforge.reports.physics import Accuracy, Fidelity, FlatCut, GivenModel, PlainCut, Plots, Prongs, Search
 from tagforge.reports.record import Omitted, Record
 from tagforge.results import ORIGINS, Check, Result, State, required_checks
 from tagforge.system.files import read_limited
@@ -61,6 +61,8 @@ class Report(Record):
     jet_definition: dict[str, str] = {}
     rows: dict[str, int] = {}
     accuracy: Accuracy = Accuracy()
+    fidelity: Omitted[Fidelity] = None
+    retrained_from: Omitted[GivenModel] = None
     lut_by_part: dict[str, int] = {}
     search: Search = Search()
     trigger: Omitted[PlainCut | FlatCut] = None

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tagforge.dataset import JET_FEATURES, Dataset
 from tagforge.errors import InputError, naming
 from tagforge.flow.build import DEFAULT_TAGGER
-from tagforge.flow.build.problem_rows import HELD_OUT
+from tagforge.flow.build.rows import HELD_OUT
 from tagforge.frontends import load_tagger
 from tagforge.studies.catalogue import how_to_make
 from tagforge.studies.estimates import uniform_by_event
@@ -177,7 +177,7 @@ class Analysis:
             )
         draws = uniform_by_event(jets, _FIRST_SPLIT_STREAM + self.options.seed % _FIRST_SPLIT_STREAM)
         share = min(1.0, QUICK_ROWS / len(jets)) if self.options.quick else 1.0
-        columns = recipe.columns or JET_FEATURES
+        columns = recipe.columns(JET_FEATURES)
         values = np.column_stack([self.features(jets, columns, grooming), draws]).astype(np.float32)
         definition = self.table_of(jets).definition(grooming)
         table = Dataset((*columns, _DRAW), values, jets.label, jets.weight, definition).rows(draws < share)

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from tagforge import training
 from tagforge.dataset import Dataset
-from tagforge.flow.build.problem import Problem
+from tagforge.flow.build import options_for
+from tagforge.flow.build.task import Rows, Task, choose_goal
 from tagforge.frontends import Tagger, float_model_text, read_tagger
 from tagforge.ir.model import Model
-from tagforge.options import Options
 from tagforge.system.cache import remember
 from tagforge.system.extras import has_extra
 from tagforge.taggers.floats import FloatNetwork
@@ -67,14 +67,16 @@ class Training:
 
     def core_of(self, tagger: Tagger) -> Model:
         """The integer model that `build` would choose, without its firmware."""
-        from tagforge.flow.build.core import make_core
+        from tagforge.flow.build.choice import choose_core, make_cores
 
-        options = Options.of({**self.recipe.build_options, "name": "core", "seed": self.seed})
-        rows, validation = self.rows, self.validation
-        ports = choose_ports(tagger.features, rows, options.input_types, tagger)
-        parts = (rows, rows, validation, validation)
-        problem = Problem("core", tagger, ports, not options.as_is, *parts, (), self.recipe.methods)
-        return make_core(problem, options).model
+        options = options_for(self.recipe, {"name": "core", "seed": self.seed})
+        ports = choose_ports(tagger.features, self.rows, options.input_types, tagger)
+        rows, goal = (
+            Rows(self.rows, self.rows, self.validation),
+            choose_goal(self.recipe, self.rows, options, []),
+        )
+        task = Task(tagger, True, ports, (), rows, goal, options)
+        return choose_core(make_cores(task), task, []).model
 
     def _in_xgboost(self, resampling: np.random.Generator | None = None) -> Margins:
         return training.train_in_xgboost(self.recipe, self.rows, self.validation, self.seed, resampling)

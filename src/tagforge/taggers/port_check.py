@@ -68,11 +68,6 @@ def port_check(tagger: Tagger, ports: Sequence[Port], rows: Dataset) -> Check:
     )
 
 
-def misfit_rows(ports: Sequence[Port], dataset: Dataset) -> NDArray[np.bool_]:
-    """Whether each row saturates or underflows any port."""
-    return np.any([np.logical_or(*_misfits(port, dataset)) for port in ports], axis=0)
-
-
 def _misfits(port: Port, dataset: Dataset) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     values = dataset.values[:, dataset.features.index(port.name)]
     beyond = beyond_range(port.type, values)

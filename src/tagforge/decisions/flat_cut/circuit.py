@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from tagforge.circuits.bins import bin_of
 from tagforge.dataset import Dataset
-from tagforge.decisions.flat_cut.thresholds import FEWEST_PASSING, Thresholds, fit_thresholds
-from tagforge.decisions.trigger import with_trigger
+from tagforge.decisions.flat_cut.thresholds import Thresholds, fit_thresholds
+from tagforge.decisions.trigger import FEWEST_PASSING, is_overfitted, with_trigger
 from tagforge.ir.builder import Builder
 from tagforge.ir.model import Model, Port
 from tagforge.ir.ops import Words
@@ -19,7 +19,6 @@ _MOST_ROWS = 1_000_000
 _MOST_TIE_BITS = 6
 # The share of the efficiency that one step of a threshold may be worth.
 _FINEST_STEP = 0.05
-_CHANCE_SIGMAS = 2.5
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,9 @@ class FlatCut:
         """
         fresh, *seen = (_background(ports, *part) for part in parts)
         cut = _fit(ports, np.hstack([fresh, *seen]), efficiency)
-        if not seen or fresh.shape[1] * min(efficiency, 1 - efficiency) < FEWEST_PASSING:
-            return cut
-        surplus = np.mean(cut._fires(fresh)) - np.mean(cut._fires(seen[0]))
-        chance = math.sqrt(efficiency * (1 - efficiency) * (1 / fresh.shape[1] + 1 / seen[0].shape[1]))
-        return cut if surplus <= _CHANCE_SIGMAS * chance else _fit(ports, fresh, efficiency)
+        fires = [(cut._fires(jets), np.ones(jets.shape[1])) for jets in (fresh, *seen)]
+        resolves = fresh.shape[1] * min(efficiency, 1 - efficiency) >= FEWEST_PASSING
+        return _fit(ports, fresh, efficiency) if resolves and is_overfitted(fires, efficiency) else cut
 
     def _fires(self, jets: NDArray) -> NDArray[np.bool_]:
         return _extended(self.ports, jets, self.tie_bits) >= self.thresholds.at(jets[1], jets[2])

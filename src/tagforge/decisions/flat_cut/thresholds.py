@@ -10,7 +10,6 @@ from scipy.special import ndtri
 from tagforge.decisions.flat_cut.surface import Array, quantile_surface
 from tagforge.errors import InputError
 
-FEWEST_PASSING = 10
 _PER_OCTAVE, _MOST_OCTAVES = 16, 6
 _KNOTS = np.linspace(-4, 4, 17)
 _REGION = _PER_OCTAVE // 2
@@ -35,11 +34,6 @@ def fit_thresholds(
     scores: NDArray, mass: NDArray, pt: NDArray, weights: Array, efficiency: float
 ) -> Thresholds:
     """On background jets. The table is the coarsest that follows the smooth fit."""
-    if len(scores) * min(efficiency, 1 - efficiency) < FEWEST_PASSING:
-        raise InputError(
-            f"A flat cut at {efficiency:g} needs {FEWEST_PASSING / min(efficiency, 1 - efficiency):,.0f} "
-            f"background jets to fit on, and there are {len(scores):,}. Give more rows."
-        )
     edges = _edges(mass, "mass"), _edges(pt, "pt")
     rows, columns = _bins(edges[0], mass), _bins(edges[1], pt)
     shape = len(edges[0]) + 1, len(edges[1]) + 1

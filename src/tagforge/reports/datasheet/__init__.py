@@ -9,7 +9,8 @@ from matplotlib.axes import Axes
 
 from tagforge.reports.datasheet import plots
 from tagforge.reports.figures import data_url, plot
-from tagforge.reports.physics import Plots
+from tagforge.reports.physics import Fidelity, Plots
+from tagforge.reports.physics_summary import worst_points
 from tagforge.reports.report import Report
 from tagforge.reports.summary import all_notes, headlines, subtitle
 from tagforge.results import DESIGNS
@@ -27,6 +28,13 @@ def data_sheet(report: Report) -> str:
             draw(axes, report)
             return [(caption, data_url(axes))]
 
+    def spectrum(fidelity: Fidelity | None) -> list:
+        if not (fidelity and fidelity.mass_spectra):
+            return []
+        tightest = fidelity.mass_spectra[-1]
+        caption = f"Background that passes the model's {tightest.background_share * 100:g}% threshold"
+        return figure(caption, lambda axes, _: plots.mass_spectrum(axes, tightest), True)
+
     timed, sized = (
         sum(getattr(result, name) is not None for result in results) for name in ("latency_ns", "lut")
     )
@@ -37,8 +45,10 @@ def data_sheet(report: Report) -> str:
         + figure("Where the LUTs go", plots.lut_parts, report.lut_by_part, bars),
         "power": figure("ROC curve", plots.roc, data.roc)
         + figure("Score agreement", plots.agreement, data.scores),
-        "search": figure("AUC against size", plots.frontier_of_size, has_frontier)
-        + figure("AUC against latency", plots.frontier_of_latency, has_frontier),
+        "fidelity": spectrum(report.fidelity),
+        "given": spectrum(report.retrained_from.fidelity if report.retrained_from else None),
+        "search": figure("Candidates by size", plots.frontier_of_size, has_frontier)
+        + figure("Candidates by latency", plots.frontier_of_latency, has_frontier),
     }
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True, lstrip_blocks=True
@@ -56,4 +66,5 @@ def data_sheet(report: Report) -> str:
         designs=DESIGNS,
         crossing_ns=BUNCH_CROSSING_NS,
         figures=figures,
+        worst_points=worst_points,
     )

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter
 
 from tagforge.reports.figures import BLUE, GREY, INK, RED, SERIES, log_scale
+from tagforge.reports.physics import MassSpectrum
 from tagforge.reports.report import Report
 from tagforge.results import Result
 
@@ -38,6 +39,18 @@ def agreement(axes: Axes, report: Report) -> None:
     axes.set(xlabel="Float margin", ylabel="Core score")
 
 
+def mass_spectrum(axes: Axes, spectrum: MassSpectrum) -> None:
+    edges, model = np.array(spectrum.edges), spectrum.model
+    scaled = np.array(spectrum.background.shares) * sum(model.shares)
+    axes.stairs(scaled, edges, color=GREY, fill=True, alpha=0.25, label="all, scaled")
+    axes.errorbar(
+        (edges[1:] + edges[:-1]) / 2, model.shares, model.errors, fmt=".", color=INK, lw=0.7, label="float"
+    )
+    axes.stairs(spectrum.core.shares, edges, color=BLUE, lw=1.3, label="core")
+    axes.set(xlabel="Jet mass", ylabel="Share of all background", ylim=(0, 1.3 * axes.get_ylim()[1]))
+    axes.legend(ncols=3, loc="upper center", columnspacing=0.8, handlelength=1.2)
+
+
 def latency(axes: Axes, report: Report) -> None:
     results = [result for result in report.results if result.latency_ns is not None]
     budget = report.target.budget_ns
@@ -67,7 +80,7 @@ def frontier_of_size(axes: Axes, report: Report) -> None:
         _limit(axes, limit, "budget")
     axes.set(xlabel="LUTs")
     log_scale(axes, "x")
-    axes.legend(loc="lower right")
+    axes.legend()
 
 
 def frontier_of_latency(axes: Axes, report: Report) -> None:
@@ -113,25 +126,27 @@ def _short_count(value: float, _: int) -> str:
 
 
 def _frontier(axes: Axes, report: Report, costs: list[float]) -> None:
-    points, reference = report.search.frontier, report.search.float_validation_auc or 0.0
-    x, auc, methods, chosen = (
-        np.array(costs),
-        *(
-            np.array([getattr(point, key) for point in points])
-            for key in ("validation_auc", "method", "chosen")
-        ),
+    """By the figure that the choice was made on: the AUC, or else the distance from the float model."""
+    points, reference = report.search.frontier, report.search.float_validation_auc
+    by_auc = reference is not None and report.search.rule not in ("faithful", "closest")
+    keys = ("validation_auc" if by_auc else "relative_error", "method", "chosen")
+    x, (y, methods, chosen) = np.array(costs), (np.array([getattr(p, key) for p in points]) for key in keys)
+    if by_auc and reference:
+        # The smallest candidates are far worse, and would flatten the part that matters.
+        shown = y >= min(reference, y.max(), *y[chosen]) - 0.04
+        x, y, methods, chosen = x[shown], y[shown], methods[shown], chosen[shown]
+        axes.axhline(reference, color=INK, lw=0.7, ls="--", label="float")
+    order = np.argsort(x, kind="stable")
+    axes.step(
+        x[order],
+        (np.maximum if by_auc else np.minimum).accumulate(y[order]),
+        where="post",
+        color=GREY,
+        lw=0.8,
     )
-    # The smallest candidates are far worse, and would flatten the part that matters.
-    shown = auc >= min(reference, auc.max(), *auc[chosen]) - 0.04
-    x, auc, methods, chosen = x[shown], auc[shown], methods[shown], chosen[shown]
-    order = np.lexsort((-auc, x))
-    axes.step(x[order], np.maximum.accumulate(auc[order]), where="post", color=GREY, lw=0.8)
     for method, colour in zip(dict.fromkeys(methods), cycle(SERIES)):
-        axes.plot(x[methods == method], auc[methods == method], "o", color=colour, markersize=3, label=method)
+        axes.plot(x[methods == method], y[methods == method], "o", color=colour, markersize=3, label=method)
     if chosen.any():
-        axes.plot(
-            x[chosen], auc[chosen], "o", markersize=10, color=RED, markerfacecolor="none", label="chosen"
-        )
-    axes.axhline(reference, color=INK, lw=0.7, ls="--", label="float")
-    axes.set_ylabel("Validation AUC")
+        axes.plot(x[chosen], y[chosen], "o", markersize=10, color=RED, markerfacecolor="none", label="chosen")
+    axes.set_ylabel("Validation AUC" if by_auc else "RMS error over spread")
     axes.margins(0.08)

@@ -70,7 +70,7 @@ class ConstituentSettings:
 
 @dataclass(frozen=True)
 class Recipe:
-    """`features` of None takes the jet features or else all columns, and `signal_labels` every label.
+    """`features` of None takes the jet features, and `signal_labels` every label.
 
     `sample` describes the jets that it is meant for. A `dedicated` tagger learns nothing useful from others.
     """
@@ -105,19 +105,22 @@ class Recipe:
             return Selection(self.signal_labels, pt=(min(self.decorrelation.pt), math.inf))
         return self.training_selection
 
-    @property
-    def columns(self) -> tuple[str, ...] | None:
-        """What to read of a table. None is all of it."""
-        return self.features and self.selection.columns(self._with_bins(self.features))
+    def columns(self, available: Sequence[str]) -> tuple[str, ...]:
+        """What to read of a table that has the `available` columns."""
+        return self.selection.columns(self.inputs(available))
 
     @property
     def remedy(self) -> str:
         return self.sample and f"It is meant for {self.sample}."
 
-    def inputs(self, table: Dataset) -> tuple[str, ...]:
-        # The other columns of a jet table are truth and bookkeeping, which would give the label away.
-        is_jet_table = set(JET_FEATURES) <= set(table.features)
-        return self._with_bins(self.features or (JET_FEATURES if is_jet_table else table.features))
+    def inputs(self, available: Sequence[str]) -> tuple[str, ...]:
+        # A table's other columns may be truth and bookkeeping, which would give the label away.
+        if not (self.features or set(JET_FEATURES) <= set(available)):
+            raise InputError(
+                f"Recipe {self.name} names no features, and the table lacks the 17 τ, mass and pt. List the "
+                f"inputs under `features:`, from: {', '.join(available[:MOST_CLASSES])}."
+            )
+        return self._with_bins(self.features or JET_FEATURES)
 
     def _with_bins(self, features: tuple[str, ...]) -> tuple[str, ...]:
         if not self.decorrelation:
@@ -126,7 +129,7 @@ class Recipe:
 
     def select(self, table: Dataset, also: Sequence[str] = ()) -> Dataset:
         """The rows that this tagger is trained and judged on, with its inputs and then the columns `also`."""
-        features = tuple(dict.fromkeys((*self.inputs(table), *also)))
+        features = tuple(dict.fromkeys((*self.inputs(table.features), *also)))
         if missing := [name for name in self.selection.columns(features) if name not in table.features]:
             raise InputError(
                 f"Recipe {self.name} needs the column {missing[0]}, which the table lacks. "

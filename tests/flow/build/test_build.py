@@ -11,7 +11,7 @@ from small_taggers import FEATURES, small_booster, small_table
 
 import tagforge
 from tagforge.cli import main
-from tagforge.flow.build import assemble, size
+from tagforge.flow.build import evaluation, size, steps
 from tagforge.ir import storage
 from tagforge.reports.report import load_report
 
@@ -62,7 +62,7 @@ def test_the_reported_auc_is_that_of_the_stored_model_and_of_xgboost(forest_buil
 
 
 def test_a_second_build_does_nothing(forest_copy, small, monkeypatch):
-    monkeypatch.setattr(assemble, "assemble", lambda *arguments: 1 / 0)
+    monkeypatch.setattr(steps, "build_into", lambda *arguments: 1 / 0)
     assert rebuild(small, forest_copy) == 0
     with pytest.raises(ZeroDivisionError):
         rebuild(small, forest_copy, "--clock-mhz", "240")
@@ -86,9 +86,9 @@ def test_an_impossible_budget_names_the_nearest(forest_build, tmp_path, capsys):
 
 
 def test_a_model_far_too_large_fails_but_can_predict(small, tmp_path, monkeypatch, capsys):
-    for module in (size, assemble):
+    for module in (size, evaluation):
         monkeypatch.setattr(module, "MOST_TERMS", 10)
-    monkeypatch.setattr(assemble, "_ROWS_FOR_A_REFUSAL", 1)
+    monkeypatch.setattr(evaluation, "_ROWS_FOR_A_REFUSAL", 1)
     assert rebuild(small, tmp_path) == 1
     assert "leaves and weights" in capsys.readouterr().out
     assert not (tmp_path / "hls").exists() and load_report(tmp_path).to_json()["accuracy"]["rows"] <= 3
@@ -115,13 +115,14 @@ def test_a_model_and_a_table_in_memory_get_a_trigger(tmp_path, without_firmware)
         small_booster(table), table, tmp_path, test_data=test, as_is=True, trigger_efficiency=0.05
     )
     assert [port["name"] for port in report["outputs"]] == ["score_0", "trigger"]
-    for part, rows in (("validation", table), ("test", test)):
-        score, fires = core_outputs(tmp_path, rows).T
-        qcd = (rows["label"] == 0).to_numpy()
-        assert np.array_equal(fires, score >= report["trigger"]["cut"])
-        reached = np.average(fires[qcd], weights=rows["weight"][qcd])
-        assert report["trigger"][part]["background_efficiency"] == pytest.approx(reached)
-    assert 0 < report["trigger"]["validation"]["background_efficiency"] <= 0.05
+    score, fires = core_outputs(tmp_path, test).T
+    qcd = (test["label"] == 0).to_numpy()
+    assert np.array_equal(fires, score >= report["trigger"]["cut"])
+    reached = np.average(fires[qcd], weights=test["weight"][qcd])
+    assert report["trigger"]["test"]["background_efficiency"] == pytest.approx(reached)
+    assert (
+        0 < np.average(core_outputs(tmp_path, table)[:, 1], weights=table.weight * (table.label == 0)) <= 0.05
+    )
 
 
 def test_options_may_be_numpy_numbers(small, tmp_path, without_firmware):
@@ -155,15 +156,15 @@ def test_a_model_needs_no_table_if_its_ports_are_typed(small, tmp_path, without_
     ("arguments", "cause"),
     [
         (["build", "absent.json"], "absent.json: does not exist"),
-        (["build", "--clock-mhz", "nan"], "--clock-mhz is nan"),
+        (["build", "--clock-mhz", "nan"], "--clock-mhz is 'nan'"),
         (["build", "--max-auc-loss", "-1"], "--max-auc-loss"),
-        (["build", "--trigger-efficiency", "1"], "between 0 and 1"),
+        (["build", "--trigger-efficiency", "1"], "less than 1"),
         (["build", "--seed", "-1"], "--seed"),
         (["build", "--as-is", "--method", "prune"], "--as-is"),
         (["build", "forest.json", "--trigger-efficiency", "0.01"], "needs labelled"),
         (["build", "forest.json", "--test-data", "jets.parquet"], "Give --data"),
         (["build", "forest.json", "--data", "jets.parquet", "--method", "qat"], "does not compress a forest"),
-        (["build", "forest.json", "--data", "few.csv", "--max-luts", "100"], "too few rows"),
+        (["build", "forest.json", "--data", "few.csv", "--retrain"], "too few rows"),
         (["build", "forest.json", "-o", "jets.parquet"], "is not a folder"),
         (["verify", "."], "is not a build folder"),
     ],

@@ -7,16 +7,14 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from designs import design_of
 from shared_data import ROOT
 
 import tagforge
-from tagforge.compiler.cost import estimate
 from tagforge.errors import CheckError, InputError
-from tagforge.flow.build import core
-from tagforge.flow.build.problem import make_problem
-from tagforge.flow.build.stage_budget import share_budget
+from tagforge.flow.build.choice import cost_of
+from tagforge.flow.build.constituents import joined_core, share_budget
 from tagforge.ir import storage
-from tagforge.ir.builder import Builder, scores
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
 from tagforge.jets.slot_tables import read_slots
 from tagforge.jets.table import Jets, describe
@@ -26,6 +24,7 @@ from tagforge.reports.report import load_report
 from tagforge.taggers.constituents import feature_stage
 from tagforge.taggers.recipes import load_recipe
 from tagforge.taggers.recipes.recipe import ConstituentSettings
+from tagforge.target import Target
 from tagforge.tools.csim import too_big_to_simulate
 
 SLOTS = 4
@@ -117,18 +116,25 @@ def test_the_core_passes_its_pattern_files_inside_the_link_wrapper(built, tmp_pa
 
 def test_a_stored_core_is_judged_on_a_jet_table(built, inputs):
     model = storage.load(built / "model.json")
-    problem = make_problem(model, inputs[1], None, Options(name="again", ii=2))
-    assert problem.test.features == model.features and len(problem.test) == 3000
+    test = design_of(model, inputs[1], ii=2).task.rows.test
+    assert test.features == model.features and len(test) == 3000
 
 
 def test_jets_are_balanced_in_mass_and_pt_unless_they_have_weights(inputs, tmp_path):
     rows = read_slots(inputs[1], SLOTS)
     tagforge.features(inputs[1], tmp_path / "table.parquet", workers=1)
-    assert rows.weights == pytest.approx(pq.read_table(tmp_path / "table.parquet")["weight"].to_numpy())
+    assert rows.weights == pytest.approx(
+        pq.read_table(tmp_path / "table.parquet")["balance_weight"].to_numpy()
+    )
     weighted = write_jets(tmp_path / "weighted.parquet", 3, Weight=[1.0, 2.0, 3.0])
     assert read_slots(weighted, SLOTS).weights.tolist() == [1, 2, 3]
     with pytest.raises(InputError, match=r"negative\.parquet: row 2, column 'weight'"):
         read_slots(write_jets(tmp_path / "negative.parquet", 2, weight=[1.0, -1.0]), SLOTS)
+
+
+def shared(recipe, **options):
+    notes = []
+    return *share_budget(recipe, Options(**options), notes), notes
 
 
 def recipe_of(axes, features=None):
@@ -137,46 +143,30 @@ def recipe_of(axes, features=None):
 
 @pytest.mark.parametrize("limit", ["max_luts", "budget_ns"])
 def test_a_tight_budget_costs_axes(limit):
-    two = estimate(feature_stage(ConstituentSettings(8, 2)))
+    two = cost_of(feature_stage(ConstituentSettings(8, 2)), Target())
     value = {"max_luts": two.lut + 450, "budget_ns": (two.latency_cycles + 4.5) * 1000 / 360}[limit]
-    budget = share_budget(recipe_of(3), Options(**{limit: value}))
-    assert budget.stage.outputs[-1].name == "root2"
-    assert budget.notes[0] == "To fit the budget, the feature stage leaves out tau3, split3, spread3, root3."
-    assert budget.options.max_luts == 400 or budget.options.target.budget_cycles == 5
+    extractor, options, notes = shared(recipe_of(3), **{limit: value})
+    assert extractor.outputs[-1].name == "root2"
+    assert notes[0] == "To fit the budget, the features leave out tau3, split3, spread3, root3."
+    assert options.max_luts == 400 or options.target.budget_cycles == 5
 
 
 def test_a_tighter_budget_costs_precision_and_features_but_none_that_the_recipe_names():
-    least = share_budget(recipe_of(3), Options(max_luts=200))
-    assert [output.name for output in least.stage.outputs][-5:] == [
-        "soft_pt",
-        "tau1",
-        "split1",
-        "spread1",
-        "root1",
-    ]
-    assert "is coarse and leaves out mass, " in least.notes[0]
-    named = share_budget(recipe_of(3, ("root3", "mass")), Options(max_luts=200))
-    assert [output.name for output in named.stage.outputs] == ["mass", "root3"]
-    assert named.notes[0] == "To fit the budget, the feature stage is coarse."
-    assert len(share_budget(recipe_of(1), Options()).notes) == 1
+    least, _, notes = shared(recipe_of(3), max_luts=200)
+    assert [output.name for output in least.outputs][-5:] == ["soft_pt", "tau1", "split1", "spread1", "root1"]
+    assert "are coarse and leave out mass, " in notes[0]
+    named, _, notes = shared(recipe_of(3, ("root3", "mass")), max_luts=200)
+    assert [output.name for output in named.outputs] == ["mass", "root3"]
+    assert notes[0] == "To fit the budget, the features are coarse."
+    assert len(shared(recipe_of(1))[2]) == 1
 
 
-def test_the_tagger_shrinks_if_the_joined_core_breaks_the_limit(inputs, monkeypatch):
-    def sum_within_the_limit(problem, options):
-        for count in (6, 2):
-            builder = Builder(problem.ports)
-            model = builder.finish(
-                "sum", scores(builder.dense(builder.inputs[:count], [[5] * count], [0]), 0)
-            )
-            if estimate(model).lut <= options.max_luts:
-                return core.Core("sum", model, estimate(model), is_compressed=True)
-
-    monkeypatch.setattr(core, "_compressed_core", sum_within_the_limit)
-    options = Options(name="tight", max_luts=2000)
-    problem = make_problem(load_recipe(inputs[0]), inputs[1], None, options)
-    roomy = core.make_core(problem, options).cost.lut
-    # The problem keeps the tagger's share of 2,000 LUTs, so only the joining can see the lower limit.
-    assert core.make_core(problem, replace(options, max_luts=roomy - 5)).cost.lut <= roomy - 5
+def test_the_tagger_shrinks_if_the_joined_core_breaks_the_limit(inputs):
+    design = design_of(*inputs, max_luts=5000)
+    largest = max(design.rivals, key=lambda core: core.lut)
+    parts = design.extractor, largest, design.rivals, design.task
+    target = Target(max_luts=cost_of(joined_core(*parts, Target())[0], Target()).lut - 2)
+    assert cost_of(joined_core(*parts, target)[0], target).lut <= target.max_luts
 
 
 def test_the_largest_stage_is_not_too_large_for_its_c_simulation():
@@ -191,7 +181,7 @@ def test_what_does_not_apply_to_constituents_is_refused(inputs, tmp_path):
     with pytest.raises(InputError, match="Give the recipe to `tagforge build`"):
         tagforge.train(*inputs)
     (tmp_path / "third.yaml").write_text(RECIPE + "features: [mass, tau3]")
-    with pytest.raises(InputError, match=r"tau3, which its feature stage does not compute.*tau2"):
+    with pytest.raises(InputError, match=r"tau3, which the core does not compute.*tau2"):
         tagforge.build(tmp_path / "third.yaml", inputs[1], tmp_path / "core")
 
 

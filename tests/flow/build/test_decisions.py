@@ -1,5 +1,6 @@
 """Cores that decorrelate, decide the prongs or cut without sculpting, each against a plain reference."""
 
+from dataclasses import replace
 from decimal import Decimal
 from itertools import product
 
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
+from designs import design_of
 
 import tagforge
 from tagforge.circuits.bins import bin_of
@@ -15,9 +17,8 @@ from tagforge.dataset import Dataset
 from tagforge.decisions import prongs
 from tagforge.decisions.flat_cut import FlatCut, fit_thresholds
 from tagforge.errors import InputError
-from tagforge.flow.build import compress
-from tagforge.flow.build.core import make_core
-from tagforge.flow.build.problem import make_problem
+from tagforge.flow.build.candidates import compressed
+from tagforge.flow.build.task import Goal
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
@@ -94,12 +95,10 @@ def test_a_four_class_core_predicts_prongs_from_its_own_scores(tmp_path):
     assert 0.05 < (predicted.prongs < 0).mean() < 0.95
 
 
-def test_a_stored_p_min_gives_prongs_and_keeps_the_margins_of_a_model_built_as_it_is(monkeypatch):
-    monkeypatch.setattr("tagforge.flow.build.core.estimate", lambda *_: None)
+def test_a_stored_p_min_gives_prongs_and_keeps_the_margins_of_a_model_built_as_it_is():
     network = linear([[-8.1, 0, 4.3, 8], [16, 0.7, -8, -24.9]], [0, 0.5, 0.25, 0], p_min=0.4)
-    options = Options(name="core", as_is=True, input_types=("ap_ufixed<24,0>",))
-    problem = make_problem(network, jets(2000, labels=prongs.LABELS), None, options)
-    model, values = make_core(problem, options).model, problem.table.values
+    design = design_of(network, jets(2000, labels=prongs.LABELS), as_is=True, input_types="ap_ufixed<24,0>")
+    model, values = design.model, design.task.rows.table.columns(TAUS)
     outputs = model.to_values(model.evaluate(model.to_words(values)))
     np.testing.assert_allclose(outputs[:, :4], network.margins(values), atol=0.01)
     np.testing.assert_array_equal(outputs[:, 4], prongs.decide(outputs[:, :4], 0.4))
@@ -172,9 +171,9 @@ def test_a_core_with_a_flat_cut_gains_two_ports_and_fires_as_its_report_says(tmp
     [
         ({"flat_efficiency": 5}, "--flat-efficiency is 5"),
         ({"flat_efficiency": 0.1, "trigger_efficiency": 0.1}, "Give one of the two"),
-        ({"flat_efficiency": 0.001}, "needs 10,000 background jets"),
+        ({"flat_efficiency": 0.001}, "Give a table of"),
         ({"p_min": 0.4}, "four scores"),
-        ({"p_min": 40}, "Give a probability"),
+        ({"p_min": 40}, "less than or equal to"),
     ],
 )
 def test_a_decision_that_cannot_be_made_is_refused(options, message, tmp_path):
@@ -217,15 +216,16 @@ def test_a_decorrelated_core_is_verified_and_mass_and_pt_only_choose_the_bin(dec
 
 def test_a_compressed_decorrelated_core_follows_the_network_in_every_bin(decorrelated, monkeypatch):
     network, table = decorrelated
-    monkeypatch.setattr(
-        compress,
-        "_candidates",
-        lambda _, job: [Candidate("plain", as_is.convert(job.teacher, job.ports, "c", job.train))],
-    )
+
+    def plainly(_, job):
+        rows = Dataset(job.teacher.features, job.values, None, job.weights)
+        return [Candidate("plain", as_is.convert(job.teacher, job.ports, "c", rows))]
+
+    monkeypatch.setattr("tagforge.compression._made_by", plainly)
+    task = design_of(network, table, as_is=True, trigger_efficiency=0.1).task
     options = Options(name="core", methods=("distil",))
-    problem = make_problem(network, table, None, options)
-    (candidate,) = compress.compressed(problem, options)
-    model, values = candidate.model, problem.test.values
+    (candidate,) = compressed(replace(task, goal=Goal.WITHIN_AUC_LOSS, options=options))
+    model, values = candidate.model, task.rows.test.values
     errors = (model.to_values(model.evaluate(model.to_words(values))) - network.margins(values))[:, 0]
     by_bin = pd.Series(errors).groupby(network.decorrelation.bins(values))
     assert by_bin.mean().abs().max() < 0.1 and by_bin.std().max() < 0.3
@@ -234,7 +234,7 @@ def test_a_compressed_decorrelated_core_follows_the_network_in_every_bin(decorre
 def test_a_saved_model_is_built_on_the_rows_that_it_was_meant_for():
     table = jets(3000, labels=(0, 2, 3))
     network = linear([[1], [-2]], [0], selection=Selection((3,), mass=(65, 105)))
-    problem = make_problem(network, table, None, Options(name="core", as_is=True))
+    design = design_of(network, table, as_is=True)
     wanted = table[table.mass.between(65, 105) & (table.label != 2)]
-    np.testing.assert_array_equal(problem.table.values, wanted[list(TAUS)])
-    assert make_core(problem, Options(as_is=True)).model.features == TAUS
+    np.testing.assert_array_equal(design.task.rows.table.columns(TAUS), wanted[list(TAUS)])
+    assert design.model.features == TAUS

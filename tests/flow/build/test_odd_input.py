@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from damage import capped, mutated
+from designs import design_of
 from random_models import random_forest, random_words
 from small_taggers import FEATURES, small_booster, small_table
 
@@ -22,12 +23,9 @@ from tagforge.backends.names import interface
 from tagforge.checks.bench import Bench
 from tagforge.errors import InputError
 from tagforge.flow import sweep as sweeping
-from tagforge.flow.build.compress import uncompressed
-from tagforge.flow.build.problem import make_problem
 from tagforge.flow.predict import load_model
 from tagforge.frontends import load_tagger
 from tagforge.ir.model import Port
-from tagforge.options import Options
 from tagforge.reports import datasheet
 from tagforge.reports.build_folder import save_report
 from tagforge.reports.report import load_report
@@ -38,37 +36,32 @@ from tagforge.target import Target
 TABLE = small_table(600)
 
 
-def problem_of(tagger, table, **options):
-    return make_problem(tagger, table, None, Options(name="core", **options))
-
-
 def test_a_bare_matrix_serves_a_model_without_names(small):
     tagger = replace(load_tagger(small / "forest.json"), features=("f0", "f1", "f2"), named=False)
     matrix = TABLE[list(FEATURES)].to_numpy()
-    problem = problem_of(tagger, matrix)
-    np.testing.assert_array_equal(problem.table.values, matrix)
-    assert "no column `label`" in problem.notes[0]
+    design = design_of(tagger, matrix)
+    np.testing.assert_array_equal(design.task.rows.table.values, matrix)
 
 
 def test_a_model_without_names_scores_a_frame_in_hdf5_as_it_does_the_frame(small, tmp_path):
     tagger = replace(load_tagger(small / "forest.json"), features=("f0", "f1", "f2"), named=False)
     TABLE.astype({FEATURES[1]: "float32"}).to_hdf(tmp_path / "jets.h5", key="jets")
-    assert problem_of(tagger, tmp_path / "jets.h5").tagger.features == FEATURES
+    assert design_of(tagger, tmp_path / "jets.h5").task.tagger.features == FEATURES
     numbered = TABLE.rename(columns=dict(zip(FEATURES, tagger.features, strict=True))).iloc[:, ::-1]
-    np.testing.assert_array_equal(problem_of(tagger, numbered).table.values, TABLE[list(FEATURES)])
+    np.testing.assert_array_equal(design_of(tagger, numbered).task.rows.table.values, TABLE[list(FEATURES)])
 
 
 @pytest.mark.parametrize("labels", [(1, 0), ("light", "Higgs")])
 def test_reversed_labels_never_turn_a_model_round(small, labels):
     table = TABLE.assign(label=np.where(TABLE["label"], labels[1], labels[0]))
     with pytest.raises(InputError, match=r"score_0 has an AUC of 0\.[01]"):
-        problem_of(small / "forest.json", table)
-    assert "Check the table" in problem_of(small / "forest.json", table, as_is=True).notes[0]
+        design_of(small / "forest.json", table)
+    assert "Check the table" in design_of(small / "forest.json", table, as_is=True).notes[0]
 
 
 def test_labels_that_are_noise_contradict_nothing(small):
     table = TABLE.assign(label=np.random.default_rng(0).integers(2, size=len(TABLE)))
-    assert problem_of(small / "forest.json", table).compress
+    assert design_of(small / "forest.json", table).task.rows.table.labels is not None
 
 
 @pytest.mark.parametrize(
@@ -78,8 +71,8 @@ def test_a_background_never_counts_as_signal(small, names):
     table = TABLE.assign(label=np.where(TABLE["label"], "Higgs", np.resize(names, len(TABLE))))
     recipe = Recipe("small", ForestSettings(rounds=1), (), features=FEATURES)
     for use in (
-        partial(problem_of, small / "forest.json"),
-        partial(problem_of, recipe),
+        partial(design_of, small / "forest.json"),
+        partial(design_of, recipe),
         partial(tagforge.train, recipe),
     ):
         with pytest.raises(InputError, match=r"the table: the class '(QCD|b).*would count as signal"):
@@ -90,7 +83,7 @@ def test_a_background_never_counts_as_signal(small, names):
 def test_a_trigger_does_not_guess_its_background(small):
     def problem(background):
         table = TABLE.assign(label=np.where(TABLE["label"], "top", background))
-        return problem_of(small / "forest.json", table, trigger_efficiency=0.1)
+        return design_of(small / "forest.json", table, trigger_efficiency=0.1)
 
     assert "'QCD' is the background" in problem("QCD").notes[0]
     with pytest.raises(InputError, match="needs to know the background"):
@@ -133,18 +126,19 @@ def conifer_document():
 
 
 @pytest.mark.parametrize("kind", ["xgboost", "conifer", "network"])
-def test_a_model_with_any_value_changed_is_converted_or_refused(kind, small, tmp_path):
+def test_a_model_with_any_value_changed_is_converted_or_refused(kind, small, tmp_path, monkeypatch):
+    monkeypatch.setattr("tagforge.flow.build.choice.cost_of", lambda *arguments: None)
     document = {
         "xgboost": lambda: json.loads(small_booster(TABLE, 1, 2).save_raw("json")),
         "conifer": conifer_document,
         "network": lambda: json.loads((small / "network.json").read_text()),
     }[kind]()
-    rng, options, refused = np.random.default_rng(0), Options("core", input_types=("ap_fixed<8,3>",)), 0
+    rng, refused = np.random.default_rng(0), 0
     for _ in range(rounds := 60 if kind == "network" else 400):
         (tmp_path / "model.json").write_text(json.dumps(mutated(document, rng)[0]))
         with capped(megabytes=2000):
             try:
-                uncompressed(make_problem(tmp_path / "model.json", None, None, options), options)
+                design_of(tmp_path / "model.json", input_types="ap_fixed<8,3>")
             except InputError:
                 refused += 1
     assert 0 < refused < rounds

@@ -1,0 +1,130 @@
+"""The candidates for a core: the tagger as it is, with shorter words, and compressed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tagforge import compression
+from tagforge.dataset import Dataset
+from tagforge.decisions import prongs
+from tagforge.fidelity import MOST_RELATIVE_ERROR
+from tagforge.flow.build.outputs import decision_luts, p_min_of, with_score_types
+from tagforge.flow.build.tagger import teacher_of
+from tagforge.flow.build.task import Goal, Task
+from tagforge.frontends import QuantizedTagger
+from tagforge.ir.model import Model
+from tagforge.taggers import as_is
+from tagforge.taggers.floats import FloatModel
+
+AS_IS, KEPT, STORED, ROUNDED = "as-is", "kept", "stored", "rounding"
+# Steps of an eighth in a logit cost no AUC to speak of, and keep the prongs' tables of exponentials short.
+_LOSSY_PRONG_FRAC = 3
+# Tolerances to round to, as shares of the margins' spread.
+_COARSER = 2.0 ** np.arange(-6, 2)
+_SPREAD_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An uncompressed one has a `tolerance`: how far from the tagger it may be on quantized inputs.
+
+    It `may_round_otherwise` in some rows if it has float parts between quantizers, or a coarser output type.
+    """
+
+    method: str
+    model: Model
+    tolerance: float | None = None
+    notes: tuple[str, ...] = ()
+    may_round_otherwise: bool = False
+
+
+def uncompressed(task: Task) -> Candidate:
+    tagger = task.tagger
+    if isinstance(tagger, Model):
+        return _candidate(task, STORED, tagger, 0.0)
+    if isinstance(tagger, QuantizedTagger):
+        model, inexact = tagger.convert(task.ports, _name(task), all_inputs(task))
+        return _candidate(task, KEPT, model, as_is.TOLERANCE if inexact else 0.0, inexact)
+    tolerance = as_is.TOLERANCE
+    if task.rows.table is not None and not tagger.is_classifier:
+        tolerance = min(tolerance, MOST_RELATIVE_ERROR * _spread(task)) or tolerance
+    # Deciding the prongs rounds the scores once more.
+    allowed = tolerance - (p_min_of(task) is not None) * min(2.0 ** -(prongs.MOST_FRAC + 1), tolerance / 2)
+    return _candidate(task, AS_IS, _converted(task, tagger, allowed), as_is.TOLERANCE)
+
+
+def rounded(task: Task, is_faithful: Callable[[Candidate], bool]) -> Iterator[Candidate]:
+    """The tagger's own structure, in a search for the shortest words that are still faithful."""
+    assert isinstance(task.tagger, FloatModel)
+    tolerances = [tolerance for tolerance in _COARSER * _spread(task) if tolerance > 1.5 * as_is.TOLERANCE]
+    while tolerances:
+        middle = len(tolerances) // 2
+        candidate = _candidate(task, ROUNDED, _converted(task, task.tagger, tolerances[middle]))
+        if is_faithful(candidate):
+            yield candidate
+            tolerances = tolerances[middle + 1 :]
+        else:
+            tolerances = tolerances[:middle]
+
+
+def compressed(task: Task) -> list[Candidate]:
+    """Compression is given no labels, so it can only imitate."""
+    options, training, luts = task.options, task.rows.training, task.options.max_luts
+    assert training is not None and not isinstance(task.tagger, Model)
+    job = compression.CompressionJob(
+        name=_name(task),
+        teacher=teacher_of(task.tagger),
+        ports=task.ports,
+        values=training.columns(task.tagger.features),
+        weights=training.weights,
+        faithful=task.goal is Goal.FAITHFUL,
+        max_luts=luts and max(luts - decision_luts(task), (luts + 1) // 2),
+        max_auc_loss=options.allowed_loss,
+        max_cycles=options.target.budget_cycles,
+        seed=options.seed,
+        clock_ns=options.target.clock_ns,
+    )
+    return [
+        _candidate(task, made.method, made.model) for made in compression.candidates(job, options.methods)
+    ]
+
+
+def _candidate(
+    task: Task, method: str, model: Model, tolerance: float | None = None, notes: tuple[str, ...] = ()
+) -> Candidate:
+    """With its scores as they will leave the core, so that what is judged is what is built."""
+    stated = task.rows.table.jet_definition if task.rows.table else {}
+    model = replace(model, name=_name(task), jet_definition={**stated, **task.tagger.jet_definition})
+    if p_min_of(task) is not None and method not in (KEPT, STORED):
+        is_lossy = tolerance is None and task.goal is not Goal.FAITHFUL
+        model = prongs.with_coarser_scores(model, _LOSSY_PRONG_FRAC if is_lossy else prongs.MOST_FRAC)
+    typed, changes = with_score_types(model, task)
+    return Candidate(method, typed, tolerance, (*notes, *changes), bool(notes or changes))
+
+
+def _name(task: Task) -> str:
+    assert task.options.name is not None
+    return task.options.name
+
+
+def _converted(task: Task, tagger: FloatModel, tolerance: float) -> Model:
+    return as_is.convert(tagger, task.ports, _name(task), all_inputs(task), tolerance)
+
+
+def _spread(task: Task) -> float:
+    table = task.rows.table
+    assert table is not None
+    return float(
+        task.margins(table.rows(slice(None, None, 1 + len(table) // _SPREAD_ROWS))).std(axis=0).min()
+    )
+
+
+def all_inputs(task: Task) -> Dataset | None:
+    """Word lengths are measured on inputs, and must hold on those of --test-data too."""
+    rows = task.rows
+    if rows.table is None:
+        return None
+    parts = (rows.table, rows.test) if rows.test and rows.is_test_apart else (rows.table,)
+    values = np.concatenate([part.columns(task.tagger.features) for part in parts])
+    return Dataset(task.tagger.features, values, None, np.ones(len(values)))

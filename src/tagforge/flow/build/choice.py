@@ -1,0 +1,255 @@
+"""Chooses the core among the candidates, on the validation set."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+
+from tagforge.checks.agreement import CHANCE_SIGMAS, imitation_faults
+from tagforge.checks.budget import budget_flags, nearest_budget
+from tagforge.compiler.cost import Cost, core_cost
+from tagforge.compiler.device import device_for
+from tagforge.errors import InputError
+from tagforge.fidelity import Reference
+from tagforge.flow.build.candidates import Candidate, compressed, rounded, uncompressed
+from tagforge.flow.build.outputs import with_decisions
+from tagforge.flow.build.size import is_far_too_large, suits_a_twin
+from tagforge.flow.build.task import Goal, Task, core_margins
+from tagforge.ir.model import Model
+from tagforge.metrics import KEPT_TAIL_EFFICIENCY, Power
+from tagforge.reports import physics
+from tagforge.system.progress import progress
+from tagforge.taggers.floats import FloatModel
+from tagforge.target import Target
+
+# The smallest of many candidates is the luckiest too, so each must pass by this many standard errors.
+_SAFETY_SIGMAS = 1
+# A method's candidates rise in size, and those beyond its first faithful ones need no price.
+_PRICED_PER_METHOD = 2
+
+
+@dataclass(frozen=True)
+class Core:
+    """A candidate with its decisions and its cost, which is None if it is too large for the compiler.
+
+    `faults` say why it misses the goal. The other figures are from the validation set.
+    """
+
+    candidate: Candidate
+    model: Model
+    cost: Cost | None
+    faults: tuple[str, ...] = ()
+    relative_error: float = 0.0
+    auc: float | None = None
+    auc_loss: float | None = None
+    auc_loss_error: float | None = None
+    signal_efficiency_kept: float | None = None
+
+    @property
+    def is_compressed(self) -> bool:
+        return self.candidate.tolerance is None
+
+    @property
+    def lut(self) -> float:
+        return self.cost.lut if self.cost else math.inf
+
+    def share_of_budget(self, target: Target) -> float:
+        if self.cost is None:
+            return math.inf
+        cycles = self.cost.latency_cycles / max(target.latency_cycles or target.budget_cycles, 1)
+        return max(self.cost.lut / (target.max_luts or math.inf), cycles)
+
+
+def make_cores(task: Task) -> list[Core]:
+    if task.goal is Goal.KEEP:
+        return [_priced(uncompressed(task), task)]
+    validation = _Validation(task)
+    if task.goal is Goal.FAITHFUL:
+        cores = [validation.judged(_priced(each, task)) for each in _faithful_candidates(task, validation)]
+    else:
+        priced = (_priced(each, task) for each in progress("Pricing candidates", compressed(task)))
+        cores = [core for core in map(validation.judged, priced) if core.cost and core.relative_error < 1]
+    return cores + [validation.judged(core) for core in _uncompressed_rival(task, cores)]
+
+
+def choose_core(cores: Sequence[Core], task: Task, notes: list[str]) -> Core:
+    """Where a loss was accepted, the budget goes before the power. Faithfulness is never given up."""
+    target, wanted = task.options.target, [core for core in cores if not core.faults]
+    chosen = _first(wanted or cores, task, best=not wanted or target.max_luts is not None)
+    fits = chosen.share_of_budget(target) <= 1
+    if task.goal is Goal.FAITHFUL and not fits:
+        notes.append(
+            "No core that is faithful to the model is known to fit. "
+            "--max-auc-loss, or --max-luts alone, accepts one that is not."
+        )
+    elif chosen.faults:
+        notes.append(
+            f"The model is too large to build as it is. Of the best smaller core, {chosen.faults[0]}."
+        )
+    elif not fits and (weaker := _first(cores, task, best=True)).share_of_budget(target) <= 1:
+        notes.append(_power_given_up(weaker, chosen, target))
+        chosen = weaker
+    elif task.goal is not Goal.KEEP and not any(core.is_compressed for core in wanted):
+        notes.append(_why_uncompressed(cores, task))
+    notes += chosen.candidate.notes
+    return chosen
+
+
+def confirmed(core: Core, cores: Sequence[Core], task: Task, notes: list[str]) -> tuple[Core, list[Core]]:
+    """The test set may veto a core that seemed faithful. It chooses no other: the model is kept as it is."""
+    tagger, test = task.tagger, task.rows.test
+    if task.goal is not Goal.FAITHFUL or not core.is_compressed or not test or isinstance(tagger, Model):
+        return core, list(cores)
+    agreement = Reference(task.margins, test, tagger.is_classifier).agreement(
+        partial(core_margins, core.model)
+    )
+    if not agreement.faults(CHANCE_SIGMAS):
+        return core, list(cores)
+    kept = [each for each in cores if not each.is_compressed] or [
+        _Validation(task).judged(_priced(uncompressed(task), task))
+    ]
+    return choose_core(kept, task, notes), kept
+
+
+def describe_search(cores: Sequence[Core], chosen: Core, task: Task) -> physics.Search:
+    if task.goal is Goal.KEEP:
+        return physics.Search()
+    figures = ("relative_error", "auc_loss", "auc_loss_error", "signal_efficiency_kept")
+    frontier = [
+        physics.Candidate(
+            method=core.candidate.method,
+            origin="netlist" if device_for(task.options.part) else "estimate",
+            lut=core.cost.lut,
+            latency_cycles=core.cost.latency_cycles,
+            validation_auc=core.auc,
+            chosen=core is chosen,
+            **{name: getattr(core, name) for name in figures},
+        )
+        for core in cores
+        if core.cost
+    ]
+    best = "best" if task.is_trained else "closest"
+    smallest = "faithful" if task.goal is Goal.FAITHFUL else "smallest"
+    return physics.Search(
+        rows=len(task.rows.validation or ()),
+        float_validation_auc=chosen.auc and chosen.auc + (chosen.auc_loss or 0.0),
+        rule=best if chosen.faults or task.options.max_luts else smallest,
+        frontier=frontier,
+    )
+
+
+class _Validation:
+    def __init__(self, task: Task) -> None:
+        rows = task.rows
+        assert rows.training and rows.validation and not isinstance(task.tagger, Model)
+        reference = partial(Reference, task.margins, is_classifier=task.tagger.is_classifier)
+        self._task = task
+        self._reference = reference(rows.validation, into_the_tail=task.goal is Goal.FAITHFUL)
+        # The training set is no fair test, but reaches further into the tail.
+        self._seen = reference(rows.training) if task.goal is Goal.FAITHFUL else None
+        self._power = Power(self._reference.margins, self._reference.rows)
+
+    def is_faithful(self, candidate: Candidate) -> bool:
+        assert self._seen is not None
+        scorer = partial(core_margins, candidate.model)
+        return not any(
+            each.agreement(scorer).faults(-_SAFETY_SIGMAS) for each in (self._reference, self._seen)
+        )
+
+    def judged(self, core: Core) -> Core:
+        rows, task = self._reference.rows, self._task
+        agreement = self._reference.agreement(partial(core_margins, core.model))
+        core = replace(core, relative_error=agreement.relative_error)
+        faults = imitation_faults(agreement, 0, judged_by_auc=task.goal is Goal.WITHIN_AUC_LOSS)
+        if rows.labels is not None:
+            power, tail = Power(core_margins(core.model, rows), rows), self._power.tail_efficiency
+            (loss, error), kept = power.loss_from(self._power), power.tail_efficiency / tail if tail else 1.0
+            core = replace(
+                core, auc=power.auc, auc_loss=loss, auc_loss_error=error, signal_efficiency_kept=kept
+            )
+            keeps_power = abs(loss) + _SAFETY_SIGMAS * error <= task.options.allowed_loss
+            if task.goal is Goal.WITHIN_AUC_LOSS and not (keeps_power and kept >= KEPT_TAIL_EFFICIENCY):
+                faults.insert(
+                    0,
+                    f"the validation AUC changes by {-loss:+.4f} ± {error:.4f} and {kept:.0%} of the signal "
+                    "at 1% QCD efficiency is kept",
+                )
+        is_exempt = task.goal is Goal.FAITHFUL or not core.is_compressed
+        return core if is_exempt else replace(core, faults=tuple(faults))
+
+
+def _faithful_candidates(task: Task, validation: _Validation) -> list[Candidate]:
+    found: list[Candidate] = []
+    counts: Counter[str] = Counter()
+    for candidate in progress("Judging candidates", compressed(task)):
+        if counts[candidate.method] < _PRICED_PER_METHOD and validation.is_faithful(candidate):
+            counts[candidate.method] += 1
+            found.append(candidate)
+    if isinstance(task.tagger, FloatModel) and not (task.options.methods or is_far_too_large(task.tagger)):
+        found += list(rounded(task, validation.is_faithful))[-1:]
+    return found
+
+
+def _uncompressed_rival(task: Task, cores: list[Core]) -> list[Core]:
+    """It may be missing only where a compressed core can be built."""
+    sizes = [core.lut for core in cores if not core.faults and core.cost]
+    if is_far_too_large(task.tagger) and (sizes or (cores and task.goal is not Goal.FAITHFUL)):
+        return []
+    if not sizes:
+        return [_priced(uncompressed(task), task)]
+    with suppress(InputError):
+        # A core has about a LUT or more per term, so a far larger rival is not worth its price.
+        rival = _priced(uncompressed(task), task, 4 * (task.options.max_luts or min(sizes)))
+        return [rival] if rival.cost else []
+    return []
+
+
+def _priced(candidate: Candidate, task: Task, most_terms: float = math.inf) -> Core:
+    model = with_decisions(candidate.model, task)
+    return Core(candidate, model, cost_of(model, task.options.target, most_terms))
+
+
+def cost_of(model: Model, target: Target, most_terms: float = math.inf) -> Cost | None:
+    return core_cost(model, target) if suits_a_twin(model, most_terms) else None
+
+
+def _first(cores: Sequence[Core], task: Task, best: bool) -> Core:
+    """Of those that fit, the `best` or else the smallest. If none fits, the nearest.
+
+    A user's model holds choices that labels do not show, so its best core is the closest to it.
+    """
+
+    def rank(core: Core) -> tuple[float, ...]:
+        weakness = -core.auc if task.is_trained and core.auc else core.relative_error
+        merit = (weakness, core.lut) if best else (core.lut, weakness)
+        return max(core.share_of_budget(task.options.target), 1.0), *merit
+
+    return min(cores, key=rank)
+
+
+def _power_given_up(built: Core, keeping: Core, target: Target) -> str:
+    note = (
+        f"No core within the budget keeps the float model's power. Of the best that fits, {built.faults[0]}."
+    )
+    if keeping.cost is None:
+        return note
+    needed = budget_flags(nearest_budget(keeping.cost.latency_cycles, keeping.cost.lut, None, target))
+    return f"{note} The nearest budget that keeps the power is {needed}."
+
+
+def _why_uncompressed(cores: Sequence[Core], task: Task) -> str:
+    if task.goal is Goal.FAITHFUL:
+        return (
+            "No smaller core is shown to be faithful to the model, so it is kept as it is. "
+            "--max-auc-loss or --max-luts accepts a loss."
+        )
+    smaller = [core for core in cores if core.is_compressed]
+    if not smaller:
+        return "Compression gave no working tagger, so the model is kept as it is."
+    closest = min(smaller, key=lambda core: core.relative_error)
+    return (
+        "No compressed core keeps the float model's power, so the model is kept as it is. "
+        f"Of the closest, with {closest.lut:,} LUTs, {closest.faults[0]}: --max-luts builds such a core."
+    )

@@ -1,0 +1,97 @@
+"""A build, step by step. Each step reads only what earlier ones made."""
+
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tagforge.errors import naming
+from tagforge.flow.build.choice import Core, choose_core, confirmed, describe_search, make_cores
+from tagforge.flow.build.constituents import joined_core, share_budget, with_features
+from tagforge.flow.build.evaluation import evaluate
+from tagforge.flow.build.labels import with_usable_labels
+from tagforge.flow.build.outputs import describe_decisions, require_decidable
+from tagforge.flow.build.ports import input_ports
+from tagforge.flow.build.rows import read_rows, split_rows
+from tagforge.flow.build.tagger import float_tagger, imported
+from tagforge.flow.build.task import Source, Task, choose_goal
+from tagforge.flow.check import check_firmware
+from tagforge.flow.firmware import new_report, write_firmware
+from tagforge.ir.model import Model
+from tagforge.options import Options
+from tagforge.reports.float_file import save_float_tagger
+from tagforge.reports.report import Report
+from tagforge.tables.reading import name_of
+from tagforge.taggers.constituents import StagedTagger
+from tagforge.taggers.recipes import Recipe
+from tagforge.tools.csim import require_compiler
+
+
+@dataclass(frozen=True)
+class Design:
+    """`model` is the `core`, behind the `extractor` of its features if it takes constituents."""
+
+    model: Model
+    core: Core
+    rivals: list[Core]
+    extractor: Model | None
+    source: Source
+    task: Task
+    notes: list[str]
+
+
+def build_into(folder: Path, given: Any, data: Any, test_data: Any, options: Options) -> Report:
+    require_compiler()
+    design = make_design(given, data, test_data, options)
+    report = describe(design, options)
+    tagger, test, model = design.task.tagger, design.task.rows.test, design.model
+    if not isinstance(tagger, Model):
+        save_float_tagger(StagedTagger(design.extractor, tagger) if design.extractor else tagger, folder)
+    bench = write_firmware(
+        folder, model, model.to_words(test.columns(model.features)) if test else None, report
+    )
+    check_firmware(folder, report, bench)
+    return report
+
+
+def make_design(given: Any, data: Any, test_data: Any, options: Options) -> Design:
+    notes: list[str] = []
+    target, extractor = options.target, None
+    source = imported(given, data, notes)
+    rows = read_rows(source, data, test_data, options, notes)
+    if isinstance(source, Recipe) and source.constituents:
+        extractor, options = share_budget(source, options, notes)
+        source = replace(source, features=source.features or tuple(out.name for out in extractor.outputs))
+        rows = with_features(extractor, rows)
+    with naming(name_of(data)):
+        rows = with_usable_labels(source, rows, options, notes)
+    goal = choose_goal(source, rows.table, options, notes)
+    with naming(name_of(data)):
+        rows = split_rows(source, rows, goal, options, notes)
+        require_decidable(source, rows, options)
+    tagger = float_tagger(source, rows, options)
+    ports, cut_ports = input_ports(tagger, rows.table, options)
+    task = Task(tagger, isinstance(source, Recipe) or options.retrain, ports, cut_ports, rows, goal, options)
+    cores = make_cores(task)
+    core, cores = confirmed(choose_core(cores, task, notes), cores, task, notes)
+    model, core = joined_core(extractor, core, cores, task, target) if extractor else (core.model, core)
+    return Design(model, core, cores, extractor, source, task, notes)
+
+
+def describe(design: Design, options: Options) -> Report:
+    """All that follows from the integer model and the tables, before any firmware is written."""
+    core, task, rows = design.core, design.task, design.task.rows
+    sets = {"train": rows.training, "validation": rows.validation, "test": rows.test}
+    report = new_report(
+        design.model,
+        options.target,
+        options.hls,
+        notes=design.notes,
+        options=asdict(options) | {"max_auc_loss": options.allowed_loss},
+        given_budget=[name for name in ("budget_ns", "max_luts") if getattr(options, name) is not None],
+        method=core.candidate.method,
+        rows={name: len(each or ()) for name, each in sets.items()},
+        search=describe_search(design.rivals, core, task),
+        **describe_decisions(core.model, task),
+    )
+    evaluate(report, design.model, core, task, design.source)
+    return report

@@ -1,0 +1,111 @@
+"""What a core is made from, and what it is to achieve."""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from tagforge.dataset import Dataset
+from tagforge.errors import InputError
+from tagforge.fidelity import Margins
+from tagforge.frontends import QuantizedTagger, Tagger
+from tagforge.ir.emulator import Emulator
+from tagforge.ir.model import Model, Port
+from tagforge.ir.ops import Words
+from tagforge.options import Options
+from tagforge.taggers.recipes import Recipe
+
+Source = Recipe | Tagger | Model
+
+# Fewer rows cannot show that a smaller core is faithful, nor compare lossy ones.
+FEWEST_FAITHFUL_ROWS, _FEWEST_ROWS = 2500, 100
+
+
+class Goal(Enum):
+    KEEP = auto()
+    FAITHFUL = auto()
+    WITHIN_AUC_LOSS = auto()
+    BEST_WITHIN_LUTS = auto()
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`table` is all of --data. `training` is None where nothing is fitted, and nothing is then held out.
+
+    Each has the tagger's features and any other columns that the build reads, which are found by name.
+    `is_test_apart` says that the test set is no part of `table`.
+    """
+
+    table: Dataset | None = None
+    training: Dataset | None = None
+    validation: Dataset | None = None
+    test: Dataset | None = None
+    is_test_apart: bool = False
+
+    def without_labels(self) -> "Rows":
+        sets = {name: rows for name, rows in vars(self).items() if isinstance(rows, Dataset)}
+        return replace(self, **{name: replace(rows, labels=None) for name, rows in sets.items()})  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class Task:
+    """`is_trained` says that this build trained the tagger, so that it is nobody's agreed model yet.
+
+    `cut_ports` follow the tagger's `ports`, and only a flat cut reads them.
+    """
+
+    tagger: Tagger | Model
+    is_trained: bool
+    ports: tuple[Port, ...]
+    cut_ports: tuple[Port, ...]
+    rows: Rows
+    goal: Goal
+    options: Options
+
+    def margins(self, rows: Dataset) -> Margins:
+        assert not isinstance(self.tagger, Model)
+        return float_margins(self.tagger, rows)
+
+
+def float_margins(tagger: Tagger, rows: Dataset) -> Margins:
+    return tagger.margins(rows.columns(tagger.features))
+
+
+def output_words(model: Model, rows: Dataset) -> Words:
+    return Emulator(model).run(model.to_words(rows.columns(model.features)))
+
+
+def core_margins(model: Model, rows: Dataset) -> Margins:
+    """Rows × scores, without the decisions."""
+    return model.to_values(output_words(model, rows))[:, : model.n_scores]
+
+
+def keeps_structure(source: Source, options: Options) -> bool:
+    is_quantized = isinstance(source, QuantizedTagger) and not options.asks_to_compress
+    return isinstance(source, Model) or options.as_is or is_quantized
+
+
+def choose_goal(source: Source, table: Dataset | None, options: Options, notes: list[str]) -> Goal:
+    reshapes = options.input_types or options.methods or options.retrain or options.max_auc_loss is not None
+    if isinstance(source, Model) and reshapes:
+        raise InputError(
+            "An integer model is built as it is, so --input-type, --method, --max-auc-loss and "
+            "--retrain do not apply. Leave them out, or build from the float model."
+        )
+    if keeps_structure(source, options):
+        return Goal.KEEP
+    if table is None and options.methods:
+        raise InputError("--method fits a core to the model's scores on a table. Give one with --data.")
+    goal = _asked_goal(isinstance(source, Recipe), table is not None and table.labels is not None, options)
+    fewest = FEWEST_FAITHFUL_ROWS if goal is Goal.FAITHFUL else _FEWEST_ROWS
+    if table is None or (len(table) < fewest and not (isinstance(source, Recipe) or options.retrain)):
+        if table is not None or options.asks_to_compress:
+            notes.append(f"Compression needs a table of {fewest:,} rows, so the model is kept as it is.")
+        return Goal.KEEP
+    if goal is Goal.FAITHFUL and options.max_auc_loss is not None:
+        notes.append("Without labels there is no AUC to give up, so the core must be faithful to the model.")
+    return goal
+
+
+def _asked_goal(is_recipe: bool, has_labels: bool, options: Options) -> Goal:
+    if options.max_luts is not None and options.max_auc_loss is None:
+        return Goal.BEST_WITHIN_LUTS
+    return Goal.WITHIN_AUC_LOSS if has_labels and (is_recipe or options.asks_to_compress) else Goal.FAITHFUL
