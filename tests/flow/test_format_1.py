@@ -62,7 +62,12 @@ def test_the_jet_table_gives_the_stored_feature_table(tmp_path):
         for path in (tmp_path / "new.parquet", CONSTITUENTS / "features.parquet")
     )
     np.testing.assert_allclose(new.values, old.values, rtol=1e-6)
-    assert (new.labels.tolist(), new.jet_definition) == (old.labels.tolist(), old.jet_definition)
+    assert new.labels.tolist() == old.labels.tolist()
+    assert new.jet_definition == old.jet_definition | {
+        "pileup": "0",
+        "detector": "none",
+        "min_particle_pt": "0",
+    }
     assert len(old) == 8 and pq.read_schema(tmp_path / "new.parquet").names[-3:] == [
         "parton_pt",
         "resonance_mass",
