@@ -6,6 +6,8 @@ Each command has a function of the same name here. It is imported on first use.
 from importlib import import_module
 from typing import Any
 
+from tagforge import errors
+
 _EXPORTS = {
     "TagforgeError": "errors",
     "InputError": "errors",
@@ -30,7 +32,9 @@ __all__ = list(_EXPORTS)
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module 'tagforge' has no attribute {name!r}")
-    return getattr(import_module(f"tagforge.{_EXPORTS[name]}"), name)
+    found = getattr(import_module(f"tagforge.{_EXPORTS[name]}"), name)
+    globals()[name] = found if isinstance(found, type) else errors.with_keywords()(found)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -99,7 +99,7 @@ def test_other_jets_and_feature_tables_are_refused(built, small, tmp_path):
 
 def test_verify_notices_an_axis_that_wins_ties_in_the_cpp(built, tmp_path):
     copy = shutil.copytree(built, tmp_path / "copy")
-    source = max((copy / "hls").rglob("*.cpp"), key=lambda path: path.read_text().count(" < "))
+    source = copy / "hls/tiny_operations.h"
     source.write_text(source.read_text().replace(" < ", " <= "))
     with pytest.raises(CheckError, match="hls_csim"):
         tagforge.verify(copy)
@@ -176,7 +176,7 @@ def test_the_largest_stage_is_not_too_large_for_its_c_simulation():
 def test_what_does_not_apply_to_constituents_is_refused(inputs, tmp_path):
     with pytest.raises(InputError, match="bundled sample lacks"):
         tagforge.build("xgent_l1", output=tmp_path / "core")
-    with pytest.raises(InputError, match="Leave out --input-type"):
+    with pytest.raises(InputError, match="Leave out input_types"):
         tagforge.build(*inputs, tmp_path / "core", input_types=["ap_ufixed<8,8>"])
     with pytest.raises(InputError, match="Give the recipe to `tagforge build`"):
         tagforge.train(*inputs)

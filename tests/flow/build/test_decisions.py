@@ -169,7 +169,7 @@ def test_a_core_with_a_flat_cut_gains_two_ports_and_fires_as_its_report_says(tmp
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"flat_efficiency": 5}, "--flat-efficiency is 5"),
+        ({"flat_efficiency": 5}, "flat_efficiency is 5"),
         ({"flat_efficiency": 0.1, "trigger_efficiency": 0.1}, "Give one of the two"),
         ({"flat_efficiency": 0.001}, "Give a table of"),
         ({"p_min": 0.4}, "four scores"),
