@@ -53,7 +53,7 @@ def test_the_page_shows_everything_at_any_width_and_fetches_nothing(report, tmp_
     dom = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True).stdout
     wide, narrow = json.loads(html.unescape(re.search(r"<body>(.*)</body>", dom, re.DOTALL)[1]))
 
-    figures = [f"{report.accuracy.auc:.4f}", f"{report.results[0].lut:,} LUTs", "not run"]
+    figures = [f"{report.accuracy.auc:.4f}", f"{report.results[0].lut:,} LUTs", "Vivado has not run"]
     wanted = [*figures, *report.sources.values(), *(port.type for port in report.inputs)]
     for seen in (wide, narrow):
         assert seen["overflow"] <= 0 and seen["fetched"] == []

@@ -26,6 +26,22 @@ def all_notes(report: Report) -> list[str]:
     return report.notes + ([f"Edited since the build: {', '.join(edited)}."] if edited else [])
 
 
+def caveats(report: Report) -> str:
+    """What the figures cannot show yet."""
+    origins = {design: {r.origin for r in report.results if r.design == design} for design in DESIGNS}
+    sentences = []
+    if not (origins["rtl"] | origins["hls"]) & {"synth", "routed"}:
+        sentences.append("Vivado has not run on this core.")
+    if "netlist" in origins["rtl"]:
+        sentences.append(
+            "The netlist's cells are counted as written. Its slowest path comes from tagforge's model of "
+            f"routed delays, and must leave {report.target.timing_margin:.0%} of the period unused."
+        )
+    if not origins["hls"]:
+        sentences.append("No tool has measured the HLS core, so it has no figures.")
+    return " ".join(sentences)
+
+
 def headlines(report: Report) -> dict[str, str]:
     lines = physics_lines(report)
     for design, title in reversed(DESIGNS.items()):
@@ -74,7 +90,7 @@ def markdown_summary(report: Report) -> str:
             ["| Check | State | Detail |", "|---|---|---|"]
             + [f"| {' | '.join(map(_plain, row))} |" for row in checks]
         ),
-        *map(_plain, all_notes(report)),
+        *map(_plain, filter(None, [*all_notes(report), caveats(report)])),
     ]
     return "\n\n".join(blocks) + "\n"
 

@@ -64,7 +64,8 @@ def test_both_designs_from_source_to_routed_ip(tools, build, capsys):
     assert "PASSED: 0 of" in (build / "synth/cosim.log").read_text()
     cases = {case.get("name") for case in ElementTree.parse(build / "junit.xml").iter("testcase")}
     assert cases >= set(STEP_CHECKS)
-    assert all("routed" in (build / name).read_text() for name in ("report.html", "summary.md"))
+    for text in ((build / name).read_text() for name in ("report.html", "summary.md")):
+        assert "(routed)" in text and "Vivado has not run" not in text
 
 
 @pytest.mark.parametrize("tool", ["vivado_hls", "vitis-run"])

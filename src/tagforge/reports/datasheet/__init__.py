@@ -12,7 +12,7 @@ from tagforge.reports.figures import data_url, plot
 from tagforge.reports.physics import Fidelity, Plots
 from tagforge.reports.physics_summary import worst_points
 from tagforge.reports.report import Report
-from tagforge.reports.summary import all_notes, headlines, subtitle
+from tagforge.reports.summary import all_notes, caveats, headlines, subtitle
 from tagforge.results import DESIGNS
 from tagforge.target import BUNCH_CROSSING_NS
 
@@ -60,6 +60,7 @@ def data_sheet(report: Report) -> str:
         failed=report.failures,
         headlines=headlines(report),
         notes=all_notes(report),
+        caveats=caveats(report),
         checks=report.all_checks,
         results=results,
         target=report.target,

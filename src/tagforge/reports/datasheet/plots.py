@@ -98,7 +98,7 @@ def lut_parts(axes: Axes, report: Report) -> None:
         parts[6:] = [("others", sum(luts for _, luts in parts[6:]))]
     names, luts = zip(*parts, strict=True)
     axes.bar_label(axes.barh(names, luts, 0.6, color=GREY), [f"{count:,}" for count in luts], padding=3)
-    axes.set(xlabel="LUTs (estimate)", xlim=(0, 1.25 * max(luts)), ylim=(max(len(parts), 3) - 0.4, -0.6))
+    axes.set(xlabel="LUTs, as compiled", xlim=(0, 1.25 * max(luts)), ylim=(max(len(parts), 3) - 0.4, -0.6))
     axes.locator_params(axis="x", nbins=4)
     axes.grid(False, axis="y")
 
