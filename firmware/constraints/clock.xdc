@@ -1,7 +1,7 @@
 # For tagforge_links or tagforge_axis on its own (read_xdc -mode out_of_context).
 # Inside a board's design, that design's clock applies and this file is not needed.
 
-# 360 MHz, rounded down. Set it to the period that the core was built for.
+# The period that the core was built for, rounded down. `tagforge board` sets it.
 set period_ns 2.777
 create_clock -name tagger_clock -period $period_ns [get_ports *clk]
 

@@ -1,3 +1,4 @@
+`timescale 1ns / 1ps
 `include "tagforge_layout.vh"
 
 // A tagger as an AXI4-Stream block: one jet in and one result out per transfer, each padded to whole bytes.

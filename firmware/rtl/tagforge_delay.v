@@ -1,3 +1,5 @@
+`timescale 1ns / 1ps
+
 // A delay of CYCLES clock cycles (1 or more). It starts full of zeros and has no reset.
 module tagforge_delay #(
     parameter WIDTH = 1,

@@ -1,3 +1,4 @@
+`timescale 1ns / 1ps
 `include "tagforge_layout.vh"
 
 // A tagger between 64-bit links. Link k is bits 64k+63 to 64k of a data bus, and all links share the flags.

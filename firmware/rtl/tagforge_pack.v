@@ -1,3 +1,5 @@
+`timescale 1ns / 1ps
+
 // Sends a result over LINKS 64-bit links, lowest bits first, from the cycle after `result_valid`.
 // Zeros follow until the next result.
 module tagforge_pack #(

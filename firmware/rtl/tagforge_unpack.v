@@ -1,3 +1,5 @@
+`timescale 1ns / 1ps
+
 // Gathers a jet from a slot of FRAMES consecutive frames of LINKS 64-bit links, lowest bits first.
 // The frame with its last bits passes straight through, since the core registers its inputs.
 // A frame without `valid`, or with `start`, begins a new slot, so a short packet spoils only its own jet.

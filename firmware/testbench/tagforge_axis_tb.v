@@ -1,3 +1,4 @@
+`timescale 1ns / 1ps
 `include "tagforge_layout.vh"
 
 // Sends random jets through tagforge_axis at full rate, with gaps, under back-pressure and across resets.

@@ -1,3 +1,4 @@
+`timescale 1ns / 1ps
 `include "tagforge_layout.vh"
 
 // Plays an EMP pattern file into tagforge_links, writes what comes out as another, and compares every

@@ -1,5 +1,6 @@
 """A core as every language sees it: its legal names and the types of its ports."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from tagforge.backends.names import interface
@@ -16,6 +17,14 @@ class TopPort:
     @property
     def word_type(self) -> str:
         return f"ap_{'' if self.type.signed else 'u'}int<{self.type.bits}>"
+
+
+def fields(ports: Sequence[TopPort]) -> Iterator[tuple[TopPort, int, int]]:
+    """Each port with its highest and lowest bit in a bus. The first port takes the lowest bits."""
+    low = 0
+    for port in ports:
+        yield port, low + port.type.bits - 1, low
+        low += port.type.bits
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from tagforge.backends.board.links import Layout, Traffic, input_widths, output_widths, plan_links
+from tagforge.backends.board.links import Layout, input_widths, output_widths, plan_links
 from tagforge.backends.board.project import EXPECTED_FILE, board_project, jets_in_patterns
+from tagforge.backends.board.traffic import Traffic
 from tagforge.checks import capture
 from tagforge.checks.bench import load_jets
 from tagforge.checks.budget import best_figure
@@ -24,6 +25,7 @@ from tagforge.reports.hardware import Board
 from tagforge.reports.report import Document, Report
 from tagforge.results import Check, State
 from tagforge.system.files import file_hash, folder_lock
+from tagforge.system.options import from_keywords
 from tagforge.target import BUNCH_CROSSING_NS
 from tagforge.tools.emp import read_pattern
 
@@ -33,7 +35,7 @@ def board(folder: str | os.PathLike, **traffic: Any) -> Document:
 
     The options are the command's, as in `jets_per_crossing=12, tmux=6`.
     """
-    folder, wanted = Path(folder), Traffic(**traffic)
+    folder, wanted = Path(folder), from_keywords(Traffic, traffic)
     with folder_lock(folder):
         report = _current_report(folder)
         latency = best_figure(report.results, "rtl", "latency_cycles")[0]
@@ -45,19 +47,28 @@ def board(folder: str | os.PathLike, **traffic: Any) -> Document:
         model, target = storage.load(folder / "model.json"), report.target
         layout = plan_links(model, int(latency), target, wanted)
         words = _pattern_jets(folder, model, jets_in_patterns(layout))
-        files = board_project(model, layout, words, model.evaluate(words)).files
+        verilog = "netlist" if f"netlist/{report.top}.v" in report.files else "rtl"
+        files = board_project(model, target, layout, words, verilog).files
         hashes = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in files.items()}
         for name, digest in hashes.items():
             ours = (report.files.get(name, ""), digest)
             if os.path.lexists(folder / name) and file_hash(folder / name) not in ours:
                 raise InputError(f"{folder / name}: is not as tagforge wrote it. Move or remove it.")
         before = report.files.get(EXPECTED_FILE)
+        stale = {
+            name: report.files.pop(name)
+            for name in list(report.files)
+            if name.startswith("board/") and name not in files
+        }
         report.files |= hashes
         report.board = Board.model_validate(_section(model, layout, target.clock_ns, len(words)))
         if report.files[EXPECTED_FILE] != before:
             report.record(checks=[Check(capture.CHECK, State.NOT_RUN, "no capture has been compared")])
             report.capture_offset_frames = None
         save_report(folder, report, files)
+        for name in stale:
+            if file_hash(folder / name) == stale[name]:
+                (folder / name).unlink()
     return report.to_json()
 
 

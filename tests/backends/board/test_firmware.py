@@ -22,8 +22,8 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def make(folder, work, *targets, firmware=FIRMWARE):
-    command = ["make", "-s", "-f", firmware / "Makefile", f"BUILD={folder}", f"WORK={work}", *targets]
+def make(folder, work, *targets):
+    command = ["make", "-s", "-f", FIRMWARE / "Makefile", f"BUILD={folder}", f"WORK={work}", *targets]
     return subprocess.run(command, capture_output=True, text=True)
 
 
@@ -71,7 +71,7 @@ def test_long_results_short_packets_and_faults(wide_build, work, tmp_path):
         (tmp_path / "input").write_text(pattern_text(sent))
         (tmp_path / "expected").write_text(pattern_text(expected))
         files = [f"+{name}={tmp_path / name}" for name in ("input", "expected", "captured")]
-        return subprocess.run([work / "Vtagforge_links_tb", *files], capture_output=True, text=True)
+        return subprocess.run([work / "Vwide_links_tb", *files], capture_output=True, text=True)
 
     def spliced(pattern, frames, flags):
         return replace(
@@ -90,10 +90,10 @@ def test_long_results_short_packets_and_faults(wide_build, work, tmp_path):
 
 def test_the_stream_testbench_catches_a_queue_that_overflows(wide_build, work, tmp_path):
     tagforge.board(wide_build)
-    broken = shutil.copytree(FIRMWARE, tmp_path / "firmware")
-    source = broken / "rtl" / "tagforge_axis.v"
+    broken = shutil.copytree(wide_build, tmp_path / "broken")
+    source = broken / "board/firmware/rtl/wide_axis.v"
     source.write_text(source.read_text().replace("&& !is_full", ""))
-    failed = make(wide_build, work, "axis", firmware=broken)
+    failed = make(broken, work, "axis")
     assert failed.returncode != 0 and "a result is wrong" in failed.stdout
 
 

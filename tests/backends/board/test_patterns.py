@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -6,13 +7,16 @@ from shared_data import SHARED_DATA, needs_shared_data
 
 import tagforge
 from tagforge.backends.board.emp import VALID, Pattern, pattern_text
-from tagforge.backends.board.links import Traffic, pack_words, plan_links
+from tagforge.backends.board.links import pack_words, plan_links
+from tagforge.backends.board.traffic import Traffic
 from tagforge.checks.capture import compare_capture
 from tagforge.cli import main
 from tagforge.errors import InputError
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
+from tagforge.system.files import file_hash
+from tagforge.system.options import from_keywords
 from tagforge.target import Target
 from tagforge.tools.emp import read_pattern
 
@@ -46,7 +50,7 @@ def captured(expected, offset, frames=200):
         (Traffic(), 1, 1, 5),
         (Traffic(9), 1, 5, 1),
         (Traffic(10), 2, 10, 1),
-        (Traffic(12, np.int64(6)), 1, 2, 3),
+        (from_keywords(Traffic, {"jets_per_crossing": 12, "tmux": np.int64(6)}), 1, 2, 3),
         (Traffic(10, 6), 1, 1, 5),
         (Traffic(10, 6, gap_frames=6), 1, 2, 3),
         (Traffic(12, 6, links=4), 1, 3, 2),
@@ -70,7 +74,7 @@ def test_links_needed(traffic, cores, inputs, frames):
 )
 def test_impossible_traffic_is_refused(options, cause):
     with pytest.raises(InputError, match=cause):
-        plan_links(CORE_OF_300_BITS, 9, Target(), Traffic(**options))
+        plan_links(CORE_OF_300_BITS, 9, Target(), from_keywords(Traffic, options))
 
 
 @pytest.mark.parametrize(
@@ -83,6 +87,15 @@ def test_jets_keep_the_cores_interval(traffic, cores, inputs, frames, latency):
     assert (layout.frames_per_jet, layout.jet_latency) == (frames, latency)
     with pytest.raises(InputError, match="needs 10 per jet"):
         plan_links(CORE_OF_300_BITS, 9, Target(ii=10), traffic)
+
+
+@pytest.mark.parametrize(
+    ("core", "links", "latency"), [(31, 1, 36), (32, 2, 35), (34, 3, 36), (35, 5, 36), (36, 1, 41)]
+)
+def test_more_links_keep_a_core_within_its_36_cycles_where_they_can(core, links, latency):
+    layout = plan_links(CORE_OF_300_BITS, core, Target(), Traffic())
+    assert (len(layout.input_links), layout.jet_latency) == (links, latency)
+    assert len(plan_links(CORE_OF_300_BITS, core, Target(), Traffic(links=1)).input_links) == 1
 
 
 def test_the_first_port_takes_the_lowest_bits_of_the_first_link():
@@ -198,8 +211,17 @@ def test_from_build_to_capture_on_the_command_line(forest_copy, small, tmp_path,
 
     assert tagforge.board(forest_copy, first_output_link=8)["checks"]["board_capture"] == "not run"
     assert main(verify) == 2 and "has no link 8" in capsys.readouterr().err
-    (forest_copy / "board/tagforge_core.v").write_text("// mine")
+    (forest_copy / "board/firmware/rtl/forest_core.v").write_text("// mine")
     with pytest.raises(InputError, match="not as tagforge wrote it"):
         tagforge.board(forest_copy)
     tagforge.build(small / "forest.json", small / "jets.parquet", forest_copy, as_is=True, clock_mhz=240)
-    assert [path.name for path in (forest_copy / "board").iterdir()] == ["tagforge_core.v.edited"]
+    assert [path.name for path in (forest_copy / "board").rglob("*.*")] == ["forest_core.v.edited"]
+
+
+def test_wrappers_that_an_earlier_run_wrote_under_other_names_are_removed(forest_copy):
+    old, report = forest_copy / "board/tagforge_core.v", json.loads((forest_copy / "report.json").read_text())
+    old.parent.mkdir()
+    old.write_text("// old")
+    report["files"]["board/tagforge_core.v"] = file_hash(old)
+    (forest_copy / "report.json").write_text(json.dumps(report))
+    assert "board/tagforge_core.v" not in tagforge.board(forest_copy)["files"] and not old.exists()

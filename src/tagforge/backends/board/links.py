@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.backends.board.traffic import Traffic
 from tagforge.errors import InputError
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
@@ -16,28 +16,6 @@ from tagforge.target import BUNCH_CROSSING_NS, Target
 LINK_BITS = 64
 # A pattern file numbers its links with three digits.
 MOST_LINKS = 1000
-
-
-@dataclass(frozen=True)
-class Traffic:
-    """A board sees one crossing in every `tmux`. `links` asks for more input links than the fewest."""
-
-    jets_per_crossing: int = 1
-    tmux: int = 1
-    gap_frames: int = 0
-    links: int | None = None
-    first_input_link: int = 0
-    first_output_link: int = 0
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            least = 1 if name in ("jets_per_crossing", "tmux", "links") else 0
-            if value is not None and not (isinstance(value, Integral) and least <= int(value) <= 10_000):
-                raise InputError(
-                    f"--{name.replace('_', '-')} is {value}. Give a whole number from {least} to 10,000."
-                )
-            # NumPy's integers have no place in JSON.
-            object.__setattr__(self, name, value and int(value))
 
 
 @dataclass(frozen=True)
@@ -95,7 +73,7 @@ def output_widths(model: Model) -> list[int]:
 
 
 def plan_links(model: Model, core_latency: int, target: Target, traffic: Traffic) -> Layout:
-    """The fewest cores, then the fewest input links or as many of `traffic.links` as shorten a jet."""
+    """The fewest cores; then those of `traffic.links` that shorten a jet, or the fewest within budget."""
     period = math.floor(traffic.tmux * BUNCH_CROSSING_NS * target.clock_mhz / 1000 + 1e-6)
     usable = period - traffic.gap_frames
     if usable < target.ii:
@@ -116,6 +94,8 @@ def plan_links(model: Model, core_latency: int, target: Target, traffic: Traffic
                 f"{usable} frames need {cores * links}. Raise --links or --tmux."
             )
         links = traffic.links // cores
+    elif (spare_cycles := target.budget_cycles - core_latency) > 0:
+        links = max(links, math.ceil(jet_words / spare_cycles))
     filled = math.ceil(jet_words / links)
     frames = max(filled, target.ii)
     layout = Layout(
