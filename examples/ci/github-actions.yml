@@ -34,7 +34,9 @@ jobs:
           read -ra options <<< "$BUILD_OPTIONS"
           tagforge build "$TAGGER" --data "$DATA" "${options[@]}" -o build/core
       - name: Compare with the accepted report
-        run: tagforge report build/core --baseline "$BASELINE"
+        run: |
+          set -o pipefail
+          tagforge report build/core --baseline "$BASELINE" 2>&1 | sed 's/^/    /' | tee -a "$GITHUB_STEP_SUMMARY"
       - name: Summary
         if: ${{ !cancelled() && hashFiles('build/core/summary.md') != '' }}
         run: cat build/core/summary.md >> "$GITHUB_STEP_SUMMARY"
@@ -65,7 +67,7 @@ jobs:
         run: |
           # shellcheck source=/dev/null
           source "$VITIS_SETTINGS"
-          tagforge synth build/core --design hls --through cosim
+          tagforge synth build/core --design hls --through cosim --require cosim --require hls_budget
       - name: Summary
         if: ${{ !cancelled() && hashFiles('build/core/summary.md') != '' }}
         run: cat build/core/summary.md >> "$GITHUB_STEP_SUMMARY"

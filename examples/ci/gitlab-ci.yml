@@ -32,7 +32,7 @@ vitis:
   timeout: 4 hours
   script:
     - source "$VITIS_SETTINGS"
-    - tagforge synth build/core --design hls --through cosim
+    - tagforge synth build/core --design hls --through cosim --require cosim --require hls_budget
   artifacts:
     when: always
     paths:
