@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.folders import WORK
 from benchmarks.measuring import Journal, cpu_seconds
 from benchmarks.results import store
-from tagforge.backends.hls import FORMS, hls_project
+from tagforge.backends.hls import hls_project
 from tagforge.backends.verilog import verilog_project
 from tagforge.ir.emulator import Emulator
 from tagforge.target import Target
@@ -41,7 +41,7 @@ def run_batch(number):
     got = {"emulator": np.hstack([Emulator(m).run(own) for m, own in zip(models, words, strict=True)])}
     batch, all_words = side_by_side(models), np.hstack(words)
     target = Target(clock_mhz=CLOCKS_MHZ[number % len(CLOCKS_MHZ)])
-    for form in FORMS if number % FLAT_EVERY == 0 else FORMS[:1]:
+    for form in ("library", "flat") if number % FLAT_EVERY == 0 else ("library",):
         with tempfile.TemporaryDirectory() as name:
             hls_project(batch, target, all_words, expected, form).write(Path(name))
             with hls_simulator(Path(name), batch) as simulator:

@@ -47,7 +47,9 @@ class Options:
     output_types: tuple[str, ...] = option(
         (), "the type of one output or of all scores; may be repeated", "[NAME=]TYPE", flag="--output-type"
     )
-    hls: Literal["library", "flat"] = option("library", "C++ through hls4ml and conifer, or plain arithmetic")
+    hls: Literal["library", "flat", "blackbox"] = option(
+        "library", "C++ through hls4ml and conifer, plain arithmetic, or the netlist as a black box"
+    )
     trigger_efficiency: float | None = option(
         None, "add an output `trigger` that passes at most this fraction of QCD jets", "E", gt=0, lt=1
     )

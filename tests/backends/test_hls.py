@@ -101,7 +101,7 @@ def narrow_words():
     return builder.finish("narrow", scores(wires, 0))
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", ["library", "flat"])
 def test_random_models(form, tmp_path):
     models = [make(seed) for make in (random_forest, random_network, random_graph) for seed in range(5)]
     assert_same_words(side_by_side(models), tmp_path, form)
@@ -126,12 +126,12 @@ def test_odd_names_stay_names(tmp_path):
 
 def test_the_libraries_write_their_nodes_and_flat_needs_neither():
     model = side_by_side([random_forest(1), random_network(2)])
-    library, flat = (project_of(model, form).files for form in FORMS)
+    library, flat = (project_of(model, form).files for form in ("library", "flat"))
     assert "nnet::dense<" in library["hls/hls4ml/layers.h"]
     assert "BDT::Tree<" in library["hls/conifer/forest_0/parameters.h"]
     assert not [name for name in flat if "hls4ml" in name or "conifer" in name]
     assert library["hls/batch.h"] == flat["hls/batch.h"]
-    with pytest.raises(InputError, match="library or flat"):
+    with pytest.raises(InputError, match="library, flat, blackbox"):
         project_of(model, "rolled")
 
 

@@ -15,9 +15,14 @@ fake::command close_project {} {} {} {
 
 fake::command set_top {} {} name {fake::remember top $name}
 
-fake::command add_files {-tb} {-cflags} path {
+fake::command add_files {-tb -blackbox} {-cflags} path {
     fake::require {[file isfile $path] && ![string match *..* $path]}
-    if {[file extension $path] eq ".cpp"} {
+    if {[info exists option(-blackbox)]} {
+        foreach {-> named} [regexp -all -inline {"([^"]+\.(?:v|cpp))"} [fake::slurp $path]] {
+            fake::require {[file isfile $named]}
+            if {[file extension $named] eq ".cpp"} {fake::remember model $named}
+        }
+    } elseif {[file extension $path] eq ".cpp"} {
         fake::require {$option(-cflags) eq "-std=c++0x"}
         fake::remember [expr {[info exists option(-tb)] ? "testbench" : "design"}] $path
     } else {
@@ -54,6 +59,7 @@ fake::command config_array_partition {} {-maximum_size} {} {fake::require {$fake
 # Design and testbench are compiled apart, with the tool's own ap_fixed.h, and run beside a copy of the data.
 proc fake::run_testbench {folder testbench} {
     set sources [list [recall design] $testbench]
+    if {[dict exists $fake::state model]} {lappend sources [recall model]}
     set code [exec find [file dirname [recall design]] $testbench -type f ! -name *.txt | sort | xargs cat | sha256sum]
     set program $fake::home/compiled/[lindex $code 0]
     if {![file exists $program]} {

@@ -17,7 +17,21 @@ proc create_project {args} {
 }
 
 foreach name {read_verilog add_files} {
-    fake::command $name {} {} paths {fake::remember verilog [join [lmap path $paths {fake::slurp $path}]]}
+    fake::command $name {} {-fileset} paths {
+        if {[info exists option(-fileset)]} {
+            fake::require {$option(-fileset) eq "constrs_1"}
+            fake::remember constraints [file tail $paths]
+            source $paths
+        } else {
+            fake::remember verilog [join [lmap path $paths {fake::slurp $path}]]
+            fake::write $fake::notes/verilog.txt $paths a
+        }
+    }
+}
+
+fake::command get_files {} {} name {
+    fake::require {$name eq [fake::recall constraints]}
+    return file
 }
 
 fake::command read_mem {} {} paths {}
@@ -129,12 +143,13 @@ fake::command current_fileset {} {} {} {return sources_1}
 fake::command update_compile_order {} {-fileset} {} {}
 
 fake::command set_property {} {} {name value object} {
-    fake::require {$name in [dict get {sources_1 top core {name version core_revision display_name description}} $object]}
+    fake::require {$name in [dict get {sources_1 top file USED_IN core {name version core_revision display_name description}} $object]}
     fake::remember $name $value
 }
 
 fake::command ipx::package_project {-import_files} {-root_dir -vendor -library -taxonomy} {} {
     fake::require {[fake::recall project] eq "on disk" && [regexp "module [fake::recall top]\\M" [fake::recall verilog]]}
+    fake::require {"out_of_context" in [fake::recall USED_IN] && [fake::recall period] > 0}
     fake::remember root $option(-root_dir)
     fake::remember maker $option(-vendor):$option(-library)
 }

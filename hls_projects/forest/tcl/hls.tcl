@@ -26,6 +26,12 @@ proc tagforge::step_csynth {} {
     open_project -reset hls
     set_top $top
     add_files sources/$top.cpp -cflags "-std=c++0x"
+    if {[file exists sources/${top}_blackbox.json]} {
+        # The tools take its paths from the working folder.
+        write_file sources/${top}_blackbox.json \
+            [string map {\"hls/ \"sources/} [read_output sources/${top}_blackbox.json]]
+        add_files -blackbox sources/${top}_blackbox.json
+    }
     add_files -tb sources/${top}_test.cpp -cflags "-std=c++0x"
     add_files -tb sources/vectors.txt
     open_solution -reset solution1

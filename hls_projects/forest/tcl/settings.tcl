@@ -2,6 +2,7 @@
 namespace eval tagforge {
     variable top forest
     variable model_hash 0dcde9c42bf4138071e05e1c55a4966b7324c61989070a534019c53307a72dee
+    variable verilog netlist
     variable part xcvu13p-flga2577-2-e
     variable period_ns 2.777
     variable uncertainty 27%

@@ -2,6 +2,7 @@
 namespace eval tagforge {
     variable top mlp
     variable model_hash 006d2cca9fa657c257a0039a64987337310ee489db184f7dc551af7081051aab
+    variable verilog netlist
     variable part xcvu13p-flga2577-2-e
     variable period_ns 2.777
     variable uncertainty 27%

@@ -4,7 +4,7 @@
 #   TAGFORGE_STEPS=route vivado -mode batch -source tcl/vivado.tcl     the HLS core, after hls.tcl
 source [file join [file dirname [info script]] steps.tcl]
 
-proc tagforge::place_and_route {folder sources clock} {
+proc tagforge::place_and_route {folder sources clock {blackbox {}}} {
     foreach name {top part period_ns max_luts} {variable $name}
     file delete -force $folder
     file mkdir $folder
@@ -15,7 +15,7 @@ proc tagforge::place_and_route {folder sources clock} {
         "set_output_delay -clock clock -max 0 \[all_outputs\]"] \n]
 
     create_project -in_memory -part $part
-    read_verilog [lsort [glob -directory $sources *.v]]
+    read_verilog [concat [lsort [glob -directory $sources *.v]] $blackbox]
     foreach contents [glob -nocomplain -directory $sources *.dat] {
         read_mem [list $contents]
     }
@@ -50,20 +50,30 @@ proc tagforge::place_and_route {folder sources clock} {
 
 proc tagforge::step_route {} {
     needs csynth
-    place_and_route hls_route hls/solution1/syn/verilog ap_clk
+    set written hls/solution1/syn/verilog
+    set blackbox {}
+    foreach path [glob -nocomplain sources/*.v] {
+        if {![file exists $written/[file tail $path]]} {
+            lappend blackbox $path
+        }
+    }
+    place_and_route hls_route $written ap_clk $blackbox
 }
 
 proc tagforge::step_rtl_route {} {
-    place_and_route rtl_route ../rtl clk
+    variable verilog
+    place_and_route rtl_route ../$verilog clk
 }
 
 proc tagforge::step_rtl_export {} {
-    foreach name {top part ip_version ports} {variable $name}
+    foreach name {top verilog part ip_version ports} {variable $name}
     file delete -force rtl_project rtl_ip ip/${top}_rtl.zip
     file mkdir ip
     # The packager refuses a project in memory.
     create_project package rtl_project -part $part
-    add_files [lsort [glob ../rtl/*.v]]
+    add_files [lsort [glob ../$verilog/*.v]]
+    add_files -fileset constrs_1 ../tcl/${top}_ooc.xdc
+    set_property USED_IN {synthesis implementation out_of_context} [get_files ${top}_ooc.xdc]
     set_property top $top [current_fileset]
     update_compile_order -fileset sources_1
     ipx::package_project -root_dir rtl_ip -vendor tagforge -library tagger -taxonomy /UserIP -import_files

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tagforge.checks.bench import Bench, load_jets
+from tagforge.checks.blackbox import blackbox_check
 from tagforge.checks.cmssw import cmssw_check
 from tagforge.checks.scripts import tcl_check
 from tagforge.checks.twin import map_twin, measure_twin
@@ -41,6 +42,8 @@ def _check_designs(folder: Path, report: Report, bench: Bench | None) -> None:
         twin = [pool.submit(_check_twin, folder, report, bench)] if has_twin else []
         cpp = [pool.submit(bench.hls_check, folder), pool.submit(cmssw_check, folder, bench.model)]
         checks = [_emulator_check(bench, report), tcl_check(folder, report.top, report.target)]
+        if report.hls_form == "blackbox":
+            checks.append(blackbox_check(folder, bench.model))
         wait_for("Checking the firmware", [*twin, *cpp])
     report.record(checks=[*checks, *(job.result() for job in cpp)])
     for job in twin:

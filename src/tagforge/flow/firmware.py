@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from tagforge.backends.cmssw import cmssw_project
+from tagforge.backends.fusesoc import fusesoc_project
 from tagforge.backends.hls import hls_project
 from tagforge.backends.names import interface
 from tagforge.backends.project import Project
 from tagforge.backends.verilog import verilog_project
+from tagforge.backends.vhdl import vhdl_project
 from tagforge.checks.bench import Bench, save_jets
 from tagforge.checks.budget import budget_flags, nearest_budget
 from tagforge.checks.twin import compiled_twin
@@ -126,6 +128,8 @@ def _write_twin(folder: Path, model: Model, cost: Cost | None, report: Report) -
         )
         return
     verilog_project(model, target).write(folder)
+    vhdl_project(model, target, cost.latency_cycles).write(folder)
+    fusesoc_project(model, target).write(folder)
     report.record([compiled_twin(model, target)])
     if device_for(target.part) is None:
         report.notes.append(

@@ -62,6 +62,8 @@ def test_both_designs_from_source_to_routed_ip(tools, build, capsys):
         assert all(port["name"] in archive for port in report["inputs"] + report["outputs"])
     assert "Running: csynth_design" in shown.err and "300 LUTs, 450 FFs (routed)" in shown.out
     assert "PASSED: 0 of" in (build / "synth/cosim.log").read_text()
+    read_by_vivado = set((tools.home / "verilog.txt").read_text().split())
+    assert read_by_vivado == {"../netlist/forest.v", "hls/solution1/syn/verilog/forest.v"}
     cases = {case.get("name") for case in ElementTree.parse(build / "junit.xml").iter("testcase")}
     assert cases >= set(STEP_CHECKS)
     for text in ((build / name).read_text() for name in ("report.html", "summary.md")):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tagforge.backends.hls import headers
+from tagforge.backends.hls.blackbox import blackbox_sources
 from tagforge.backends.hls.dense import write_layers
 from tagforge.backends.hls.forest import write_ensemble
 from tagforge.backends.hls.graph import Body
@@ -17,7 +18,7 @@ from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
 from tagforge.target import Target
 
-FORMS = ("library", "flat")
+FORMS = ("library", "flat", "blackbox")
 VECTORS = "hls/vectors.txt"
 
 
@@ -31,16 +32,17 @@ def hls_project(
 ) -> Project:
     """`words` and `expected` become the testbench's vectors. `cost` is the Verilog's, if there is any."""
     if form not in FORMS:
-        raise InputError(f"{form!r} is not a form of HLS. Choose {' or '.join(FORMS)}.")
+        raise InputError(f"{form!r} is not a form of HLS. Choose from: {', '.join(FORMS)}.")
     top = Top.of(model)
-    if form == "flat":
-        model = lower(model)
+    if form == "blackbox":
+        sources = blackbox_sources(model, top, target, cost)
+    else:
+        sources = _sources(lower(model) if form == "flat" else model, top, target)
+    told_cycles = cost.latency_cycles if cost and form == "blackbox" else target.latency_cycles
     files = {
-        f"hls/{top.name}.h": render(
-            "hls/top.h", top=top, target=target, cost=cost, is_latency_fixed=bool(target.latency_cycles)
-        ),
+        f"hls/{top.name}.h": render("hls/top.h", top=top, target=target, cost=cost, told_cycles=told_cycles),
         f"hls/{top.name}_operations.h": render("hls/operations.h", top=top),
-        **_sources(model, top, target),
+        **sources,
         f"hls/{top.name}_test.cpp": render("hls/testbench.cpp", top=top),
         VECTORS: vector_file(words, expected),
         **_under("hls/ap_types", {**headers.ap_types(), "hls_stream.h": render("hls/hls_stream.h")}),

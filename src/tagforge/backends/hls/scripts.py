@@ -6,6 +6,7 @@ from itertools import groupby
 
 from tagforge.backends.rendering import render
 from tagforge.backends.top import Top, TopPort
+from tagforge.compiler.device import device_for
 from tagforge.target import Target
 
 # g++ reaches a result soonest with -Og: -O0 is slow to run, and -O1 slow to compile.
@@ -17,17 +18,25 @@ def constrained_period_ns(target: Target) -> float:
     return math.floor(target.clock_ns * 1000 + 1e-6) / 1000
 
 
+def shipped_verilog(target: Target) -> str:
+    """The folder of the Verilog that Vivado gets."""
+    return "netlist" if device_for(target.part) else "rtl"
+
+
 def vendor_scripts(top: Top, target: Target) -> dict[str, str]:
+    period = constrained_period_ns(target)
     settings = render(
         "hls/settings.tcl",
         top=top,
         target=target,
-        period=constrained_period_ns(target),
+        period=period,
+        verilog=shipped_verilog(target),
         ports=f"Inputs: {_described(top.inputs)}. Outputs: {_described(top.outputs)}.",
     )
     return {
         "Makefile": render("hls/Makefile", top=top, flags=" ".join(CSIM_FLAGS)),
         "tcl/settings.tcl": settings,
+        f"tcl/{top.name}_ooc.xdc": render("hls/ooc.xdc", period=period),
         **{f"tcl/{name}": render(f"hls/{name}") for name in ("steps.tcl", "hls.tcl", "vivado.tcl")},
     }
 

@@ -1,4 +1,5 @@
 // Written by tagforge. {{ top.name }} behind CMSSW's hls4mlEmulator interface.
+// The model's hash is {{ top.model_hash }}.
 //
 // prepare_input takes a pointer to {{ top.inputs | length }} physical values, as double, float or input_t (below):
 {% for port in top.inputs %}
@@ -26,6 +27,7 @@ static void {{ top.name }}(
     {{ port.type }} &{{ "," if not loop.last else ");" }}
 {% endfor %}
 #define {{ top.namespace }} {{ top.name }}_{{ version }}
+#define {{ top.name }}_blackbox {{ top.name }}_{{ version }}_blackbox
 #include "../hls/{{ top.name }}.cpp"
 
 namespace {{ top.name }}_{{ version }} {

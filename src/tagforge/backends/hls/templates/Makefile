@@ -20,8 +20,8 @@ vivado_script = "$(VIVADO)" -mode batch -source ../tcl/vivado.tcl
 step = mkdir -p synth && cd synth && rm -f $(@F) && { TAGFORGE_STEPS=$(basename $(@F)) $(1); test -f $(@F); }
 
 HLS_FILES := $(shell find hls -type f)
-RTL_FILES := $(wildcard rtl/*.v)
-SCRIPTS := $(wildcard tcl/*.tcl)
+RTL_FILES := $(wildcard rtl/*.v netlist/*.v)
+SCRIPTS := $(wildcard tcl/*.tcl tcl/*.xdc)
 GOALS := csynth cosim export route rtl_export rtl_route all
 
 .PHONY: csim $(GOALS) FORCE

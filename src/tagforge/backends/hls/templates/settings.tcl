@@ -2,6 +2,7 @@
 namespace eval tagforge {
     variable top {{ top.name }}
     variable model_hash {{ top.model_hash }}
+    variable verilog {{ verilog }}
     variable part {{ target.part }}
     variable period_ns {{ period }}
     variable uncertainty 27%

@@ -22,12 +22,12 @@ const int n_inputs = {{ top.inputs | length }};
 const int n_outputs = {{ top.outputs | length }};
 const int interval = {{ target.ii }};
 {% if cost %}
-// The Verilog's latency.{{ "" if is_latency_fixed else " An HLS tool schedules the C++ for itself." }}
+// The Verilog's latency.{{ "" if told_cycles else " An HLS tool schedules the C++ for itself." }}
 const int rtl_latency_cycles = {{ cost.latency_cycles }};
 {% endif %}
-{% if is_latency_fixed %}
+{% if told_cycles %}
 // What the HLS tool is told.
-const int latency_cycles = {{ target.latency_cycles or cost.latency_cycles }};
+const int latency_cycles = {{ told_cycles }};
 {% endif %}
 
 namespace ports {
