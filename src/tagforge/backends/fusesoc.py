@@ -11,9 +11,13 @@ from tagforge.target import Target
 
 def fusesoc_project(model: Model, target: Target) -> Project:
     top = Top.of(model)
+
+    def target_of(flow: str, filesets: list[str], **options: str) -> dict[str, object]:
+        return {"filesets": filesets, "toplevel": top.name, "flow": flow, "flow_options": options}
+
     filesets = {
-        "portable": (f"rtl/{top.name}.v", "verilogSource"),
-        "vivado": (f"{shipped_verilog(target)}/{top.name}.v", "verilogSource"),
+        "rtl": (f"rtl/{top.name}.v", "verilogSource"),
+        "device": (f"{shipped_verilog(target)}/{top.name}.v", "verilogSource"),
         "package": (f"vhdl/{top.name}_pkg.vhd", "vhdlSource"),
         "clock": (f"tcl/{top.name}_ooc.xdc", "xdc"),
     }
@@ -22,15 +26,9 @@ def fusesoc_project(model: Model, target: Target) -> Project:
         "description": f"A tagger for {target.clock_mhz:g} MHz, from the model {top.model_hash}",
         "filesets": {name: {"files": [path], "file_type": kind} for name, (path, kind) in filesets.items()},
         "targets": {
-            "default": {"filesets": ["tool_vivado ? (vivado)", "!tool_vivado ? (portable)", "package"]},
-            "lint": {
-                **{"filesets": ["portable"], "toplevel": top.name, "default_tool": "verilator"},
-                "tools": {"verilator": {"mode": "lint-only"}},
-            },
-            "synth": {
-                **{"filesets": ["vivado", "clock"], "toplevel": top.name, "default_tool": "vivado"},
-                "tools": {"vivado": {"part": target.part, "pnr": "none"}},
-            },
+            "default": {"filesets": ["!portable ? (device)", "portable ? (rtl)", "package"]},
+            "lint": target_of("lint", ["rtl"], tool="verilator"),
+            "synth": target_of("vivado", ["device", "clock"], part=target.part, pnr="none"),
         },
     }
     return Project({f"{top.name}.core": "CAPI=2:\n" + yaml.safe_dump(core, sort_keys=False, width=200)})
