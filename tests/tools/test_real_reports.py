@@ -142,7 +142,7 @@ def test_export(tmp_path, pattern, origin, achieved, wns, used):
 )
 def test_utilization(pattern, stage, used):
     found = read_report(*files(pattern))
-    assert (found.stage, resources(found)) == (stage, used)
+    assert (found.design_state, resources(found)) == (stage, used)
     assert found.origin == ("routed" if stage == "Routed" else "synth")
 
 

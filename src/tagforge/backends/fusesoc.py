@@ -2,8 +2,8 @@
 
 import yaml
 
-from tagforge.backends.hls.scripts import shipped_verilog
 from tagforge.backends.project import Project
+from tagforge.backends.scripts import shipped_verilog
 from tagforge.backends.top import Top
 from tagforge.ir.model import Model
 from tagforge.target import Target

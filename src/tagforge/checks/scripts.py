@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tagforge.backends.hls.scripts import constrained_period_ns
+from tagforge.backends.scripts import constrained_period_ns
 from tagforge.results import Check
 from tagforge.target import Target
 

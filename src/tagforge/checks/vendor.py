@@ -10,13 +10,13 @@ from tagforge.target import Target
 from tagforge.tools.reports import Findings, merge, read_report
 from tagforge.tools.vendor import Step
 
-ORIGIN_OF_STAGE = {"csynth": "csynth", "cosim": "cosim", "route": "routed"}
+ORIGIN_OF_ACTION = {"csynth": "csynth", "cosim": "cosim", "route": "routed"}
 # C synthesis reports give the period to two decimals.
 _CLOCK_TOLERANCE_NS = 0.01
 
 
 def check_name(step: Step) -> str:
-    return "cosim" if step.stage == "cosim" else f"{step.design}_{step.stage}"
+    return "cosim" if step.action == "cosim" else f"{step.design}_{step.action}"
 
 
 def judge_step(
@@ -24,7 +24,7 @@ def judge_step(
 ) -> tuple[Check, Result | None]:
     """Raises CheckError for a report that cannot be read or that describes something else."""
     paths = step.paths(folder, top)
-    if step.stage == "export":
+    if step.action == "export":
         archive = paths[0].relative_to(folder)
         return Check.of(
             check_name(step), True, f"tagforge:tagger:{archive.stem}:{ip_version} in {archive}"
@@ -36,8 +36,10 @@ def judge_step(
     for report in reports:
         _require_ours(report, top, target)
     found = merge(*reports)
-    result = replace(found, clock_ns=target.clock_ns, origin=ORIGIN_OF_STAGE[step.stage]).result(step.design)
-    passed, detail = _VERDICTS[step.stage](found, result, target)
+    result = replace(found, clock_ns=target.clock_ns, origin=ORIGIN_OF_ACTION[step.action]).result(
+        step.design
+    )
+    passed, detail = _VERDICTS[step.action](found, result, target)
     return Check.of(check_name(step), passed, detail), result
 
 

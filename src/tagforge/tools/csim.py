@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from tagforge.backends.hls.project import VECTORS, vector_file
-from tagforge.backends.hls.scripts import CSIM_FLAGS
 from tagforge.backends.names import interface
+from tagforge.backends.scripts import CSIM_FLAGS
 from tagforge.backends.top import Top
 from tagforge.compiler.lowering import lower
 from tagforge.errors import CheckError

@@ -37,17 +37,17 @@ class Tool:
 
 @dataclass(frozen=True)
 class Step:
-    """`name` is the Tcl's and `stage` that of --through. It deletes the outputs of the steps in `voids`."""
+    """`name` is the Tcl's and `action` that of --through. It deletes the outputs of the steps in `voids`."""
 
     name: str
     design: str
-    stage: str
+    action: str
     outputs: tuple[str, ...]
     voids: tuple[str, ...] = ()
 
     @property
     def needs_vivado(self) -> bool:
-        return self.design == "rtl" or self.stage == "route"
+        return self.design == "rtl" or self.action == "route"
 
     @property
     def log(self) -> str:

@@ -13,8 +13,8 @@ from xml.etree import ElementTree
 import pytest
 
 import tagforge
-from tagforge.backends.hls.scripts import vendor_scripts
 from tagforge.backends.project import Project
+from tagforge.backends.scripts import vendor_scripts
 from tagforge.backends.top import Top
 from tagforge.cli import main
 from tagforge.errors import CheckError, InputError, ToolError

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 
 from tagforge.backends.board.links import Layout
-from tagforge.backends.hls.scripts import constrained_period_ns
 from tagforge.backends.rendering import render
+from tagforge.backends.scripts import constrained_period_ns
 from tagforge.backends.top import Top, fields
 from tagforge.target import Target
 

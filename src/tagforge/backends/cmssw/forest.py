@@ -8,7 +8,7 @@ import numpy as np
 from tagforge.backends.hls.forest import conifer_tree
 from tagforge.backends.hls.spelling import fixed_type, union
 from tagforge.ir.builder import Builder, scores
-from tagforge.ir.fixed import Overflow, Range, Rounding, common_type
+from tagforge.ir.fixed import Overflow, Range, common_type
 from tagforge.ir.model import Model
 from tagforge.ir.ops import LEAF, Forest, Tree, Wire, Words
 
@@ -127,4 +127,4 @@ def _score_type(base: list[int], by_score: list[list[Tree]], frac: int) -> str:
         low, high = sum(min(0, term.low) for term in terms), sum(max(0, term.high) for term in terms)
         sums.append(Range(low * scale, high * scale))
     bounds = union(*sums)
-    return fixed_type(bounds.signed, bounds.bits, frac, Rounding.TRN, Overflow.WRAP)
+    return fixed_type(bounds.signed, bounds.bits, frac, overflow=Overflow.WRAP)

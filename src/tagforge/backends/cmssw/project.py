@@ -8,24 +8,15 @@ from tagforge.backends.hls.spelling import fixed_type
 from tagforge.backends.project import Project
 from tagforge.backends.rendering import render
 from tagforge.backends.top import Top, TopPort
-from tagforge.ir import storage
 from tagforge.ir.fixed import common_type
 from tagforge.ir.model import Model
 
 
 def cmssw_project(model: Model) -> Project:
     top = Top.of(model)
-    version = storage.model_hash(model)[:12]
-    values = {
-        "top": top,
-        "version": version,
-        "input_t": holding_type(top.inputs),
-        "result_t": holding_type(top.outputs),
-    }
-    files = {
-        "cmssw/Makefile": render("cmssw/Makefile", top=top),
-        f"cmssw/{top.name}_emulator.cpp": render("cmssw/emulator.cpp", **values),
-    }
+    types = {"input_t": holding_type(top.inputs), "result_t": holding_type(top.outputs)}
+    emulator = render("cmssw/emulator.cpp", top=top, version=top.model_hash[:12], **types)
+    files = {"cmssw/Makefile": render("cmssw/Makefile", top=top), f"cmssw/{top.name}_emulator.cpp": emulator}
     if forest := conifer_forest(model):
         files[f"cmssw/{top.name}_conifer.json"] = json.dumps(forest, separators=(",", ":")) + "\n"
     return Project(files)
@@ -33,8 +24,6 @@ def cmssw_project(model: Model) -> Project:
 
 def holding_type(ports: Sequence[TopPort]) -> str:
     types = {port.type for port in ports}
-    return (
-        str(ports[0].type)
-        if len(types) == 1
-        else fixed_type(*common_type([(each.range, each.frac) for each in types]))
-    )
+    if len(types) == 1:
+        return str(ports[0].type)
+    return fixed_type(*common_type([(each.range, each.frac) for each in types]))

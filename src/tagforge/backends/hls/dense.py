@@ -14,7 +14,7 @@ from tagforge.system.files import scratch_folder
 
 
 @dataclass(frozen=True)
-class Layer:
+class DenseCall:
     """The function `name` around hls4ml's `call`, which reads the array `input` and fills `result`."""
 
     name: str
@@ -29,7 +29,7 @@ class Layer:
 
 def write_layers(
     nodes: Sequence[Dense], ranges: Sequence[Range], namespace: str
-) -> tuple[list[Layer], dict[str, str]]:
+) -> tuple[list[DenseCall], dict[str, str]]:
     """The layers, and hls4ml's files by their paths inside its `firmware` folder."""
     from hls4ml.model import ModelGraph
 
@@ -71,7 +71,7 @@ def write_layers(
         layer = graph.graph[name]
         source, result = layer.get_input_variable(), layer.get_output_variable()
         layers.append(
-            Layer(
+            DenseCall(
                 name,
                 *(source.name, source.type.name, len(node.operands)),
                 *(result.name, result.type.name, len(node.biases)),

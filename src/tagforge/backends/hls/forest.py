@@ -28,7 +28,7 @@ _WITHOUT_FUNCTION_POINTER = (
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class ScoreForest:
     """The trees of one score. Apart, scores need no padding trees and each gets its own narrow types."""
 
     operands: tuple[Wire, ...]
@@ -37,15 +37,15 @@ class Ensemble:
     base: int
 
 
-def split_by_score(node: Forest) -> list[Ensemble]:
-    ensembles = []
+def split_by_score(node: Forest) -> list[ScoreForest]:
+    forests = []
     for score, base in enumerate(node.base):
         own = [tree for tree in node.trees if tree.output == score]
         trees = tuple(tree for tree in own if tree.feature[0] != LEAF)
         base += sum(tree.value[0] for tree in own if tree.feature[0] == LEAF)
         features = tuple(sorted({feature for tree in trees for feature in tree.feature} - {LEAF}))
-        ensembles.append(Ensemble(tuple(node.operands[k] for k in features), features, trees, base))
-    return ensembles
+        forests.append(ScoreForest(tuple(node.operands[k] for k in features), features, trees, base))
+    return forests
 
 
 def conifer_tree(tree: Tree, features: Sequence[int]) -> dict[str, list[Any]]:
@@ -65,23 +65,23 @@ def conifer_tree(tree: Tree, features: Sequence[int]) -> dict[str, list[Any]]:
     return {**arrays, "weight": one_hot}
 
 
-def write_ensemble(ensemble: Ensemble, ranges: Sequence[Range]) -> dict[str, str]:
+def write_forest(forest: ScoreForest, ranges: Sequence[Range]) -> dict[str, str]:
     """conifer's files, by their names inside its `firmware` folder."""
     from conifer.backends.xilinxhls.writer import XilinxHLSModel
 
-    trees = [conifer_tree(tree, ensemble.features) for tree in ensemble.trees]
+    trees = [conifer_tree(tree, forest.features) for tree in forest.trees]
     thresholds = [Range(min(tree["threshold"]), max(tree["threshold"])) for tree in trees]
-    compared = integer_type(union(*(ranges[wire] for wire in ensemble.operands), *thresholds))
-    leaves = [tree.leaf_range for tree in ensemble.trees]
-    total = Range(*(ensemble.base + sum(ends) for ends in zip(*leaves, strict=True)))
+    compared = integer_type(union(*(ranges[wire] for wire in forest.operands), *thresholds))
+    leaves = [tree.leaf_range for tree in forest.trees]
+    total = Range(*(forest.base + sum(ends) for ends in zip(*leaves, strict=True)))
     # The score type also holds the normalisation, 1. Partial sums may wrap; the total cannot.
-    score = union(total, Range(ensemble.base, ensemble.base), Range(0, 1), *leaves)
+    score = union(total, Range(forest.base, forest.base), Range(0, 1), *leaves)
     description = {
         "n_classes": 2,
-        "n_features": len(ensemble.features),
+        "n_features": len(forest.features),
         "n_trees": len(trees),
-        "max_depth": max(tree.depth for tree in ensemble.trees),
-        "init_predict": [ensemble.base],
+        "max_depth": max(tree.depth for tree in forest.trees),
+        "init_predict": [forest.base],
         "norm": 1,
         "library": "tagforge",
         "splitting_convention": "<",

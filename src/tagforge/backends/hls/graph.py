@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from tagforge.backends.hls.forest import Ensemble, split_by_score
+from tagforge.backends.hls.forest import ScoreForest, split_by_score
 from tagforge.backends.hls.spelling import fixed_type, integer_type, native_type, union
 from tagforge.ir import ops
 from tagforge.ir.fixed import Overflow, Range, Rounding, word_range
@@ -23,7 +23,7 @@ class Body:
     def __init__(self, model: Model, namespace: str) -> None:
         self.lines: list[str] = []
         self.layers: list[ops.Dense] = []
-        self.ensembles: list[Ensemble] = []
+        self.forests: list[ScoreForest] = []
         self._ranges = model.ranges
         self._namespace = namespace
         current_part = None
@@ -136,11 +136,11 @@ class Body:
             self._define(wire, f"{results}[{k}]")
 
     def _forest(self, node: ops.Forest, wires: range) -> None:
-        for ensemble, wire in zip(split_by_score(node), wires, strict=True):
-            if ensemble.trees:
-                name = f"forest_{len(self.ensembles)}"
-                self.ensembles.append(ensemble)
-                results = self._call(name, f"{self._namespace}::{name}", ensemble.operands, 1)
+        for forest, wire in zip(split_by_score(node), wires, strict=True):
+            if forest.trees:
+                name = f"forest_{len(self.forests)}"
+                self.forests.append(forest)
+                results = self._call(name, f"{self._namespace}::{name}", forest.operands, 1)
                 self._define(wire, f"{results}[0]")
 
 

@@ -5,11 +5,11 @@ import numpy as np
 from tagforge.backends.hls import headers
 from tagforge.backends.hls.blackbox import blackbox_sources
 from tagforge.backends.hls.dense import write_layers
-from tagforge.backends.hls.forest import write_ensemble
+from tagforge.backends.hls.forest import write_forest
 from tagforge.backends.hls.graph import Body
-from tagforge.backends.hls.scripts import vendor_scripts
 from tagforge.backends.project import Project
 from tagforge.backends.rendering import render
+from tagforge.backends.scripts import vendor_scripts
 from tagforge.backends.top import Top
 from tagforge.compiler.cost import Cost
 from tagforge.compiler.lowering import lower
@@ -64,11 +64,11 @@ def _sources(model: Model, top: Top, target: Target) -> dict[str, str]:
     if body.layers:
         layers, library = write_layers(body.layers, model.ranges, top.namespace)
         files |= _under("hls/hls4ml", {**library, "layers.h": render("hls/layers.h", top=top, layers=layers)})
-    if body.ensembles:
-        forests = render("hls/forests.h", top=top, count=len(body.ensembles))
-        files |= _under("hls/conifer", {"forests.h": forests, "LICENSE": headers.licence_of("conifer")})
-    for k, ensemble in enumerate(body.ensembles):
-        files |= _under(f"hls/conifer/forest_{k}", write_ensemble(ensemble, model.ranges))
+    if body.forests:
+        files["hls/conifer/forests.h"] = render("hls/forests.h", top=top, count=len(body.forests))
+        files["hls/conifer/LICENSE"] = headers.licence_of("conifer")
+    for k, forest in enumerate(body.forests):
+        files |= _under(f"hls/conifer/forest_{k}", write_forest(forest, model.ranges))
     return {f"hls/{top.name}.cpp": render("hls/top.cpp", top=top, body=body, target=target), **files}
 
 

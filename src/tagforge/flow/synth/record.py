@@ -22,7 +22,7 @@ class StepRecord:
     def of(folder: Path, top: str, step: Step, tool: Tool, ip_version: str) -> "StepRecord":
         netlist = {f"netlist/{name}": digest for name, digest in file_hashes(folder / "netlist").items()}
         read = [file_hashes(folder / step.design) | netlist, file_hashes(folder / "tcl"), tool.path]
-        read += [ip_version] * (step.stage == "export")
+        read += [ip_version] * (step.action == "export")
         return StepRecord(
             folder / WORK / f"{step.name}.sha256",
             hashlib.sha256(json.dumps(read).encode()).hexdigest(),

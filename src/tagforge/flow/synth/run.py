@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tagforge.checks.budget import best_figure
-from tagforge.checks.vendor import ORIGIN_OF_STAGE, check_name, judge_step
+from tagforge.checks.vendor import ORIGIN_OF_ACTION, check_name, judge_step
 from tagforge.errors import CheckError, InputError, ToolError
 from tagforge.flow.synth.options import SynthOptions
 from tagforge.flow.synth.plan import plan_steps
@@ -162,7 +162,7 @@ class _Run:
     def _save(self, plan: dict[Step, Tool | None]) -> Report:
         """A step that has run again loses its earlier figures, even if it gave no new ones."""
         with updating(self.folder, self.report, self.files) as report:
-            replaced = {(step.design, ORIGIN_OF_STAGE.get(step.stage)) for step in self.outcomes}
+            replaced = {(step.design, ORIGIN_OF_ACTION.get(step.action)) for step in self.outcomes}
             report.results = [old for old in report.results if (old.design, old.origin) not in replaced]
             skipped = [
                 Check(check_name(step), State.NOT_RUN, "was not reached" if tool else "vivado was not found")

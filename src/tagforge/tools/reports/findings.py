@@ -28,7 +28,7 @@ class Findings:
     path: Path
     kind: str
     origin: str | None = None
-    stage: str | None = None
+    design_state: str | None = None
     tool: str | None = None
     top: str | None = None
     part: str | None = None

@@ -108,10 +108,10 @@ def _top_reports(files: list[Path]) -> list[Path]:
 
 def _preference(findings: Findings, top: str | None) -> tuple:
     kinds = ("csynth", "cosim", "export", "utilization", "timing", "log")
-    stage = f"{findings.stage} {findings.path.name}".lower()
+    state = f"{findings.design_state} {findings.path.name}".lower()
     # A failing `_cosim.rpt` without a name can lie beside the top's passing one.
     is_other_top = findings.kind == "cosim" and (findings.top != top, findings.top is None)
-    is_late = "physopt" in stage or "placed" in stage
+    is_late = "physopt" in state or "placed" in state
     return kinds.index(findings.kind), is_other_top, not is_late, findings.path.suffix.lower() != ".xml"
 
 
@@ -129,9 +129,9 @@ def _design(path: Path, reports: list[Findings]) -> Design:
         figures[1] = replace(figures[1], clock_ns=figures[0].clock_ns, tool=figures[0].tool)
     checks: dict[str, Check] = {}
     logs = [check for report in used if report.kind == "log" for check in report.checks]
-    for stage in (*(findings.checks for findings in figures), logs):
-        # A later stage overrules an earlier one; within a stage, a failure stands.
-        for check in sorted(stage, key=lambda check: check.state is State.FAILED):
+    for step in (*(findings.checks for findings in figures), logs):
+        # A later step overrules an earlier one; within a step, a failure stands.
+        for check in sorted(step, key=lambda check: check.state is State.FAILED):
             if check.state is not State.NOT_RUN or check.name not in checks:
                 checks[check.name] = check
     from_hls = any(

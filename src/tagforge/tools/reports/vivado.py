@@ -83,15 +83,15 @@ def _only_clock(summary: str) -> float | None:
 
 
 def _heading(path: Path, text: str) -> dict:
-    stage = labelled(text, "Design State")
-    if stage is None:
-        # Older timing summaries state no stage, but Vivado's own flow puts it into the file's name.
+    state = labelled(text, "Design State")
+    if state is None:
+        # Older timing summaries give no state, but Vivado's own flow puts it into the file's name.
         routed = re.search(r"(?<!un)routed|post_?route", path.name.lower()) is not None
     else:
-        routed = stage.lower() in ("routed", "fully routed", "physopt postroute")
+        routed = state.lower() in ("routed", "fully routed", "physopt postroute")
     return {
         "origin": "routed" if routed else "synth",
-        "stage": stage,
+        "design_state": state,
         "tool": f"Vivado {release(labelled(text, 'Tool Version'))}".strip(),
         "top": labelled(text, "Design"),
         "part": labelled(text, "Device"),

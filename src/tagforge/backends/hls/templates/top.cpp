@@ -6,7 +6,7 @@
 {% if body.layers %}
 #include "hls4ml/layers.h"
 {% endif %}
-{% if body.ensembles %}
+{% if body.forests %}
 #include "conifer/forests.h"
 {% endif %}
 #include "{{ top.name }}.h"

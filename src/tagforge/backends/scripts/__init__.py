@@ -26,7 +26,7 @@ def shipped_verilog(target: Target) -> str:
 def vendor_scripts(top: Top, target: Target) -> dict[str, str]:
     period = constrained_period_ns(target)
     settings = render(
-        "hls/settings.tcl",
+        "scripts/settings.tcl",
         top=top,
         target=target,
         period=period,
@@ -34,10 +34,10 @@ def vendor_scripts(top: Top, target: Target) -> dict[str, str]:
         ports=f"Inputs: {_described(top.inputs)}. Outputs: {_described(top.outputs)}.",
     )
     return {
-        "Makefile": render("hls/Makefile", top=top, flags=" ".join(CSIM_FLAGS)),
+        "Makefile": render("scripts/Makefile", top=top, flags=" ".join(CSIM_FLAGS)),
         "tcl/settings.tcl": settings,
-        f"tcl/{top.name}_ooc.xdc": render("hls/ooc.xdc", period=period),
-        **{f"tcl/{name}": render(f"hls/{name}") for name in ("steps.tcl", "hls.tcl", "vivado.tcl")},
+        f"tcl/{top.name}_ooc.xdc": render("scripts/ooc.xdc", period=period),
+        **{f"tcl/{name}": render(f"scripts/{name}") for name in ("steps.tcl", "hls.tcl", "vivado.tcl")},
     }
 
 
