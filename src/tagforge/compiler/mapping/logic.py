@@ -1,5 +1,6 @@
 """A netlist under construction: it shares equal LUTs and knows when its signals arrive."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
@@ -64,6 +65,8 @@ class Logic(Netlist):
         # Known once the logic before a signal has been packed.
         self.arrivals: dict[Signal, Arrival] = {0: clock.start}
         self.definitions: dict[Signal, Cell] = {}
+        # How many LUTs read each set of signals.
+        self.alike = Counter[tuple[Signal, ...]]()
         self._literals: dict[Lut | Delayed, Literal] = {}
         self._inverters: dict[Literal, Literal] = {}
 
@@ -83,6 +86,7 @@ class Logic(Netlist):
             high, low = divmod(gate.table, 1 << (1 << len(rest)))
             return self.choose(top, self.lut(rest, high), self.lut(rest, low))
         if gate not in self._literals:
+            self.alike[gate.inputs] += 1
             self._literals[gate] = literal = 2 * self._define(gate)
             self._literals[Lut(gate.inputs, gate.table ^ truth.ones(len(gate.inputs)))] = literal + 1
         return self._literals[gate]

@@ -1,4 +1,4 @@
-"""Tables and comparisons with constants as LUTs.
+"""Tables as LUTs.
 
 A table of more than six bits is decomposed: some of its index bits are replaced by fewer bits that tell
 only as much about them as the table needs. Saturating an index is the commonest case of that.
@@ -10,8 +10,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tagforge.compiler import truth
+from tagforge.compiler.mapping.comparators import at_least
 from tagforge.compiler.mapping.logic import Logic
-from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE, Literal
+from tagforge.compiler.netlist import LUT_INPUTS, Literal
 
 Values = tuple[int, ...]
 _WIDEST_INDEX = 11
@@ -26,21 +27,6 @@ class _Step(NamedTuple):
     last: int
     codes: Values
     values: Values
-
-
-def at_least(logic: Logic, bits: Sequence[Literal], threshold: int) -> Literal:
-    """Whether the unsigned number reaches the threshold."""
-    if threshold <= 0 or threshold >> len(bits):
-        return TRUE if threshold <= 0 else FALSE
-    place, reached = (threshold & -threshold).bit_length() - 1, TRUE
-    # The top bits decide last, so they get the full LUTs and thresholds can share those of the low bits.
-    size = (len(bits) - place - 2) % (LUT_INPUTS - 1) + 2
-    while place < len(bits):
-        chunk = bits[place : place + size]
-        least = 2 * (threshold >> place & (1 << len(chunk)) - 1) + 1
-        reached = logic.lut([reached, *chunk], truth.ones(len(chunk) + 1) >> least << least)
-        place, size = place + size, LUT_INPUTS - 1
-    return reached
 
 
 def look_up(

@@ -1,6 +1,6 @@
 """Fills the LUTs: drops what no output reads, and merges LUTs into their readers where those have room."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -21,8 +21,10 @@ from tagforge.compiler.netlist import (
 )
 
 # What a LUT costs by its inputs: the fewer it has, the likelier it is to share a site.
-PRICES = (0.0, 0.5, 0.5, 0.55, 0.65, 0.75, 1.0)
-SPEED_ROOM = 5
+_PRICES = (0.0, 0.5, 0.5, 0.55, 0.65, 0.75, 1.0)
+
+# Two LUTs that cost less are better paired, and their multiplexer merged into its reader.
+_MUX_FROM = 1.4
 
 
 def settle(logic: Logic, ends: Iterable[Signal]) -> float:
@@ -122,20 +124,22 @@ class _Packer:
         for signal, lut in self._luts.items():
             for source in lut.inputs:
                 self._readers[source].add(signal)
+        self._alike = logic.alike if not in_chains else Counter(lut.inputs for lut in self._luts.values())
         self._muxes: dict[Signal, WideMux] = {}
         self._arms: set[Signal] = set()
 
     def price(self) -> float:
-        return sum(PRICES[len(lut.inputs)] for signal, lut in self._luts.items() if signal not in self._muxes)
+        return sum(self._price(signal) for signal in self._luts if signal not in self._muxes)
 
     def merge_for_area(self) -> None:
-        for most_readers in (1, len(self._luts), len(self._luts)):
+        for signal in list(self._luts):
+            if not self._find_wide_mux(signal):
+                for source in self._luts[signal].inputs:
+                    if source in self._luts and len(self._readers[source]) == 1:
+                        self._merge(source)
+        for _ in range(2):
             for signal in list(self._luts):
-                if len(self._luts[signal].inputs) == 3 and signal not in self._muxes:
-                    self._find_wide_mux(signal)
-            for signal in list(self._luts):
-                if len(self._readers[signal]) <= most_readers:
-                    self._merge(signal)
+                self._merge(signal)
 
     def merge_for_speed(self) -> None:
         """A LUT with room repeats the logic of its last inputs, which costs nothing."""
@@ -147,7 +151,7 @@ class _Packer:
                 cells[signal], arrivals[signal] = lut, clock.after(ready, clock.wide_mux)
                 continue
             has_site = signal in self._in_chains or signal in self._arms or len(lut.inputs) == self._size
-            room = self._size if has_site else min(SPEED_ROOM, self._size - 1)
+            room = self._size if has_site else (self._size - 1) * (self._alike[lut.inputs] < 2)
             while True:
                 last = max((arrivals[source] for source in lut.inputs), default=clock.start)
                 late = {s: own for s in lut.inputs if arrivals[s] == last and type(own := cells[s]) is Lut}
@@ -182,9 +186,13 @@ class _Packer:
                 if lut.table >> (value << lut.inputs.index(condition)) & 1:
                     invert(arm)
 
-    def _find_wide_mux(self, signal: Signal) -> None:
+    def _price(self, signal: Signal) -> float:
+        inputs = self._luts[signal].inputs
+        return 0.5 if len(inputs) < self._size and self._alike[inputs] > 1 else _PRICES[len(inputs)]
+
+    def _find_wide_mux(self, signal: Signal) -> bool:
         lut = self._luts[signal]
-        for place, condition in enumerate(lut.inputs):
+        for place, condition in enumerate(lut.inputs if len(lut.inputs) == 3 else ()):
             supports = [truth.support(half, 3) for half in truth.cofactors(lut.table, place, 3)]
             if sum(map(len, supports)) != 2 or not all(supports) or signal in self._in_chains:
                 continue
@@ -194,22 +202,21 @@ class _Packer:
             ):
                 low, high = (self._muxes[arm].level if arm in self._muxes else 0 for arm in arms)
                 # LUTs with fewer inputs are better merged with the multiplexer, or paired.
-                sizes = sorted(len(self._luts[arm].inputs) for arm in arms)
-                is_full = (
-                    sizes[0] >= self._size - 1
-                    and len({i for a in arms for i in self._luts[a].inputs}) >= self._size
-                )
+                is_full = all(len(self._luts[arm].inputs) >= self._size - 1 for arm in arms)
+                is_full &= len({source for arm in arms for source in self._luts[arm].inputs}) >= self._size
+                is_full &= sum(map(self._price, arms)) > _MUX_FROM
                 if low == high < self._logic.device.mux_levels and (low or is_full):
                     self._muxes[signal] = WideMux((*arms, condition), low + 1)
                     self._arms.update(arms)
-                    return
+                    return True
+        return False
 
     def _merge(self, signal: Signal) -> None:
         luts, readers = self._luts, self._readers
         lut = luts[signal]
         if signal in self._pinned or signal in self._muxes or not readers[signal].isdisjoint(self._muxes):
             return
-        dearer = -PRICES[len(lut.inputs)]
+        dearer, grown = -self._price(signal), Counter[frozenset[Signal]]()
         for reader in readers[signal]:
             partner = luts.get(self._partners.get(reader, 0))
             size = len({*luts[reader].inputs, *lut.inputs, *(partner.inputs if partner else ())}) - 1
@@ -218,7 +225,10 @@ class _Packer:
             if reader in self._in_chains:
                 dearer += (len(luts[reader].inputs), luts[reader].table) == (1, 0b10) and 0.5
             elif reader not in self._arms:
-                dearer += PRICES[size] - PRICES[len(luts[reader].inputs)]
+                dearer -= self._price(reader)
+                grown[frozenset((*luts[reader].inputs, *lut.inputs))] += 1
+        for inputs, count in grown.items():
+            dearer += count * (0.5 if count > 1 and len(inputs) <= self._size else _PRICES[len(inputs) - 1])
         if dearer > 0:
             return
         for source in lut.inputs:
@@ -226,10 +236,12 @@ class _Packer:
         for reader in readers.pop(signal):
             for source in luts[reader].inputs:
                 readers[source].discard(reader)
+            self._alike[luts[reader].inputs] -= 1
             luts[reader] = substituted(luts[reader], {signal: lut})
+            self._alike[luts[reader].inputs] += 1
             for source in luts[reader].inputs:
                 readers[source].add(reader)
-        del luts[signal]
+        self._alike[luts.pop(signal).inputs] -= 1
 
 
 def _drop_unread(logic: Logic) -> None:

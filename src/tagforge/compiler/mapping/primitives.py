@@ -1,5 +1,6 @@
 """Each primitive of the integer model as bits."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import cast
@@ -7,10 +8,11 @@ from typing import cast
 from tagforge.compiler import truth
 from tagforge.compiler.folding import Earlier
 from tagforge.compiler.mapping.clock import Arrival
+from tagforge.compiler.mapping.comparators import at_least, comparator_bank
 from tagforge.compiler.mapping.compressor_plan import Plan
 from tagforge.compiler.mapping.compressor_tree import add_up
 from tagforge.compiler.mapping.logic import Claim, Logic
-from tagforge.compiler.mapping.lookup import at_least, look_up, suits_lut
+from tagforge.compiler.mapping.lookup import look_up, suits_lut
 from tagforge.compiler.mapping.packing import settle
 from tagforge.compiler.mapping.products import product, square
 from tagforge.compiler.mapping.words import EXACT, Sum, Word
@@ -38,6 +40,8 @@ class Mapper:
         self._parts = ["ports"] * len(model.inputs) + list(model.parts)
         self._readers, self._alignments = _demands(model)
         self._suits = _table_offsets(model, self._readers)
+        self._thresholds = _thresholds(model)
+        self._reached: dict[Wire, dict[int, Literal]] = {}
         self._words: dict[tuple[Wire, int], Word] = {}
         self._values: list[Value] = [
             Word.of_twos(self.logic.port(k, port.type.bits), port.type.signed)
@@ -197,8 +201,11 @@ class Mapper:
     def _less(self, a: Wire, b: Wire, wire: Wire) -> Literal:
         for operand, constant, reversed_ in ((a, self._known(b), 0), (b, self._known(a), 1)):
             if constant is not None:
-                word = self._word(operand, 0)
-                return at_least(self.logic, word.bits, constant + reversed_ - word.offset) ^ (not reversed_)
+                if operand not in self._reached:
+                    word, thresholds = self._word(operand, 0), self._thresholds[operand]
+                    bank = comparator_bank(self.logic, word.bits, {own - word.offset for own in thresholds})
+                    self._reached[operand] = {own: bank[own - word.offset] for own in thresholds}
+                return self._reached[operand][constant + reversed_] ^ (not reversed_)
         (bounds,) = ops.Subtract((a, b)).ranges(self._ranges[a], self._ranges[b])
         difference = self._add_up(wire, _sum(self._values[a], self._values[b], -1), bounds, EXACT)
         self.claims.append(({a: 1, b: -1} if a != b else {}, difference))
@@ -244,6 +251,18 @@ def _span(table: ops.Table, indices: Range) -> tuple[int, int]:
     while table.values[last] == table.values[last - 1]:
         last -= 1
     return first, last
+
+
+def _thresholds(model: Model) -> dict[Wire, set[int]]:
+    """For each wire, the constants that it is asked to reach."""
+    thresholds = defaultdict(set)
+    for node in model.nodes:
+        if isinstance(node, ops.Compare):
+            for reversed_, (operand, other) in enumerate((node.operands, node.operands[::-1])):
+                low, high = model.ranges[other]
+                if low == high:
+                    thresholds[operand].add(low + reversed_)
+    return thresholds
 
 
 def _table_offsets(model: Model, readers: list[int]) -> dict[Wire, Callable[[int], bool]]:
