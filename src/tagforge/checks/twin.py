@@ -1,11 +1,9 @@
 """The figures of the Verilog twin: as compiled, as its netlist is on disk, and as Yosys maps `rtl/`."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from tagforge.backends.names import interface
-from tagforge.backends.project import Project
-from tagforge.compiler.cost import Cost, core_cost
+from tagforge.compiler.cost import core_cost
 from tagforge.compiler.device import device_for
 from tagforge.ir.model import Model
 from tagforge.results import Result
@@ -58,20 +56,3 @@ def _result(origin: str, mapped: Mapped, target: Target) -> Result:
         slowest_path_ns=mapped.slowest_path_ns,
         tool=mapped.version if origin == "yosys" else None,
     )
-
-
-MOST_LUTS_TO_MAP = 30_000
-
-
-@dataclass(frozen=True)
-class Twin:
-    project: Project
-    cost: Cost
-    mapped: Result
-
-    def meets_clock(self, target: Target) -> bool:
-        return round(self.mapped.slowest_path_ns or 0.0, 3) <= round(target.clock_ns, 3)
-
-
-def fit_twin(model: Model, target: Target) -> Twin:
-    return Twin(Project({}), core_cost(model, target), compiled_twin(model, target))

@@ -113,7 +113,7 @@ class _Planner:
             return float("inf")
         if shares:
             crowd = max(Counter(own >> tail for own in thresholds).values())
-            pairs = min(len(thresholds) // 2, len(thresholds) - crowd)
+            pairs: float = min(len(thresholds) // 2, len(thresholds) - crowd)
             width = tail - min(map(_zeros, lows))
             tails = max(lows.total() * _TAIL_LUTS, crowd / 8) * max(width, 2)
         else:
