@@ -39,9 +39,10 @@ def board(folder: str | os.PathLike, **traffic: Any) -> Document:
     with folder_lock(folder):
         report = _current_report(folder)
         latency = best_figure(report.results, "rtl", "latency_cycles")[0]
-        if report.checks.get("rtl_sim") != State.PASSED or latency is None:
+        is_right = report.checks.get("rtl_sim") == State.PASSED and report.checks.get("proof") != State.FAILED
+        if not is_right or latency is None:
             raise InputError(
-                f"{folder}: has no Verilog core that passed its simulation. "
+                f"{folder}: has no Verilog core that passed its checks. "
                 "Run `tagforge verify` on it, or build it again."
             )
         model, target = storage.load(folder / "model.json"), report.target

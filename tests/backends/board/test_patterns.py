@@ -225,3 +225,11 @@ def test_wrappers_that_an_earlier_run_wrote_under_other_names_are_removed(forest
     report["files"]["board/tagforge_core.v"] = file_hash(old)
     (forest_copy / "report.json").write_text(json.dumps(report))
     assert "board/tagforge_core.v" not in tagforge.board(forest_copy)["files"] and not old.exists()
+
+
+def test_a_netlist_that_failed_its_proof_goes_onto_no_board(forest_copy):
+    report = json.loads((forest_copy / "report.json").read_text())
+    report["checks"]["proof"] = "failed"
+    (forest_copy / "report.json").write_text(json.dumps(report))
+    with pytest.raises(InputError, match="passed its checks"):
+        tagforge.board(forest_copy)
