@@ -43,7 +43,10 @@ def test_scores_and_decisions_are_written_and_overflows_noted(table, tmp_path, c
     assert "Of 3 rows, some overflow a port, as they would in the core: 1 on 'mass'" in capfd.readouterr().err
 
 
-def test_a_small_job_loads_no_heavy_library(table):
+@pytest.mark.parametrize("copies", [1, 60_000])
+def test_no_job_loads_a_heavy_library(table, copies):
+    table.write_text(TABLE + TABLE.partition("\n")[2] * (copies - 1), encoding="utf-8")
+    tagforge.predict(MODEL, table, note=print)  # compiles the emulator, once for each machine
     script = (
         "import sys; from tagforge.cli import main; main(sys.argv[1:]);"
         "print(sys.modules.keys() & {'numba', 'xgboost', 'tensorflow', 'keras', 'pandas', 'scipy'})"
@@ -51,7 +54,7 @@ def test_a_small_job_loads_no_heavy_library(table):
     done = subprocess.run(
         [sys.executable, "-c", script, "predict", MODEL, table], capture_output=True, text=True
     )
-    assert done.stdout == PREDICTED + "set()\n"
+    assert done.stdout == PREDICTED + PREDICTED.partition("\n")[2] * (copies - 1) + "set()\n"
 
 
 @pytest.mark.parametrize("frac", [-128, -10, -9, -1, 0, 1, 7, 30, 53, 59, 60, 128])
@@ -70,9 +73,9 @@ def test_rows_that_repeat_a_few_values_are_exact_too():
     assert exact_rows(words, [3, -1]).decode() == "".join(f"{a / 8:g},{2 * b}\n" for a, b in words)
 
 
-@pytest.mark.parametrize(("loading_seconds", "threads"), [(0, 1), (100, 1), (100, 2)])
-def test_chunks_and_the_choice_of_emulator_change_nothing(tmp_path, monkeypatch, loading_seconds, threads):
-    monkeypatch.setattr(module, "_LOADING_SECONDS", loading_seconds)
+@pytest.mark.parametrize(("numpy_rows", "threads"), [(0, 2), (6000, 1), (10**6, 1)])
+def test_chunks_and_the_choice_of_emulator_change_nothing(tmp_path, monkeypatch, numpy_rows, threads):
+    monkeypatch.setattr(module, "_rows_in_numpy", lambda model: numpy_rows)
     monkeypatch.setattr(module, "_CELLS_PER_WRITE", 1000)
     monkeypatch.setattr(parquet, "CHUNK_ROWS", 5000)
     model = random_network(5)

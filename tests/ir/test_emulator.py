@@ -1,3 +1,4 @@
+import shutil
 from itertools import product
 
 import numpy as np
@@ -15,7 +16,7 @@ from random_models import (
 from tagforge.errors import InputError
 from tagforge.ir import emulator
 from tagforge.ir.builder import Builder, scores
-from tagforge.ir.emulator import Emulator, kernel
+from tagforge.ir.emulator import Emulator, machine_code, opcodes
 from tagforge.ir.emulator.program import translate
 from tagforge.ir.fixed import FixedType, Overflow, Rounding
 from tagforge.ir.model import Port
@@ -34,7 +35,7 @@ def assert_equals_definition(model, words):
     assert np.array_equal(emulated.run(words[-1:]), expected[-1:]), model.name
 
 
-def opcodes(model):
+def instructions(model):
     return set(translate(model, many_jets=True).code[:, 0])
 
 
@@ -99,7 +100,7 @@ def test_trees_are_tabulated_swept_or_walked():
     trees += [random_tree(rng, builder.ranges[:1], 1, 5) for _ in range(4)]
     wires = builder.forest(builder.inputs, trees, [5, -5])
     model = builder.finish("trees", scores(wires + add_forest(rng, builder, wires), 0))
-    assert opcodes(model) >= {kernel.TABLE, kernel.TWO_LEVELS, kernel.BRANCH, kernel.WALK}
+    assert instructions(model) >= {opcodes.TABLE, opcodes.TWO_LEVELS, opcodes.BRANCH, opcodes.WALK}
     assert_equals_definition(model, random_words(model, 300))
 
 
@@ -120,6 +121,25 @@ def test_ports_quantize_as_their_types_do(dtype):
     )
     values = np.broadcast_to(column[:, None], (len(column), len(types)))
     assert np.array_equal(Emulator(model).predict(values), model.to_values(model.to_words(values)))
+
+
+def test_the_emulator_needs_no_linker_and_replaces_a_damaged_library(monkeypatch, tmp_path):
+    for name in ("kernel.py", "opcodes.py", "machine_code.py"):
+        (tmp_path / name).touch()
+    monkeypatch.setattr(machine_code, "_HERE", tmp_path)
+    monkeypatch.setattr(machine_code, "_function", machine_code._function.__wrapped__)
+    model = random_network(3)
+    words = random_words(model, 40)
+    with monkeypatch.context() as patch:
+        patch.setenv("TAGFORGE_GXX", "absent")
+        assert np.array_equal(Emulator(model).run(words), model.evaluate(words))
+    assert not list(tmp_path.rglob("*.so"))
+    Emulator(model).run(words)
+    (library,) = tmp_path.rglob("*.so")
+    monkeypatch.setattr(machine_code, "_HERE", copy := shutil.copytree(tmp_path, tmp_path / "copy"))
+    (copy / library.relative_to(tmp_path)).write_text("damaged")
+    assert np.array_equal(Emulator(model).run(words), model.evaluate(words))
+    assert (copy / library.relative_to(tmp_path)).stat().st_size > 1000
 
 
 def test_threads_and_layouts_change_nothing(monkeypatch):

@@ -71,7 +71,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal's encoding may lack τ, and a file's name may be no text at all.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Python's last search for garbage would take a quarter of a second once Numba is loaded.
+    # Searching for garbage takes a tenth of the imports' time, and a quarter of a second at the exit.
+    gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     arguments = sys.argv[1:] if arguments is None else arguments
     # One verb need not wait for the modules that declare the others' options.

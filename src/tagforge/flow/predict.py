@@ -3,10 +3,9 @@
 import csv
 import io
 import os
-import time
+import sys
 import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,16 +13,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.errors import InputError
-from tagforge.ir import storage
+from tagforge.ir import ops, storage
 from tagforge.ir.emulator import Emulator
 from tagforge.ir.model import Model
 from tagforge.jets.port_values import port_values
 from tagforge.system.cache import recorded_output
-from tagforge.system.progress import progress
 from tagforge.tables.csv_output import exact_rows
-from tagforge.tables.source import CHUNK_ROWS
 
-_LOADING_SECONDS = 0.5
+# A small job stays in NumPy, so that it never waits for the emulator to be compiled. In operations on a word:
+_LOADING_OPERATIONS, _OPERATIONS_PER_LEVEL, _OPERATIONS_PER_NODE_TRANSLATED = 5_000_000, 8, 600
 _NUMPY_ROWS, _NUMPY_WORDS = 4096, 1 << 21
 _CELLS_PER_WRITE = 1 << 16
 _OTHER_FORMATS = (".parquet", ".root", ".h5", ".hdf5", ".npz", ".npy", ".json", ".gz", ".xlsx")
@@ -77,31 +75,52 @@ def write_csv(model: Model, chunks: Chunks, file: IO[bytes], threads: int | None
 
 
 def _outputs(model: Model, chunks: Chunks, threads: int | None) -> Iterator[NDArray[np.float64]]:
-    emulator = Emulator(model, threads)
+    """In NumPy, until so many rows have come that the compiled emulator pays."""
+    emulator, rows = Emulator(model, threads), _rows_in_numpy(model)
+    step = min(_NUMPY_ROWS, 1 + _NUMPY_WORDS // len(model.ranges))
+    for values in chunks:
+        if (rows := rows - len(values)) < 0:
+            yield emulator.predict(values)
+            yield from map(
+                emulator.predict, _counted(_read_ahead(chunks) if emulator.threads > 1 else chunks)
+            )
+            return
+        yield from (model.predict(values[start : start + step]) for start in range(0, len(values), step))
+
+
+def _rows_in_numpy(model: Model) -> int:
+    sizes = [len(tree.feature) for node in model.nodes if isinstance(node, ops.Forest) for tree in node.trees]
+    weights = sum(
+        len(node.biases) * len(node.operands) for node in model.nodes if isinstance(node, ops.Dense)
+    )
+    levels = len(model.ranges) + sum(size.bit_length() for size in sizes)
+    loading = _LOADING_OPERATIONS + _OPERATIONS_PER_NODE_TRANSLATED * sum(sizes)
+    return loading // (weights + _OPERATIONS_PER_LEVEL * levels)
+
+
+def _counted(chunks: Chunks) -> Chunks:
+    if not sys.stderr.isatty():
+        # Importing the bar takes as long as 200,000 rows.
+        yield from chunks
+        return
+    from tagforge.system.progress import progress
+
     with progress("Predicting") as bar:
-        for number, values in enumerate(_read_ahead(chunks) if emulator.threads > 1 else chunks):
-            may_be_all = number == 0 and len(values) < CHUNK_ROWS
-            yield _without_loading(emulator, values) if may_be_all else emulator.predict(values)
+        for values in chunks:
+            yield values
             bar.update(len(values))
 
 
 def _read_ahead(chunks: Chunks) -> Chunks:
+    if (values := next(chunks, None)) is None:
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, chunks, None)
-        while (values := coming.result()) is not None:
+        while values is not None:
             coming = reader.submit(next, chunks, None)
             yield values
-
-
-def _without_loading(emulator: Emulator, values: NDArray[np.floating]) -> NDArray[np.float64]:
-    """In NumPy, unless the first rows show that loading the compiled emulator pays."""
-    model = emulator.model
-    step = min(_NUMPY_ROWS, 1 + _NUMPY_WORDS // len(model.ranges))
-    started = time.thread_time()
-    first, rest = model.predict(values[:step]), range(step, len(values), step)
-    if (time.thread_time() - started) * len(rest) > _LOADING_SECONDS:
-        return emulator.predict(values)
-    return np.concatenate([first, *(model.predict(values[start : start + step]) for start in rest)])
+            values = coming.result()
 
 
 def _header(model: Model) -> bytes:

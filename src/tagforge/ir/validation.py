@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from tagforge.ir import ops
 from tagforge.ir.fixed import MAX_BITS, Range
 from tagforge.ir.model import Model
@@ -69,9 +67,9 @@ def _check_tree(tree: ops.Tree, forest: ops.Forest, place: str) -> None:
         raise Invalid(f"{place} adds to score {tree.output}, which the forest does not have")
     if max(tree.feature) >= len(forest.operands):
         raise Invalid(f"{place} splits on feature {max(tree.feature)}, which the forest does not have")
-    splits = np.flatnonzero(np.array(tree.feature) != ops.LEAF)
-    children = np.array([tree.left, tree.right])[:, splits]
-    if (children <= splits).any() or not np.array_equal(np.sort(children, axis=None), np.arange(1, size)):
+    splits = [k for k, feature in enumerate(tree.feature) if feature != ops.LEAF]
+    children = [child for side in (tree.left, tree.right) for k in splits if (child := side[k]) > k]
+    if len(children) != 2 * len(splits) or sorted(children) != [*range(1, size)]:
         raise Invalid(f"{place} is not a tree: each node but the first needs one parent, listed before it")
     if len(splits) > MAX_TREE_DEPTH and tree.depth > MAX_TREE_DEPTH:
         raise Invalid(f"{place} is {tree.depth} levels deep and the limit is {MAX_TREE_DEPTH}")

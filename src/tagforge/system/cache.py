@@ -40,7 +40,7 @@ def _plain(item: object) -> object:
 
 def remember(step: str, inputs: object, compute: Callable[[], str]) -> str:
     """A cache that is damaged, full or read-only costs time and nothing else."""
-    path = _folder() / f"{step}-{digest(inputs)}.step"
+    path = cache_folder() / "steps" / f"{step}-{digest(inputs)}.step"
     with contextlib.ExitStack() as stack:
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -64,7 +64,9 @@ def recorded_output(path: Path) -> Iterator[Path]:
 
     Any other file there is replaced only if it is empty, or equal to the new one.
     """
-    record = _folder() / f"output-{hashlib.sha256(os.fsencode(path.resolve())).hexdigest()}.step"
+    record = (
+        cache_folder() / "steps" / f"output-{hashlib.sha256(os.fsencode(path.resolve())).hexdigest()}.step"
+    )
     with atomic_output(path, lambda _: True) as scratch:
         yield scratch
         harmless = [new := str(file_hash(scratch)), hashlib.sha256().hexdigest()]
@@ -80,9 +82,9 @@ def recorded_output(path: Path) -> Iterator[Path]:
         record.write_text(new)
 
 
-def _folder() -> Path:
+def cache_folder() -> Path:
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(os.environ.get("TAGFORGE_CACHE") or Path(home, "tagforge")) / "steps"
+    return Path(os.environ.get("TAGFORGE_CACHE") or Path(home, "tagforge"))
 
 
 def _checksum(content: bytes) -> bytes:

@@ -2,29 +2,23 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import IO
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 from numpy.typing import NDArray
 
 from tagforge.errors import InputError
 from tagforge.tables.arrow import to_numpy
-from tagforge.tables.csv_layout import EITHER_WAY, SAMPLE_LINES, Layout, find_layout, tidied
+from tagforge.tables.csv_layout import SAMPLE_LINES, Layout, find_layout, tidied
 from tagforge.tables.opening import unpacked
-from tagforge.tables.source import Source, folded
+from tagforge.tables.source import Source
 
 MAX_LINE = 1 << 20
 _BLOCK = 1 << 23
-_MAY_BE_TEXT = ("label", "process", "event")
-_DECIMAL = r"^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
-_GROUPED = r"^[-+]?[1-9]\d{0,2}((%s\d{3})+%s\d*|(%s\d{3}){2,})$"
-_SPACED = r"^[-+]?[1-9]\d{0,2}(['\x{a0}\x{202f} ]\d{3})+([.,]\d*)?$"
 
 
 @contextmanager
@@ -41,9 +35,9 @@ def open_source(path: Path, wanted: Sequence[str]) -> Iterator[Source]:
         def chunks(positions: Sequence[int]) -> Iterator[list[NDArray]]:
             rows = 0
             for block in _blocks(path, file, "".join(head[layout.header_lines :])):
-                cells = _cells(path, block, layout, rows)
-                yield [_column(path, cells[position], layout, position, rows) for position in positions]
-                rows += len(cells[0])
+                columns = _columns(path, block, layout, positions, rows)
+                rows += len(columns[0])
+                yield columns
 
         yield Source(layout.columns, layout.numeric, chunks)
 
@@ -67,9 +61,13 @@ def _blocks(path: Path, file: IO[str], start: str) -> Iterator[str]:
         yield block + more.getvalue()
 
 
-def _cells(path: Path, block: str, layout: Layout, rows_before: int) -> list[pa.Array]:
-    """Every column as text, without the blank rows."""
-    names = [str(position) for position in range(len(layout.columns))]
+def _columns(
+    path: Path, block: str, layout: Layout, positions: Sequence[int], rows_before: int
+) -> list[NDArray]:
+    content, names = (
+        tidied(block, layout.separator).encode() or b"\n",
+        [*map(str, range(len(layout.columns)))],
+    )
     uneven = []
 
     def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
@@ -77,74 +75,35 @@ def _cells(path: Path, block: str, layout: Layout, rows_before: int) -> list[pa.
             uneven.append(row)
         return "error" if uneven else "skip"
 
-    try:
+    def read(wanted: Sequence[str], kind: pa.DataType) -> list[pa.Array]:
         table = arrow_csv.read_csv(
-            pa.BufferReader(f"{tidied(block, layout.separator)}\n".encode()),
+            pa.BufferReader(content),
             arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=8 * _BLOCK),
             arrow_csv.ParseOptions(
                 delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
             ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            arrow_csv.ConvertOptions(
+                column_types=dict.fromkeys(wanted, kind),
+                include_columns=wanted,
+                null_values=[],
+                check_utf8=False,
+            ),
         )
+        return [column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table]
+
+    if "," not in layout.marks and all(layout.numeric[position] for position in positions):
+        with suppress(pa.ArrowInvalid):
+            return [*map(to_numpy, read([names[position] for position in positions], pa.float64()))]
+    # Imported late, as plain numbers do without it.
+    from tagforge.tables.csv_cells import read_cells
+
+    try:
+        cells = read(names, pa.string())
     except pa.ArrowInvalid:
-        for row in uneven:
+        for row in uneven[:1]:
             raise InputError(
                 f"{path}: row {rows_before + row.number} ({row.text[:60]!r}) has {row.actual_columns} cells "
                 f"and the header {len(names)}. Complete or remove it."
             ) from None
         raise
-    columns = [column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table]
-    filled = np.zeros(len(table), dtype=bool)
-    for column in columns:
-        filled |= to_numpy(pc.utf8_length(pc.utf8_trim_whitespace(column))) > 0
-        if filled.all():
-            return columns
-    return [column.filter(pa.array(filled)) for column in columns]
-
-
-def _column(path: Path, cells: pa.Array, layout: Layout, position: int, rows_before: int) -> NDArray:
-    name = layout.columns[position]
-    if folded(name) in _MAY_BE_TEXT and not layout.numeric[position]:
-        return to_numpy(cells)
-    if "," not in layout.marks:
-        try:
-            return to_numpy(cells.cast(pa.float64()))
-        except pa.ArrowInvalid:
-            pass
-
-    def refuse(bad: pa.Array, cause: str) -> None:
-        for row in np.flatnonzero(to_numpy(bad))[:1]:
-            cell = cells[row].as_py().strip()[:60]
-            fault = f"{cell!r} {cause}" if cell else "the value is missing. Fill it in or remove the row"
-            raise InputError(f"{path}: row {rows_before + row + 1}, column {name!r}: {fault}.")
-
-    text = pc.replace_substring(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), "−", "-")
-    if layout.marks != {","}:
-        refuse(_either_way(text, ","), "may have a decimal comma or thousands. Write it with a decimal point")
-    if "," in layout.marks:
-        refuse(
-            _either_way(text, "."), "may have a decimal point or thousands. Use one decimal mark throughout"
-        )
-    text = _plain_numbers(text)
-    refuse(
-        pc.invert(pc.match_substring_regex(text, _DECIMAL)), "is not a number. Correct it or remove the row"
-    )
-    return to_numpy(text.cast(pa.float64()))
-
-
-def _either_way(text: pa.Array, mark: str) -> pa.Array:
-    return pc.match_substring_regex(text, EITHER_WAY.replace("[.,]", f"[{mark}]"))
-
-
-def _plain_numbers(text: pa.Array) -> pa.Array:
-    """Without marks between thousands, with a decimal point, and with 1 and 0 for true and false."""
-    for pattern, marks in (
-        (_GROUPED % (",", r"\.", ","), ","),
-        (_GROUPED % (r"\.", ",", r"\."), r"\."),
-        (_SPACED, r"[^-+.,\d]"),
-    ):
-        grouped = pc.match_substring_regex(text, pattern)
-        if grouped.true_count:
-            text = pc.if_else(grouped, pc.replace_substring_regex(text, marks, ""), text)
-    text = pc.replace_substring_regex(pc.replace_substring_regex(text, "^true$", "1"), "^false$", "0")
-    return pc.replace_substring(text, ",", ".")
+    return read_cells(path, cells, layout, positions, rows_before)

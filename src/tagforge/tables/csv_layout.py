@@ -59,8 +59,11 @@ def find_layout(path: object, lines: Sequence[str], wanted: Sequence[str]) -> La
 
     if not filled:
         raise InputError(f"{path}: holds no table. Give a header that names the columns, then a row per jet.")
-    present = [each for each in SEPARATORS if each == "," or any(each in line for line in titles)]
-    separator, header = max(((each, k) for each in present for k in range(len(titles))), key=merit)
+    worded = [
+        k for k, line in enumerate(titles) if not k or re.search(r"[^\W\d]", re.sub(r"\d[eE]", "", line))
+    ]
+    present = [each for each in SEPARATORS if each == "," or any(each in titles[k] for k in worded)]
+    separator, header = max(((each, k) for each in present for k in worded), key=merit)
     names = _cells(titles[header], separator)
     if all(map(_is_number, filter(None, names))) or any(map(_HAS_DECIMALS.fullmatch, names)):
         raise InputError(

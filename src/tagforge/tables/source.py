@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from tagforge.errors import InputError
 
-CHUNK_ROWS = 1 << 17
+CHUNK_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)

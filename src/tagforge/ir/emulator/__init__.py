@@ -1,25 +1,23 @@
 """The bit-accurate emulator: one compiled interpreter for all models, vectorised over jets."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tagforge.errors import InputError
+from tagforge.ir.emulator import opcodes
+from tagforge.ir.emulator.machine_code import Interpreter
+from tagforge.ir.emulator.program import Program, port_table, translate
 from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
 from tagforge.system.process import usable_cores
-
-if TYPE_CHECKING:
-    from tagforge.ir.emulator.program import Program
 
 _MANY_JETS = 16
 # In instructions times jets: a task takes some milliseconds, so threads pay and Ctrl-C is heard.
 _TASK_SIZE = 1 << 25
 _WORDS, _SINGLE, _DOUBLE = np.dtype(np.int64), np.dtype(np.float32), np.dtype(np.float64)
+_GIVEN = {_WORDS: opcodes.GIVEN_WORDS, _SINGLE: opcodes.GIVEN_SINGLE, _DOUBLE: opcodes.GIVEN_DOUBLE}
 _Run = Callable[[NDArray, NDArray], bool]
 
 
@@ -49,7 +47,7 @@ class Emulator:
                 f"An array of shape {rows.shape} does not fit {len(self.model.inputs)} ports. "
                 "Give one row per jet and one column per port."
             )
-        if not rows.flags.aligned:
+        if not rows.flags.aligned or min(rows.strides) < 0:
             rows = rows.copy()
         key = (len(rows) >= _MANY_JETS, rows.dtype)
         run, task_rows = self._runs.get(key) or self._runs.setdefault(key, self._prepare(*key))
@@ -65,6 +63,8 @@ class Emulator:
         starts = range(0, len(rows), task_rows)
         if self.threads == 1:
             return all(map(task, starts))
+        from concurrent.futures import ThreadPoolExecutor
+
         pool = ThreadPoolExecutor(self.threads)
         try:
             return all(pool.map(task, starts))
@@ -72,26 +72,16 @@ class Emulator:
             pool.shutdown(cancel_futures=True)
 
     def _prepare(self, many_jets: bool, given: np.dtype) -> tuple[_Run, int]:
-        # Importing Numba takes longer than a small job.
-        from tagforge.ir.emulator import kernel
-        from tagforge.ir.emulator.program import port_table, translate
-
         if many_jets not in self._programs:
             self._programs[many_jets] = translate(self.model, many_jets)
         program, takes_words = self._programs[many_jets], given == _WORDS
         steps = [1.0 if takes_words else 2.0**-output.frac for output in self.model.outputs]
-        run = partial(
-            kernel.interpreter(program.pool.dtype, given),
-            program.code,
-            program.pool,
-            program.registers,
-            port_table(self.model, takes_words),
-            np.column_stack([program.outputs, steps]),
-        )
+        outputs, ports = np.column_stack([program.outputs, steps]), port_table(self.model, takes_words)
+        run = Interpreter(program, ports, outputs, _GIVEN[given])
         # A port costs about as much as eight instructions, and a walk as much as a thousand.
-        walks = np.count_nonzero(program.code[:, 0] == kernel.WALK)
+        walks = np.count_nonzero(program.code[:, 0] == opcodes.WALK)
         cost = len(program.code) + 8 * len(self.model.inputs) + 1000 * walks
-        return run, kernel.BLOCK * max(1, _TASK_SIZE // int(cost) // kernel.BLOCK)
+        return run, opcodes.BLOCK * max(1, _TASK_SIZE // int(cost) // opcodes.BLOCK)
 
     def _refusal(self, rows: NDArray) -> InputError:
         if rows.dtype == _WORDS:

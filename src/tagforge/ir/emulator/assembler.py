@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tagforge.ir.emulator import kernel
+from tagforge.ir.emulator import opcodes
 
 Register = int
 
@@ -28,7 +28,7 @@ class Assembler:
             to = self._free.pop()
         elif to is None:
             to, self.registers = self.registers, self.registers + 1
-        unused, zeros = (0,) * (kernel.OPERANDS - len(operands)), (0,) * (kernel.CONSTANTS - len(constants))
+        unused, zeros = (0,) * (opcodes.OPERANDS - len(operands)), (0,) * (opcodes.CONSTANTS - len(constants))
         self._code.append((op, to, *operands, *unused, *constants, *zeros))
         return to
 
@@ -38,14 +38,16 @@ class Assembler:
 
     def accumulate(self, total: Register, terms: Sequence[tuple[Register, int]]) -> None:
         """Add weighted registers. Sums may wrap on the way, since the result fits."""
-        for start in range(0, len(terms), kernel.OPERANDS):
-            group = list(terms[start : start + kernel.OPERANDS])
-            operands, weights = zip(*group, *[(group[0][0], 0)] * (kernel.OPERANDS - len(group)), strict=True)
-            self.emit(kernel.ACCUMULATE, operands, *weights, to=total)
+        for start in range(0, len(terms), opcodes.OPERANDS):
+            group = list(terms[start : start + opcodes.OPERANDS])
+            operands, weights = zip(
+                *group, *[(group[0][0], 0)] * (opcodes.OPERANDS - len(group)), strict=True
+            )
+            self.emit(opcodes.ACCUMULATE, operands, *weights, to=total)
 
     def look_up(self, index: Register, start: int, values: ArrayLike) -> Register:
         size = np.size(values)
-        return self.emit(kernel.TABLE, [index], self.store(values), start, start + size - 1)
+        return self.emit(opcodes.TABLE, [index], self.store(values), start, start + size - 1)
 
     def store(self, values: ArrayLike) -> int:
         """Append to the pool of constants, and return where they start."""
@@ -54,5 +56,5 @@ class Assembler:
         return self.pool_size - len(self._pool[-1])
 
     def finish(self) -> tuple[NDArray, NDArray]:
-        code = np.array(self._code, np.int64).reshape(-1, 2 + kernel.OPERANDS + kernel.CONSTANTS)
+        code = np.array(self._code, np.int64).reshape(-1, 2 + opcodes.OPERANDS + opcodes.CONSTANTS)
         return code.astype(self.word), np.concatenate(self._pool)

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tagforge.ir.emulator import kernel
+from tagforge.ir.emulator import opcodes
 from tagforge.ir.emulator.assembler import Assembler, Register
 from tagforge.ir.fixed import Range
 from tagforge.ir.ops import LEAF, Forest, Tree
@@ -25,7 +25,7 @@ _MOST_TABLE_ENTRIES = 1 << 20
 def emit_forest(
     asm: Assembler, forest: Forest, operands: Sequence[Register], ranges: Sequence[Range], many_jets: bool
 ) -> list[Register]:
-    totals = [asm.emit(kernel.FILL, (), base) for base in forest.base]
+    totals = [asm.emit(opcodes.FILL, (), base) for base in forest.base]
     by_output = defaultdict(list)
     for tree in forest.trees:
         by_output[tree.output].append(tree)
@@ -39,11 +39,11 @@ def emit_forest(
                 terms.append(_sweep(asm, tree, operands))
             else:
                 walked.append(tree)
-            if len(terms) == kernel.OPERANDS:
+            if len(terms) == opcodes.OPERANDS:
                 _add(asm, totals[output], terms)
         _add(asm, totals[output], terms)
         walked.sort(key=lambda tree: len(tree.feature))
-        together = _LARGE_TREES_IN_CACHE if many_jets else kernel.WALKED_TOGETHER
+        together = _LARGE_TREES_IN_CACHE if many_jets else opcodes.WALKED_TOGETHER
         for start in range(0, len(walked), together):
             _walk(asm, walked[start : start + together], operands, totals[output])
     return totals
@@ -82,16 +82,16 @@ def _sweep(asm: Assembler, tree: Tree, operands: Sequence[Register]) -> Register
 
     def subtree(node: int) -> Register:
         if feature[node] == LEAF:
-            return asm.emit(kernel.FILL, (), value[node])
+            return asm.emit(opcodes.FILL, (), value[node])
         x, cut, low, high = operands[feature[node]], threshold[node], left[node], right[node]
         if (a := as_split(low, x)) and (b := as_split(high, x)):
-            return asm.emit(kernel.TWO_LEVELS, (x, a[0], b[0]), cut, a[1], b[1], *a[2:], *b[2:])
+            return asm.emit(opcodes.TWO_LEVELS, (x, a[0], b[0]), cut, a[1], b[1], *a[2:], *b[2:])
         if feature[low] == LEAF:
-            op, leaf, parts = kernel.LEAF_IF_LESS, value[low], [subtree(high)]
+            op, leaf, parts = opcodes.LEAF_IF_LESS, value[low], [subtree(high)]
         elif feature[high] == LEAF:
-            op, leaf, parts = kernel.LEAF_UNLESS_LESS, value[high], [subtree(low)]
+            op, leaf, parts = opcodes.LEAF_UNLESS_LESS, value[high], [subtree(low)]
         else:
-            op, leaf, parts = kernel.BRANCH, 0, [subtree(low), subtree(high)]
+            op, leaf, parts = opcodes.BRANCH, 0, [subtree(low), subtree(high)]
         result = asm.emit(op, (x, *parts), cut, leaf)
         asm.release(*parts)
         return result
@@ -111,4 +111,4 @@ def _walk(asm: Assembler, trees: Sequence[Tree], operands: Sequence[Register], t
             threshold = min(max(tree.threshold[node], least), most)
             rows.append((operands[tree.feature[node]], threshold, start + 4 * len(queue), 0))
             queue += ((tree, tree.left[node], depth + 1), (tree, tree.right[node], depth + 1))
-    asm.emit(kernel.WALK, (), asm.store(rows), len(trees), queue[-1][2], to=total)
+    asm.emit(opcodes.WALK, (), asm.store(rows), len(trees), queue[-1][2], to=total)
