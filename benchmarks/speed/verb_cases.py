@@ -12,7 +12,7 @@ import xgboost
 import tagforge
 from benchmarks.jets.features import write_jets
 from benchmarks.measuring import TAGFORGE, measure
-from benchmarks.speed.predict import CORE, write_rows
+from benchmarks.speed.predict import CORE, XGBOOST_PREDICT, write_rows
 from tagforge.backends.hls.headers import hls4ml_templates
 from tagforge.dataset import JET_FEATURES
 from tagforge.flow.build import SAMPLE
@@ -23,19 +23,6 @@ SIZES = ("tiny", "usual", "tenfold")
 TREES, BUILD_ROWS = (1, 10, 100), (200, 20_000, 200_000)
 RECIPE = "format: 1\nforest: {rounds: 50, max_depth: 4}\n"
 
-# XGBoost and Arrow would import these two if they are installed, which takes longer than a million rows.
-XGBOOST_PREDICT = """
-import sys
-sys.modules['sklearn'] = sys.modules['pandas'] = None
-import numpy as np, pyarrow as pa, pyarrow.csv, pyarrow.parquet as pq, xgboost
-booster = xgboost.Booster(model_file='{forest}')
-with pa.csv.CSVWriter('out/scores.csv', pa.schema([('score_0', pa.float32())])) as file:
-    for rows in pq.ParquetFile('{table}', pre_buffer=False).iter_batches(columns=booster.feature_names):
-        values = np.array([np.from_dlpack(column) for column in rows.columns]).T
-        margins = booster.inplace_predict(values, predict_type='margin', validate_features=False)
-        column = pa.Array.from_buffers(pa.float32(), len(margins), [None, pa.py_buffer(margins)])
-        file.write(pa.table({{'score_0': column}}))
-"""
 # The usual route to a checked HLS project. Its one type holds the words of all our ports.
 CONIFER_BUILD = """
 import os, sys

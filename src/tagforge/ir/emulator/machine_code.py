@@ -116,7 +116,7 @@ def _link(bits: int, linker: str, library: Path) -> None:
             "c",
             "stubs.c",
             "-o",
-            library,
+            str(library),
         ]
         run(command, cwd=folder, timeout_s=120).check("linking the emulator")
 
