@@ -1,6 +1,5 @@
 """Compiles a quantized Deep Sets network with alkaid, and counts it by the rules that hold for our cores."""
 
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -8,10 +7,10 @@ from alkaid.converter import trace_model
 from alkaid.trace import FVariable, trace
 from alkaid.types import CombLogic
 
-from benchmarks.constituents.deep_sets.inputs import PORTS, Fields, wires
+from benchmarks.constituents.deep_sets.inputs import Fields, wires
 from benchmarks.constituents.deep_sets.network import signals, size_wires
 from benchmarks.constituents.deep_sets.trials import Shape
-from benchmarks.frontier.peers.synthesis import Core
+from benchmarks.frontier.peers.synthesis import measure_roomy
 
 _CALIBRATION_ROWS = 16_384
 _quantize = FVariable.quantize
@@ -41,7 +40,5 @@ def emulate(logic: CombLogic, words: np.ndarray) -> np.ndarray:
 
 def measure(logic: CombLogic, words: np.ndarray) -> dict:
     """Maps the design, and compares its Verilog with the emulator on the first of `words`."""
-    problem = SimpleNamespace(ports=PORTS, words={"test": words}, signals=lambda rows, _: rows)
-    figures = Core(logic, problem, log_bits=0, restated=True).measure_roomy()
-    del figures["logarithm_lut"]  # They are ports here.
+    figures = measure_roomy(logic, words)
     return figures | {"rtl_sim": "passed"}

@@ -112,7 +112,7 @@ def core(sweep: Sweep, checkpoint: int, mapped: bool, jets: Jets) -> dict:
     point = {"sweep": sweep.name, "checkpoint": checkpoint, "all_logic_counted": not sweep.shape.reads_helps}
     point |= once(name, compile_)
     if not mapped:
-        return point | {"origin": "estimate", "lut": None, "rtl_sim": "not run"}
+        return point | {"origin": "estimate", "yosys_lut": None, "rtl_sim": "not run"}
     figures = once(f"{name}-yosys", lambda: measure(CombLogic.load(path), port_words(jets.tables["test"])))
     return point | {"origin": "yosys"} | figures | {"cpu_s": point["cpu_s"] + figures["cpu_s"]}
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from tagforge.circuits.logarithm import segment_log_code, segment_logarithm
 from tagforge.ir.builder import Builder
+from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Model, Output, Port
 
 _OCTAVES = 2
@@ -27,9 +28,9 @@ def codes(words: np.ndarray, port_shapes: list[tuple[int, ...]]) -> np.ndarray:
     return np.stack([segment_log_code(column, *shape) for column, shape in columns], axis=1)
 
 
-def model(ports: tuple[Port, ...], port_shapes: list[tuple[int, ...]], used: list[tuple[int, int]]) -> Model:
+def model(port_shapes: list[tuple[int, ...]], used: list[tuple[int, int]]) -> Model:
     """Only the bits that the peer reads: `used` holds each code's lowest bit and width."""
-    builder = Builder(ports)
+    builder = Builder([Port(f"word_{k}", FixedType(False, 16, 16)) for k in range(len(port_shapes))])
     outputs = [
         Output(f"code_{k}", builder.bit_field(segment_logarithm(builder, k, *shape), lowest, width), -lowest)
         for k, (shape, (lowest, width)) in enumerate(zip(port_shapes, used, strict=True))

@@ -8,11 +8,15 @@ import numpy as np
 from alkaid.trace import FVArray, trace
 from alkaid.types import CombLogic
 
+from benchmarks.frontier.peers.sweeps import NetworkSweep
+
 # `hard_dc`: how many adders deeper than the shallowest tree a shared sum may be. alkaid's default is 5.
 OPTIONS = ({"hard_dc": 5}, {"hard_dc": 0})
 
 
-def to_logic(arrays: dict[str, np.ndarray], training_signals: np.ndarray, options: dict) -> CombLogic:
+def traced(
+    sweep: NetworkSweep, arrays: dict[str, np.ndarray], training_signals: np.ndarray, options: dict
+) -> CombLogic:
     """Like `hgq.utils.trace_minmax`, this sizes wires by the training rows. They wrap beyond."""
     n_layers = sum(name.startswith("kernel") for name in arrays)
     scales = 2.0 ** -arrays["shifts"]

@@ -1,35 +1,42 @@
-"""Places an alkaid design's registers by the delays of our timing walk.
+"""Places an alkaid design's registers by the compiler's delays.
 
-alkaid's own delay model follows Vivado, where adding a constant and a ReLU take no time. Judged by the
-walk, its stages would be uneven, and the peer would lose cycles to our rules and not to our method.
+alkaid's own delay model follows Vivado, where adding a constant and a ReLU take no time. Judged by
+ours, its stages would be uneven, and the peer would lose cycles to our rules and not to our method.
 """
 
 import re
+from math import log2
 
 from alkaid.trace.passes.order import canon_sort_map
 from alkaid.types import CombLogic, Op
 
-from tagforge.compiler import delays
+from tagforge.compiler.device import device_for
+from tagforge.target import Target
 
 # Per operation: its stage, counted from 1, and the picoseconds into that stage at which it ends.
 Plan = tuple[tuple[int, int], ...]
 
-_LUT = delays.GENERAL_NET + delays.LUT
-_ADDER = _LUT + delays.DEDICATED_NET + delays.CARRY_FROM_DATA
-_SUMS = {0: _ADDER, 1: _ADDER, 4: _ADDER - delays.LUT, 11: _ADDER + _LUT}
-# By opcode: negation, ReLU, multiplexer, table, and the bitwise ones. Several of those fit a LUT.
-_OTHERS = {-2: _ADDER, 2: _LUT, 6: _LUT // 2, 8: _LUT, 9: _LUT // 2, 10: _LUT // 2}
+DELAYS = device_for(Target().part).delays
+_OVERHEAD_PS = DELAYS.clock_to_q + DELAYS.setup + DELAYS.detour
+STAGE_PS = 1000 * Target().usable_ns - _OVERHEAD_PS
+_LUT = DELAYS.net + DELAYS.net_per_doubling + DELAYS.lut
+_ADDER = _LUT + DELAYS.dedicated_net + DELAYS.carry_from_data
+_SUMS = {0: _ADDER, 1: _ADDER, 4: _ADDER - DELAYS.lut, 11: _ADDER + _LUT}
+# By opcode: negation, ReLU, multiplexer, and the bitwise ones. Several of those fit a LUT.
+_OTHERS = {-2: _ADDER, 2: _LUT, 6: _LUT // 2, 9: _LUT // 2, 10: _LUT // 2}
 _CONSTANT = 5
-_REGISTER = re.compile(r"logic_\.(?:INTERNAL_logic([1-9]\d*)_inp|model_out)\[(\d+)\]")
+_REGISTER = re.compile(r"(?:INTERNAL_logic([1-9]\d*)_inp|model_out)\[(\d+)\]")
 
 
 def _delay(op: Op, ops: list[Op]) -> int:
     if op.opcode in (0, 1) and op.cost == 0:  # The operands do not overlap.
         return 0
+    if op.opcode == 8:  # Each bit of a table's address goes to all its bits.
+        return DELAYS.net + round(DELAYS.net_per_doubling * log2(max(op.cost, 1))) + DELAYS.lut
     if op.opcode not in _SUMS:
         return _OTHERS.get(op.opcode, 0)
     # The carries of chained adders ripple side by side, so only half of each chain counts.
-    delay = _SUMS[op.opcode] + (sum(op.qint.kif) - 1) // 8 * delays.CARRY4_FROM_CARRY
+    delay = _SUMS[op.opcode] + (sum(op.qint.kif) - 1) // 8 * DELAYS.carry_from_carry // 2
     if op.opcode == 1:
         minuend, subtrahend = (ops[k].qint.step for k in op.input_ids)
         delay += _LUT * (subtrahend * 2.0 ** op.data[0] < minuend)  # The lowest bits form a borrow.
@@ -88,7 +95,7 @@ class Placer:
             k = layouts[int(found[1] or 0) - 1][int(found[2])]
             while not self._delays[k] and self.logic.ops[k].input_ids:
                 k = max(self.logic.ops[k].input_ids, key=plan.__getitem__)
-            self._lateness[k] = max(self._lateness[k], round(1000 * ns) - plan[k][1])
+            self._lateness[k] = max(self._lateness[k], round(1000 * ns) - _OVERHEAD_PS - plan[k][1])
 
     def _register_layouts(self, plan: Plan) -> list[list[int]]:
         """After each stage, the operation behind every bit of alkaid's one packed register."""
@@ -112,5 +119,5 @@ def stage_count(plan: Plan) -> int:
     return max(plan)[0]
 
 
-def likely_stages(logic: CombLogic, clock_ns: float) -> int:
-    return stage_count(Placer(logic).earliest(1000 * clock_ns))
+def likely_stages(logic: CombLogic) -> int:
+    return stage_count(Placer(logic).earliest(STAGE_PS))

@@ -11,8 +11,9 @@ from alkaid.trace import FVArray, trace
 from alkaid.types import CombLogic
 from qxgb import QXGBClassifier
 
-from benchmarks.frontier.peers.problem import Lesson, Problem
+from benchmarks.frontier.peers.problem import Problem
 from benchmarks.frontier.peers.sweeps import ForestSweep
+from benchmarks.frontier.peers.teacher import Examples
 
 # The other mode, "masking", maps to more LUTs and fails on a tree with one leaf.
 OPTIONS = ({"mode": "mux"},)
@@ -40,9 +41,9 @@ def checkpoints(sweep: ForestSweep, problem: Problem) -> Iterator[tuple[dict, np
 
 
 def _grow(sweep: ForestSweep, run: Settings, problem: Problem) -> Iterator[tuple[dict, np.ndarray, int]]:
-    lesson = problem.lesson(sweep.teacher)
+    examples = problem.examples(sweep.teacher)
     train, validation = (
-        problem.signals(words, sweep.log_bits) for words in (lesson.words, problem.words["validation"])
+        problem.signals(words, sweep.log_bits) for words in (examples.words, problem.words["validation"])
     )
     shifts = np.maximum(np.frexp(train.max(axis=0))[1] - run.input_bits, 0)
     settings = {"objective": "binary:logitraw", "num_class": 1} if problem.n_scores == 1 else {}
@@ -60,7 +61,7 @@ def _grow(sweep: ForestSweep, run: Settings, problem: Problem) -> Iterator[tuple
         callbacks=[stages],
         **settings,
     )
-    rows, labels, weights = _labelled_rows(lesson)
+    rows, labels, weights = _labelled_rows(examples)
     model.fit(train[rows] >> shifts, labels, sample_weight=weights, verbose=False)
     for booster in stages.boosters:
         model._Booster = booster
@@ -71,7 +72,9 @@ def _grow(sweep: ForestSweep, run: Settings, problem: Problem) -> Iterator[tuple
         yield arrays, margins.reshape(len(validation), -1), _size(json.loads(saved.tobytes()), run.input_bits)
 
 
-def to_logic(arrays: dict[str, np.ndarray], training_signals: np.ndarray, options: dict) -> CombLogic:
+def traced(
+    sweep: ForestSweep, arrays: dict[str, np.ndarray], training_signals: np.ndarray, options: dict
+) -> CombLogic:
     booster = xgb.Booster(model_file=bytearray(arrays["booster"]))
     shifts = arrays["shifts"]
     # Only a power of two is free. The rest of the scale leaves the order of the scores as it is.
@@ -91,13 +94,13 @@ class _Stages(xgb.callback.TrainingCallback):
         return False
 
 
-def _labelled_rows(lesson: Lesson) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _labelled_rows(examples: Examples) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """qxgb takes only classes, so a soft label becomes one row per class, weighted by its probability."""
-    shares = lesson.probabilities
+    shares = examples.probabilities
     if shares.shape[1] == 1:
         shares = np.hstack([1 - shares, shares])
     rows, labels = np.nonzero(shares > 3e-3)
-    return rows, labels, shares[rows, labels] * lesson.weights[rows]
+    return rows, labels, shares[rows, labels] * examples.weights[rows]
 
 
 def _size(saved: dict, input_bits: int) -> int:

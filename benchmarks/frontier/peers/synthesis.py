@@ -1,9 +1,8 @@
-"""Counts an alkaid design by the rules that hold for our cores."""
+"""Counts an alkaid design: its LUTs by alkaid and by Yosys, and its cycles under the compiler's delays."""
 
 import re
+import subprocess
 import tempfile
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -12,28 +11,35 @@ from alkaid.trace.passes import add_surrogate, dead_code_elimin, fuse_ternary_ad
 from alkaid.trace.pipeline import to_pipeline
 from alkaid.types import CombLogic
 
-from benchmarks.frontier.peers import front_end
-from benchmarks.frontier.peers.pipelining import Placer, Plan, stage_count
-from benchmarks.frontier.peers.problem import Problem
-from tagforge.backends.names import interface
-from tagforge.backends.project import Project
-from tagforge.checks.closure import ClosedTwin, close_timing, map_project
-from tagforge.ir.builder import Builder
-from tagforge.ir.fixed import Overflow
-from tagforge.ir.model import Model, Output
+from benchmarks.frontier.peers.pipelining import STAGE_PS, Placer, Plan, stage_count
 from tagforge.target import Target
-from tagforge.tools.rtl_sim import simulate_rtl
-from tagforge.tools.yosys import Mapped
+from tagforge.tools.yosys import Mapped, map_verilog
 
-CLOCK_NS = Target().clock_ns
-_TOP = "peer"
-# The time that each attempt plans with, in clock periods. The plan's delays can err either way.
-_ATTEMPTS = (1.08, *[1.0] * 7, 0.9, 0.9, 0.8, 0.8, 0.7, 0.6, 0.5)
-_BOLDER_ATTEMPTS = (1.15, 1.25, 1.35, 1.5, 1.7, 2.0)
+_TOP = "core"
+# The share of a stage's time that each attempt plans with. The plan's delays can err either way.
+_ATTEMPTS = (1.1, *[1.0] * 5, 0.9, 0.9, 0.8, 0.8, 0.7, 0.6, 0.5)
+_BOLDER_ATTEMPTS = (1.15, 1.25, 1.35)
 _ROOMY_ATTEMPTS = 3
-_SIMULATED_ROWS = 4000
-_FEW_SHIFT_REGISTERS = 3
+_SIMULATED_ROWS = 300
 _NO_SHIFT_REGISTER = '(* shreg_extract = "no" *)'
+_TESTBENCH = """
+module bench;
+    reg clk = 0;
+    reg [{input_bits}-1:0] rows [0:{rows}-1], row;
+    wire [{output_bits}-1:0] scores;
+    integer k;
+    core core (.clk(clk), .model_inp(row), .model_out(scores));
+    initial begin
+        $readmemb("rows", rows);
+        for (k = 0; k < {rows} + {cycles}; k = k + 1) begin
+            row = rows[k];
+            #1 if (k >= {cycles}) $display("%b", scores);
+            clk = 1;
+            #1 clk = 0;
+        end
+    end
+endmodule
+"""
 
 
 def used_bits(logic: CombLogic) -> list[tuple[int, int]]:
@@ -41,12 +47,56 @@ def used_bits(logic: CombLogic) -> list[tuple[int, int]]:
     return [(-int(q.kif.fractional), int(sum(q.kif))) for q in logic.inp_qint]
 
 
-def with_three_input_adders(logic: CombLogic) -> CombLogic:
-    return add_surrogate(dead_code_elimin(fuse_ternary_adders(logic)), _skip_op8_cost=True)
+def estimated_lut(logic: CombLogic) -> int:
+    """alkaid's figure for Vivado, with or without three-input adders, whichever is lower."""
+    fused = add_surrogate(dead_code_elimin(fuse_ternary_adders(logic)), _skip_op8_cost=True)
+    return round(min(logic.cost, fused.cost))
+
+
+def measure(logic: CombLogic, signals: np.ndarray) -> dict:
+    """The pipeline with the fewest stages found to meet the clock. `signals` are rows to simulate."""
+    placer, tried = Placer(logic), dict[Plan, Mapped]()
+
+    def meets_clock(plan: Plan) -> bool:
+        if plan not in tried:
+            tried[plan] = _attempt(placer, plan)
+        return tried[plan].slowest_path_ns <= Target().usable_ns
+
+    best = next(filter(meets_clock, (placer.balanced(share * STAGE_PS) for share in _ATTEMPTS)), None)
+    if best is None:
+        raise RuntimeError("No pipeline meets the clock.")
+    for share in _BOLDER_ATTEMPTS:
+        plan = placer.balanced(share * STAGE_PS)
+        if stage_count(plan) < min(map(stage_count, tried)) and meets_clock(plan):
+            best = plan
+    return _figures(logic, best, tried[best], signals)
+
+
+def measure_roomy(logic: CombLogic, signals: np.ndarray) -> dict:
+    """For designs too large to map often, the pipeline takes all the cycles of the budget."""
+    placer = Placer(logic, cautious=True)
+    for _ in range(_ROOMY_ATTEMPTS):
+        plan = placer.deepest(Target().budget_cycles - 1, STAGE_PS)
+        mapped = _attempt(placer, plan)
+        if mapped.slowest_path_ns <= Target().usable_ns:
+            break
+    return _figures(logic, plan, mapped, signals)
+
+
+def _verilog(logic: CombLogic, plan: Plan) -> str:
+    pipeline = to_pipeline(Placer(logic).staged(plan), stage_count(plan), verbose=False)
+    with tempfile.TemporaryDirectory() as folder:
+        RTLModel(pipeline, folder, _TOP, ternary_fuse=False).write(no_shreg=True)
+        paths = sorted(Path(folder, "src").rglob("*.v"))
+        text = "\n".join(path.read_text() for path in paths if path.stem != f"{_TOP}_wrapper")
+    # Yosys ignores Vivado's attribute against shift registers, which would count as LUTs.
+    return _restated(
+        text.replace(f"output {_NO_SHIFT_REGISTER}", "output").replace(_NO_SHIFT_REGISTER, "(* keep *)")
+    )
 
 
 def _restated(verilog: str) -> str:
-    """The same function, without the two forms that Yosys can map too deep for one cycle.
+    """The same function, without the two forms that Yosys maps deeper than Vivado would.
 
     Those are tables that merge with their neighbours, and subtractions with a borrow as a third operand.
     """
@@ -56,162 +106,51 @@ def _restated(verilog: str) -> str:
     return verilog.replace("\nmodule table_", "\n(* keep_hierarchy *) module table_")
 
 
-@dataclass
-class Core:
-    """alkaid's Verilog behind our ports and, with `log_bits`, our logarithms."""
-
-    logic: CombLogic
-    problem: Problem
-    log_bits: int
-    restated: bool = False
-
-    @cached_property
-    def shell(self) -> Model:
-        """A model with the core's ports and nothing else, for the simulator to go by."""
-        builder = Builder(self.problem.ports)
-        wide = builder.shift(builder.subtract(builder.inputs[0], builder.inputs[1]), 32)
-        wide = builder.add(wide, builder.inputs[0])
-        outputs = []
-        for k, (signed, whole, frac) in enumerate(q.kif for q in self.logic.out_qint):
-            bits = max(1, signed + whole + frac)
-            wire = builder.requantize(wide, 0, bool(signed), bits, overflow=Overflow.WRAP)
-            outputs.append(Output(f"score_{k}", wire, frac))
-        return builder.finish(_TOP, outputs)
-
-    @cached_property
-    def logarithms(self) -> tuple[Model, ClosedTwin]:
-        shapes = front_end.shapes(self.problem.words["train"], self.log_bits)
-        model = front_end.model(self.problem.ports, shapes, used_bits(self.logic))
-        return model, close_timing(model, Target())
-
-    def project(self, plan: Plan, shift_registers: bool) -> Project:
-        stages = stage_count(plan)
-        # The logarithms' output registers serve as the peer's input registers.
-        pipeline = to_pipeline(
-            Placer(self.logic).staged(plan), stages, verbose=False, reg_inp=not self.log_bits
-        )
-        with tempfile.TemporaryDirectory() as folder:
-            RTLModel(pipeline, folder, "core", ternary_fuse=False).write(no_shreg=not shift_registers)
-            paths = sorted(Path(folder, "src").rglob("*.v"))
-            texts = [path.read_text() for path in paths if path.stem != "core_wrapper"]
-        if self.log_bits:
-            texts += self.logarithms[1].project.files.values()
-        text = "\n".join([*texts, self._top_module(stages)])
-        # Yosys ignores Vivado's attribute, and is told the same as for our delay lines.
-        text = text.replace(f"output {_NO_SHIFT_REGISTER}", "output").replace(
-            _NO_SHIFT_REGISTER, "(* keep *)"
-        )
-        return Project({"rtl/peer.v": _restated(text) if self.restated else text})
-
-    def _top_module(self, stages: int) -> str:
-        """Wires our ports to alkaid's packed ones, and adds the valid chain that it lacks."""
-        names = interface(self.shell)
-        inputs = zip(names.inputs, self.shell.inputs, strict=True)
-        declared = [f"input [{port.type.bits - 1}:0] {name}" for name, port in inputs]
-        for name, output in zip(names.outputs, self.shell.outputs, strict=True):
-            declared.append(f"output [{self.shell.output_type(output).bits - 1}:0] {name}")
-        results = [name for name, q in zip(names.outputs, self.logic.out_qint, strict=True) if sum(q.kif)]
-        read = [(k, lowest, width) for k, (lowest, width) in enumerate(used_bits(self.logic)) if width]
-        packed = [f"{names.inputs[k]}[{lowest + width - 1}:{lowest}]" for k, lowest, width in read]
-        cycles, lines = stages + 1, []
-        if self.log_bits:
-            model, twin = self.logarithms
-            cycles, packed = stages + twin.cost.latency_cycles, []
-            for (_, _, width), output in zip(read, model.outputs, strict=True):
-                lines.append(f"wire [{model.output_type(output).bits - 1}:0] {output.name};")
-                lines.append(f"wire [{width - 1}:0] {output.name}_padded = {output.name};")
-                packed.append(f"{output.name}_padded")
-            pins = ", ".join(f".{name}({name})" for name in ("clk", *names.inputs, *interface(model).outputs))
-            lines.append(f"{interface(model).top} logarithms (.in_valid(1'b0), .out_valid(), {pins});")
-        words_in, words_out = (", ".join(fields[::-1]) for fields in (packed, results))
-        lines = [
-            f"module {_TOP} (input clk, input in_valid, output out_valid, {', '.join(declared)});",
-            *lines,
-            f"(* keep *) reg [{cycles - 1}:0] valid = 0;",
-            f"always @(posedge clk) valid <= {{valid[{cycles - 2}:0], in_valid}};",
-            f"assign out_valid = valid[{cycles - 1}];",
-            f"core logic_ (.clk(clk), .model_inp({{{words_in}}}), .model_out({{{words_out}}}));",
-            "endmodule\n",
-        ]
-        return "\n".join(lines)
-
-    def measure(self) -> dict:
-        """The shortest pipeline, with or without shift registers, whichever takes fewer LUTs."""
-        plan, mapped = self._shortest_pipeline()
-        shift_registers = True
-        if _shift_registers(mapped) > _FEW_SHIFT_REGISTERS:
-            other = map_project(self.project(plan, shift_registers=False), _TOP)
-            if other.lut < mapped.lut and other.slowest_path_ns <= CLOCK_NS:
-                mapped, shift_registers = other, False
-        return self._simulated(plan, shift_registers, mapped)
-
-    def measure_roomy(self) -> dict:
-        """For designs too large to map often: all the cycles of the budget, and no shift registers."""
-        placer = Placer(self.logic, cautious=True)
-        for _ in range(_ROOMY_ATTEMPTS):
-            plan = placer.deepest(Target().budget_cycles - 1, 1000 * CLOCK_NS)
-            mapped = self._attempt(placer, plan, shift_registers=False)
-            if mapped.slowest_path_ns <= CLOCK_NS:
-                break
-        return self._simulated(plan, False, mapped)
-
-    def _simulated(self, plan: Plan, shift_registers: bool, mapped: Mapped) -> dict:
-        words = self.problem.words["test"][:_SIMULATED_ROWS]
-        expected = self.logic.predict(self.problem.signals(words, self.log_bits).astype(float), n_threads=1)
-        figures = _figures(self.project(plan, shift_registers), mapped, self.shell, words, expected)
-        return figures | {"logarithm_lut": self.logarithms[1].mapped.lut if self.log_bits else 0}
-
-    def _attempt(self, placer: Placer, plan: Plan, shift_registers: bool) -> Mapped:
-        mapped = map_project(self.project(plan, shift_registers), _TOP)
-        print(f"    {stage_count(plan)} stages: {mapped.lut} LUTs, {mapped.slowest_path_ns} ns", flush=True)
-        placer.learn(plan, {name: ns for name, ns in mapped.path_ns_by_register.items() if ns > CLOCK_NS})
-        return mapped
-
-    def _shortest_pipeline(self) -> tuple[Plan, Mapped]:
-        """Ends with a pipeline that meets the clock, where none with fewer stages was found to."""
-        placer, tried = Placer(self.logic), dict[Plan, Mapped]()
-
-        def meets_clock(plan: Plan) -> bool:
-            if plan not in tried:
-                tried[plan] = self._attempt(placer, plan, shift_registers=True)
-            return tried[plan].slowest_path_ns <= CLOCK_NS
-
-        plans = (placer.balanced(1000 * CLOCK_NS * periods) for periods in _ATTEMPTS)
-        if (best := next(filter(meets_clock, plans), None)) is None:
-            raise RuntimeError("No pipeline meets the clock.")
-        for periods in _BOLDER_ATTEMPTS:
-            plan = placer.balanced(1000 * CLOCK_NS * periods)
-            if (
-                stage_count(plan) < min(map(stage_count, tried))
-                and stage_count(plan) == stage_count(best) - 1
-            ):
-                best = plan if meets_clock(plan) else best
-        return best, tried[best]
-
-
-def measure_model(model: Model, problem: Problem) -> dict:
-    """An integer model through our own Verilog back end."""
-    twin = close_timing(model, Target())
-    words = problem.words["test"][:_SIMULATED_ROWS]
-    return _figures(twin.project, twin.mapped, model, words, model.to_values(model.evaluate(words)))
-
-
-def _shift_registers(mapped: Mapped) -> int:
-    return sum(count for cell, count in mapped.cells.items() if cell.startswith("SRL"))
-
-
-def _figures(project: Project, mapped: Mapped, model: Model, words: np.ndarray, expected: np.ndarray) -> dict:
+def _attempt(placer: Placer, plan: Plan) -> Mapped:
     with tempfile.TemporaryDirectory() as folder:
-        project.write(Path(folder))
-        run = simulate_rtl(Path(folder), model, words)
-    if not np.array_equal(model.to_values(run.words), expected):
-        raise RuntimeError("The Verilog differs from its emulator.")
+        Path(folder, "core.v").write_text(_verilog(placer.logic, plan))
+        mapped = map_verilog([Path(folder, "core.v")], _TOP)
+    print(f"    {stage_count(plan)} stages: {mapped.lut} LUTs, {mapped.slowest_path_ns} ns", flush=True)
+    placer.learn(
+        plan, {name: ns for name, ns in mapped.path_ns_by_register.items() if ns > Target().usable_ns}
+    )
+    return mapped
+
+
+def _figures(logic: CombLogic, plan: Plan, mapped: Mapped, signals: np.ndarray) -> dict:
+    cycles = stage_count(plan) + 1
+    _simulate(logic, _verilog(logic, plan), cycles, signals[:_SIMULATED_ROWS].astype(float))
     return {
-        "lut": mapped.lut,
-        "of_which_srl": _shift_registers(mapped),
+        "yosys_lut": mapped.lut,
         "ff": mapped.ff,
-        "latency_cycles": run.latency_cycles,
-        "latency_ns": round(run.latency_cycles * CLOCK_NS, 2),
+        "latency_cycles": cycles,
         "slowest_path_ns": mapped.slowest_path_ns,
-        "meets_clock": mapped.slowest_path_ns <= CLOCK_NS,
+        "meets_clock": mapped.slowest_path_ns <= Target().usable_ns,
     }
+
+
+def _simulate(logic: CombLogic, verilog: str, cycles: int, signals: np.ndarray) -> None:
+    """Under Icarus, with a new row in every cycle, the scores must be the emulator's after `cycles`."""
+    rows, scores = (
+        _packed(signals, logic.inp_qint),
+        _packed(logic.predict(signals, n_threads=1), logic.out_qint),
+    )
+    sizes = {"rows": len(rows), "input_bits": len(rows[0]), "output_bits": len(scores[0])}
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "bench.v").write_text(verilog + _TESTBENCH.format(cycles=cycles, **sizes))
+        Path(folder, "rows").write_text("\n".join(rows))
+        subprocess.run(["iverilog", "-g2012", "-s", "bench", "bench.v"], cwd=folder, check=True)
+        printed = subprocess.run(
+            ["vvp", "a.out"], cwd=folder, check=True, capture_output=True, text=True
+        ).stdout
+    if printed.split() != scores:
+        raise RuntimeError("The Verilog differs from its emulator.")
+
+
+def _packed(values: np.ndarray, intervals: list) -> list[str]:
+    """Each row as the bits of alkaid's one port, with the first field lowest."""
+    fields = [(k, int(sum(q.kif)), 2.0**q.kif.fractional) for k, q in enumerate(intervals) if sum(q.kif)]
+    return [
+        "".join(f"{int(np.floor(row[k] * scale)) % 2**bits:0{bits}b}" for k, bits, scale in reversed(fields))
+        for row in values
+    ]
