@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from tagforge.checks.corner_jets import corner_jets
 from tagforge.circuits.slots import ANGLE_STEP, PT_TYPE, count_slots, slot_ports
 from tagforge.compiler.cost import estimate
 from tagforge.ir.builder import Builder, scores
@@ -133,8 +132,10 @@ def test_the_next_axis_is_the_most_separated_and_not_the_hardest_and_the_first_w
 
 
 def test_the_angles_of_an_empty_slot_change_nothing(stage):
-    corners = corner_jets(SLOTS, np.random.default_rng(0))
-    words = np.concatenate([corners["empty slots"], corners["one constituent"]])
+    rng = np.random.default_rng(0)
+    slots = rng.integers([1, -180, -180], [500, 181, 181], (200, SLOTS, 3))
+    slots[:, :, 0] = -np.sort(-slots[:, :, 0]) * (np.arange(SLOTS) < np.arange(200)[:, None] % SLOTS)
+    words = np.array([jet(*constituents, soft=50) for constituents in slots])
     cleared = words.copy()
     for angle in (1, 2):
         cleared[:, angle:-1:3] *= words[:, 0:-1:3] > 0

@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tagforge.checks.corner_jets import corner_jets
 from tagforge.checks.goals import KINDS, find_goals
 from tagforge.checks.reach import reach, reached_by
-from tagforge.circuits.slots import count_slots
 from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
 
 MOST_JETS = 2000
 _RANDOM = 2000
+_CORNERS = 128
 _MOST_GOALS = 60_000
 # An entry of an inner table can be masked further on, so small models reach each goal by several rows.
 _DIRECTED, _MOST_COPIES = 6000, 4
@@ -37,9 +37,8 @@ def make_vectors(model: Model, jets: Words | None = None) -> Vectors:
     jets = random[:0] if jets is None else jets[:MOST_JETS]
     starts = np.concatenate([jets, random[: max(len(jets) // 2, _RANDOM - len(jets))]])
     directed, coverage = _directed(model, starts, rng)
-    sets = {"jets": jets, "extremes": _extremes(model, starts, rng), "directed": directed, "random": random}
-    if slots := count_slots(model.inputs):
-        sets |= corner_jets(slots, rng)
+    sets = {"jets": jets, "extremes": _extremes(model, starts, rng), "directed": directed}
+    sets |= _coincidences(model, starts, rng) | {"random": random}
     return Vectors(np.concatenate(list(sets.values())), {name: len(sets[name]) for name in sets}, coverage)
 
 
@@ -58,8 +57,30 @@ def _extremes(model: Model, starts: Words, rng: np.random.Generator) -> Words:
     ports = np.repeat(np.arange(len(low)), len(special))
     alone = starts[rng.integers(len(starts), size=len(ports))]
     alone[np.arange(len(ports)), ports] = special.T.ravel()
-    corners = np.where(rng.random((128, len(low))) < 0.5, low, high)
+    corners = np.where(rng.random((_CORNERS, len(low))) < 0.5, low, high)
     return np.unique(np.concatenate([special, alone, corners]), axis=0)
+
+
+def _coincidences(model: Model, starts: Words, rng: np.random.Generator) -> dict[str, Words]:
+    """Rows in which many ports repeat an earlier one of their type, are zero, or are saturated."""
+    low, high = word_limits(model.inputs)
+    ports, shape = np.arange(len(low)), (_CORNERS, len(low))
+    ties, zeros, saturated = starts[rng.integers(len(starts), size=(3, _CORNERS))]
+
+    def some() -> NDArray[np.bool_]:
+        """In half of the rows a random share of the ports, and in the others all from one port on."""
+        chosen = rng.random(shape) < rng.random((_CORNERS, 1))
+        chosen[::2] = ports >= rng.integers(len(ports), size=(_CORNERS // 2, 1))
+        return chosen
+
+    # One distance for a whole row repeats groups of ports, such as the fields of a list's entries.
+    rows, distances, repeats = np.arange(_CORNERS), rng.integers(1, 9, _CORNERS), some()
+    for port in ports:
+        source = np.maximum(port - distances, 0)
+        copied = repeats[:, port] & (low[source] == low[port]) & (high[source] == high[port])
+        ties[copied, port] = ties[rows, source][copied]
+    ends = np.where(rng.random(shape) < 0.5, low, high)
+    return {"ties": ties, "zeros": zeros * ~some(), "saturated": np.where(some(), ends, saturated)}
 
 
 def _directed(
@@ -68,8 +89,8 @@ def _directed(
     goals = sorted(find_goals(model), key=lambda goal: KINDS.index(goal.kind))
     if not goals:
         return starts[:0], {}
-    # The lanes of a core that takes constituents have more table entries than could each get a row.
-    reached = reached_by(model, goals, starts) if count_slots(model.inputs) else np.zeros(len(goals), bool)
+    # A large model gets rows only for the goals that the other vectors miss.
+    reached = reached_by(model, goals, starts) if len(goals) > _DIRECTED else np.zeros(len(goals), bool)
     open_goals = np.flatnonzero(~reached)[:_MOST_GOALS]
     aimed = [goals[k] for k in open_goals] or goals[:1]
     copies = 1 if reached.any() else int(np.clip(_DIRECTED // len(aimed), 1, _MOST_COPIES))
