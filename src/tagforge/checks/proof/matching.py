@@ -1,0 +1,136 @@
+"""The third link: a written module gives the certificate's outputs, a fixed number of cycles later.
+
+The module's gates join the certificate's in one graph, where a register only delays a signal. A net that is
+proved equal to one of the certificate's signals is replaced by it, so each proof spans only a few gates.
+"""
+
+import re
+from collections.abc import Container, Sequence
+
+from tagforge.checks.proof.certificate import Certificate
+from tagforge.checks.proof.logic import TRUE, Literal, Logic, Signal, delay_of, delayed, undelayed
+from tagforge.checks.proof.power_up import PowerUp
+from tagforge.checks.proof.solver import never
+from tagforge.errors import CheckError
+from tagforge.tools.verilog import truth
+from tagforge.tools.verilog.module import HIGH, LOW, Module, Net, Register
+
+_NUMBERED = re.compile(r".*__(sum)?(\d{1,12})")
+_GATES_FOR_A_NET, _GATES_FOR_AN_OUTPUT = 1024, 4096
+# After this many nets in a row that are not what their names say, there is little hope for the outputs.
+_MOST_DOUBTS = 4
+
+
+def prove_module(
+    module: Module, certificate: Certificate, inputs: list[str], outputs: list[str], interval: int
+) -> int:
+    """Gives the cycles from `in_valid` to `out_valid`. The module must have these ports, at their widths."""
+    with certificate.logic.scratch():
+        drivers = dict(module.in_order())
+        matcher = _Matcher(module, certificate.logic, _guesses(module, certificate, drivers))
+        for name, bits in zip((*inputs, "in_valid"), certificate.ports, strict=True):
+            matcher.literals.update(zip(module.inputs[name].nets, bits, strict=True))
+        power_up = PowerUp(module, interval)
+        for net, driver in drivers.items():
+            power_up.follow(net, driver)
+            if isinstance(driver, Register):
+                matcher.add_register(net, driver.inputs[0])
+            else:
+                matcher.add_gate(net, *driver)
+        latency = power_up.valid_line.get(module.outputs["out_valid"].nets[0])
+        if latency is None:
+            raise CheckError("out_valid is not in_valid behind registers that start at 0")
+        if latency < certificate.cycles:
+            raise CheckError("out_valid comes before the outputs")
+        for name, bits in zip(outputs, certificate.outputs, strict=True):
+            for net, bit in zip(module.outputs[name].nets, bits, strict=True):
+                matcher.require(net, delayed(bit, latency - certificate.cycles))
+                if not power_up.is_settled(net, latency):
+                    raise CheckError(
+                        f"the first jet's {name} may depend on what the registers held at power-up"
+                    )
+        return latency
+
+
+def _guesses(module: Module, certificate: Certificate, read: Container[Net]) -> dict[Net, Literal]:
+    """A net named NAME__N should be the compiler's signal N, and NAME__sumN the signals from N up."""
+    guesses = {}
+    for name, vector in module.names.items():
+        if (match := _NUMBERED.fullmatch(name)) and (match[1] or len(vector.nets) == 1):
+            first = int(match[2])
+            # A carry in takes a column of its own, which adds nothing.
+            is_idle = module.columns.get(vector.nets[0], (None,))[0] == LOW
+            has_entry = is_idle and certificate.columns.get(first, (0, 0))[1] > TRUE
+            for number, net in enumerate(vector.nets[has_entry:], first):
+                if number in certificate.literals:
+                    guesses[net] = certificate.literals[number]
+                if net in read and net in module.columns and number in certificate.columns:
+                    guesses.update(zip(module.columns[net], certificate.columns[number], strict=True))
+    return guesses
+
+
+class _Matcher:
+    def __init__(self, module: Module, logic: Logic, guesses: dict[Net, Literal]) -> None:
+        self._module, self._logic, self._guesses = module, logic, guesses
+        self._first_own = self._logic.next_signal
+        self.literals: dict[Net, Literal] = {}
+        # For a net after wrong guesses: how many there were in a row, and the first.
+        self._doubts: dict[Net, tuple[int, Net]] = {}
+
+    def add_register(self, net: Net, source: Net) -> None:
+        self.literals[net] = delayed(self.literals[source], 1)
+        if source in self._doubts:
+            self._doubts[net] = self._doubts[source]
+
+    def add_gate(self, net: Net, inputs: Sequence[Net], table: int) -> None:
+        self.literals[net] = literal = self._logic.gate([self.literals[source] for source in inputs], table)
+        count, first = max((self._doubts.get(source, (0, net)) for source in inputs), default=(0, net))
+        if net in self._guesses and net > HIGH:
+            if self._match(net, literal):
+                return
+            count += 1
+        if count:
+            self._doubts[net] = count, first
+        if count > _MOST_DOUBTS:
+            raise self._fault(net)
+
+    def _match(self, net: Net, literal: Literal) -> bool:
+        logic = self._logic
+        guess = delayed(undelayed(self._guesses[net]), delay_of(literal))
+        if literal & -2 == guess & -2:
+            return True
+        guess ^= (logic.sample(literal) ^ logic.sample(guess)) & 1
+        if not self._are_equal(literal, guess, _GATES_FOR_A_NET):
+            return False
+        if literal > TRUE:
+            self.literals[net] = guess
+        else:
+            logic.note_constant(guess, literal)
+        return True
+
+    def require(self, net: Net, expected: Literal) -> None:
+        if not self._are_equal(self.literals[net], expected, _GATES_FOR_AN_OUTPUT):
+            raise self._fault(net)
+
+    def _fault(self, net: Net) -> CheckError:
+        first = self._module.name_of(self._doubts.get(net, (0, net))[1])
+        return CheckError(
+            f"{first} is not proved to be what the model needs, in the cycle in which it needs it"
+        )
+
+    def _are_equal(self, own: Literal, other: Literal, most_gates: int) -> bool:
+        if own & -2 == other & -2:
+            return own == other
+        if self._logic.sample(own) != self._logic.sample(other):
+            return False
+        inputs = self._matched_inputs(own & -2)
+        return never(self._logic, self._logic.gate((own, other), truth.XOR), inputs, most_gates)
+
+    def _matched_inputs(self, signal: Signal) -> set[Signal]:
+        """The certificate's signals that a gate of the module rests on."""
+        seen, pending = set[Signal](), [signal]
+        while pending and len(seen) < 64:
+            if gate := self._logic.definition(pending.pop()):
+                pending += [source for source in gate[0] if source >= self._first_own and source not in seen]
+                seen.update(gate[0])
+        return {source for source in seen if source < self._first_own}
