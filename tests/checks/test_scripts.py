@@ -19,6 +19,7 @@ from tagforge.target import Target
         ("hls.tcl", "-period $period_ns", "-period 10", "hls.tcl gives period_ns as 10"),
         ("hls.tcl", "create_clock", "# create_clock", "creates no clock"),
         ("hls.tcl", "set_part $part", "set period_ns 4; set_part $part", "gives period_ns as 4"),
+        ("forest_ooc.xdc", "2.777", "4", "forest_ooc.xdc gives period_ns as 4"),
         ("vivado.tcl", "-part $part", "-part xc7z020", "vivado.tcl gives part as xc7z020"),
     ],
 )

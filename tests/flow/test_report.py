@@ -158,6 +158,7 @@ def test_another_interface_fails_the_baseline_unless_allowed(run, forest_build, 
     [
         "model.json",
         "rtl/forest.v",
+        "netlist/forest.v",
         "hls/forest.h",
         "cmssw/forest_emulator.cpp",
         "tcl/settings.tcl",
@@ -173,7 +174,7 @@ def test_a_changed_design_file_fails_its_build_by_any_path(run, forest_copy, for
         assert status == 1 and f"files: {name} changed" in text
     designs = tagforge.report(forest_copy.parent)["designs"]
     assert [design["checks"]["files"] for design in designs] == ["failed", "passed"]
-    assert designs[0]["checks"]["rtl_sim"] == ("not run" if name.startswith("rtl") else "passed")
+    assert designs[0]["checks"]["rtl_sim"] == ("not run" if name.endswith(".v") else "passed")
 
 
 @pytest.mark.parametrize(

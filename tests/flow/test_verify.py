@@ -65,29 +65,39 @@ def test_verify_fails_on_a_changed_model_and_on_files_that_are_broken_or_gone(fo
     assert load_report(forest_copy).checks["rtl_budget"] == "not run"
 
 
-def test_verify_fails_on_port_modes_the_emulator_s_source_and_the_clock(forest_copy):
+def test_verify_fails_on_edits_that_no_vector_shows(forest_copy):
     for name in ("hls/forest.h", "hls/forest.cpp"):
         edit(forest_copy / name, "<14,12,AP_TRN,AP_SAT>", "<14,12,AP_TRN,AP_WRAP>", count=0)
     edit(forest_copy / "cmssw/forest_emulator.cpp", r"= values\[0\]", "= values[1]")
     edit(forest_copy / "tcl/settings.tcl", "2.777", "5.0")
+    edit(forest_copy / "netlist/forest.v", r"(\.INIT\(\d\d'h)(\w+)", lambda m: m[1] + "0" * len(m[2]))
+    edit(forest_copy / "vhdl/forest_pkg.vhd", r":= \d+", ":= 99")
     report = tagforge.verify(forest_copy, check=False)
-    assert failed(report) == failed(tagforge.report(forest_copy)) == {"hls_csim", "cmssw", "tcl"}
+    assert (
+        failed(report)
+        == failed(tagforge.report(forest_copy))
+        == {"hls_csim", "cmssw", "tcl", "proof", "files"}
+    )
+    assert report["results"] == [], "a netlist that is not proved has no figures"
+    assert "no check can judge the edits to vhdl/forest_pkg.vhd" in report["check_details"]["files"]
     assert "the ports do not have the types of model.json" in report["check_details"]["hls_csim"]
 
 
-def test_a_harmless_edit_passes_once_verified_and_clears_no_failure(forest_copy, capsys):
+def test_a_harmless_edit_passes_once_verified_and_clears_no_failure(forest_copy, forest_build, capsys):
     too_slow = Result("hls", "csynth", 99, 1, 2.778, lut=900)
     add_to_report(
         forest_copy, [too_slow], [Check.of("cosim", False, "it differs"), Check.of("hls_csynth", True)]
     )
-    for name in ("hls/forest.cpp", "rtl/forest.v", "cmssw/forest_emulator.cpp"):
+    for name in ("hls/forest.cpp", "rtl/forest.v", "netlist/forest.v", "cmssw/forest_emulator.cpp"):
         comment(forest_copy / name)
+    package = forest_copy / "vhdl/forest_pkg.vhd"
+    package.write_bytes(package.read_bytes().replace(b"\n", b"\r\n"))
     assert failed(tagforge.report(forest_copy)) == {"files", "cosim", "hls_budget"}
     assert main(["verify", str(forest_copy), "--require", "hls_csynth"]) == 1
     assert "require: hls_csynth has not run" in capsys.readouterr().out
     document = tagforge.report(forest_copy, budget_ns=1000)
     assert failed(document) == {"cosim", "hls_budget"} and document["checks"]["rtl_budget"] == "passed"
-    assert {entry["design"] for entry in document["results"]} == {"rtl"}
+    assert load_report(forest_copy).results == load_report(forest_build).results, "as counted in the file"
 
     add_to_report(forest_copy, [Result("hls", "csynth", 9, 1, 2.778, lut=900)], [Check.of("cosim", True)])
     assert main(["report", str(forest_copy)]) == 0

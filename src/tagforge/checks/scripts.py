@@ -21,7 +21,7 @@ def tcl_check(folder: Path, top: str, target: Target) -> Check:
         "budget_cycles": target.budget_cycles,
         "max_luts": target.max_luts or "",
     }
-    scripts = {path.name: _commands(path) for path in sorted(folder.glob("tcl/*.tcl")) if path.is_file()}
+    scripts = {path.name: _commands(path) for path in sorted(folder.glob("tcl/*")) if _is_script(path)}
     faults = [] if "create_clock" in scripts.get("hls.tcl", "") else ["tcl/hls.tcl creates no clock"]
     for name, wanted in settings.items():
         assignment = rf"\b(?:variable|set) +(?:\w*::)*{name}"
@@ -37,6 +37,10 @@ def tcl_check(folder: Path, top: str, target: Target) -> Check:
     if faults:
         return Check.of("tcl", False, f"{'; '.join(faults[:3])}. Build again for another target")
     return Check.of("tcl", True, f"the scripts set {target.part} and a period of {settings['period_ns']} ns")
+
+
+def _is_script(path: Path) -> bool:
+    return path.suffix in (".tcl", ".xdc") and path.is_file()
 
 
 def _commands(path: Path) -> str:

@@ -1,5 +1,6 @@
 """The figures of the Verilog twin: as compiled, as its netlist is on disk, and as Yosys maps `rtl/`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from tagforge.backends.names import interface
@@ -40,6 +41,11 @@ def measure_twin(folder: Path, model: Model, target: Target) -> Result:
 def map_twin(folder: Path, model: Model, target: Target, timeout_s: float = TIMEOUT_S) -> Result:
     mapped = map_verilog(rtl_sources(folder), interface(model).top, timeout_s, device_for(target.part))
     return _result("yosys", mapped, target)
+
+
+def timed(twin: Result, cycles: int | None, target: Target) -> Result:
+    """With the latency that a simulation found."""
+    return replace(twin, latency_cycles=cycles, ii=target.ii, clock_ns=target.clock_ns, latency_ns=None)
 
 
 def _result(origin: str, mapped: Mapped, target: Target) -> Result:

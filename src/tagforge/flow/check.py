@@ -1,14 +1,14 @@
 """Checks the firmware in a folder, as its files are now. A build ends with this, and `verify` repeats it."""
 
 import hashlib
-from dataclasses import replace
 from pathlib import Path
 
 from tagforge.checks.bench import Bench, load_jets
 from tagforge.checks.blackbox import blackbox_check
 from tagforge.checks.cmssw import cmssw_check
+from tagforge.checks.proof import proof_check
 from tagforge.checks.scripts import tcl_check
-from tagforge.checks.twin import map_twin, measure_twin
+from tagforge.checks.twin import map_twin, measure_twin, timed
 from tagforge.errors import CheckError
 from tagforge.ir import storage
 from tagforge.ir.model import Model
@@ -16,11 +16,11 @@ from tagforge.reports.folder import Hashes
 from tagforge.reports.freshness import design_files, listed, mark_checked
 from tagforge.reports.hardware import VectorCounts
 from tagforge.reports.report import Report
-from tagforge.results import Check, Result
+from tagforge.results import Check, Result, State
 from tagforge.system.workers import wait_for, workers
 
 # Edits to these are judged by the checks, or shown by the run of `synth` or `make` that reads them.
-_EDITABLE = ("model.json", "Makefile", ".v", ".h", ".cpp", ".tcl", "vectors.txt", "LICENSE")
+_EDITABLE = ("model.json", "Makefile", ".v", ".h", ".cpp", ".tcl", ".xdc", "vectors.txt", "LICENSE")
 
 
 def check_firmware(folder: Path, report: Report, bench: Bench | None = None) -> None:
@@ -36,39 +36,37 @@ def _check_designs(folder: Path, report: Report, bench: Bench | None) -> None:
     if bench is None:
         model = storage.load(folder / "model.json")
         bench = Bench.of(model, load_jets(folder, model))
+    model, target, has_twin = bench.model, report.target, f"rtl/{report.top}.v" in report.files
     report.vectors = VectorCounts.model_validate(bench.to_json())
     with workers(3) as pool:
-        has_twin = f"rtl/{report.top}.v" in report.files
-        twin = [pool.submit(_check_twin, folder, report, bench)] if has_twin else []
-        cpp = [pool.submit(bench.hls_check, folder), pool.submit(cmssw_check, folder, bench.model)]
-        checks = [_emulator_check(bench, report), tcl_check(folder, report.top, report.target)]
+        simulating = [pool.submit(bench.rtl_check, folder, target.ii)] if has_twin else []
+        compiling = [pool.submit(bench.hls_check, folder), pool.submit(cmssw_check, folder, model)]
+        checks = [_emulator_check(bench, report), tcl_check(folder, report.top, target)]
         if report.hls_form == "blackbox":
-            checks.append(blackbox_check(folder, bench.model))
-        wait_for("Checking the firmware", [*twin, *cpp])
-    report.record(checks=[*checks, *(job.result() for job in cpp)])
-    for job in twin:
-        report.record(*job.result())
+            checks.append(blackbox_check(folder, model))
+        if has_twin:
+            checks.append(proof_check(folder, model, target.ii, report.files))
+        wait_for("Checking the firmware", [*simulating, *compiling])
+    report.record(checks=[*checks, *(job.result() for job in compiling)])
+    for check, cycles in (job.result() for job in simulating):
+        report.record(checks=[check])
+        if cycles is not None and (twin := _count_twin(folder, report, model)):
+            report.record([timed(twin, cycles, target)])
 
 
-def _check_twin(folder: Path, report: Report, bench: Bench) -> tuple[list[Result], list[Check]]:
-    target = report.target
-    check, cycles = bench.rtl_check(folder, target.ii)
-    if cycles is None:
-        return [], [check]
-    try:
-        counted = _count_twin(folder, report, bench.model)
-    except CheckError as error:
-        return [], [Check.of("rtl_sim", False, str(error))]
-    timed = replace(counted, latency_cycles=cycles, ii=target.ii, clock_ns=target.clock_ns, latency_ns=None)
-    return [timed], [check]
-
-
-def _count_twin(folder: Path, report: Report, model: Model) -> Result:
+def _count_twin(folder: Path, report: Report, model: Model) -> Result | None:
     """The compiler's counts are in the report for as long as the files are those that it wrote."""
     known = {result.origin: result for result in report.results if result.design == "rtl"}
-    if f"netlist/{report.top}.v" in report.files:
-        return known.get("netlist") or measure_twin(folder, model, report.target)
-    return Result("rtl", "simulation") if "estimate" in known else map_twin(folder, model, report.target)
+    has_netlist = f"netlist/{report.top}.v" in report.files
+    if "netlist" in known or "estimate" in known:
+        return known.get("netlist", Result("rtl", "simulation"))
+    if report.checks["proof"] is State.FAILED:
+        return None
+    try:
+        return (measure_twin if has_netlist else map_twin)(folder, model, report.target)
+    except CheckError as error:
+        report.record(checks=[Check.of("rtl_sim", False, str(error))])
+        return None
 
 
 def _emulator_check(bench: Bench, report: Report) -> Check:

@@ -15,7 +15,7 @@ from tagforge.backends.verilog import verilog_project
 from tagforge.backends.vhdl import vhdl_project
 from tagforge.checks.bench import Bench, save_jets
 from tagforge.checks.budget import budget_flags, nearest_budget
-from tagforge.checks.twin import compiled_twin
+from tagforge.checks.twin import compiled_twin, timed
 from tagforge.compiler.cost import Cost, core_cost
 from tagforge.compiler.device import DEFAULT_DEVICE, device_for
 from tagforge.flow.build import size
@@ -35,6 +35,7 @@ _CHECKS = {
     "emulator": "",
     "hls_csim": "",
     "rtl_sim": "",
+    "proof": "",
     "cmssw": "",
     "tcl": "",
     "files": "",
@@ -93,9 +94,7 @@ def write_firmware(folder: Path, model: Model, jets: Words | None, report: Repor
         failure = Check.of("size", False, f"{fault}, so no firmware was written. {remedy}.")
         report.record(checks=[failure])
         if cost:
-            unwritten = replace(
-                compiled_twin(model, target), latency_cycles=cost.latency_cycles, ii=target.ii
-            )
+            unwritten = timed(compiled_twin(model, target), cost.latency_cycles, target)
             report.record([replace(unwritten, origin="estimate")])
     else:
         bench = _write_designs(folder, model, jets, cost, report)
@@ -121,7 +120,9 @@ def _write_designs(
 def _write_twin(folder: Path, model: Model, cost: Cost | None, report: Report) -> None:
     target = report.target
     if cost is None:
-        report.record(checks=[Check("rtl_sim", State.NOT_RUN, _too_large_for_twin(model))])
+        report.record(
+            checks=[Check(name, State.NOT_RUN, _too_large_for_twin(model)) for name in ("rtl_sim", "proof")]
+        )
         report.notes.append(
             f"There is no Verilog twin, as {_too_large_for_twin(model)}. Latency and size are unknown until "
             "`tagforge synth` measures the HLS core. With a table, --max-luts compresses the network."

@@ -31,7 +31,9 @@ def current_build(folder: Path, key: str | None) -> Report | None:
         is_intact = not changed_files(folder, _written(folder, report)) and not unchecked_files(
             folder, report
         )
-    stands = all(report.checks.get(name) is State.PASSED for name in ("files", "emulator", "hls_csim"))
+    # A simulation may have failed for the machine's sake.
+    has_failed = any(report.checks.get(name) is State.FAILED for name in ("hls_csim", "rtl_sim", "cmssw"))
+    stands = report.checks.get("files") is State.PASSED and not has_failed
     return report if is_intact and stands else None
 
 

@@ -83,13 +83,13 @@ def _require_usable(folder: Path, report: Report, plan: dict[Step, Tool | None])
 
 def _map_with_yosys(folder: Path, before: Report, files: Hashes, timeout_s: float) -> Report:
     """A count of the portable Verilog by a tool that tagforge did not make."""
-    from tagforge.checks.twin import map_twin
+    from tagforge.checks.twin import map_twin, timed
     from tagforge.ir import storage
 
     mapped = map_twin(folder, storage.load(folder / "model.json"), before.target, timeout_s)
-    cycles, ii = (best_figure(before.results, "rtl", figure)[0] for figure in ("latency_cycles", "ii"))
+    cycles = best_figure(before.results, "rtl", "latency_cycles")[0]
     with updating(folder, before, files) as report:
-        report.record([replace(mapped, latency_cycles=cycles, ii=ii, clock_ns=report.target.clock_ns)])
+        report.record([timed(mapped, cycles, report.target)])
     return report
 
 
