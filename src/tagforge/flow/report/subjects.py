@@ -19,7 +19,7 @@ from tagforge.tools.reports import Design, Findings, read_designs
 from tagforge.tools.reports.reading import read_text
 
 _SLACKS = ("wns_ns", "tns_ns", "whs_ns", "wpws_ns")
-_VENDOR_DETAILS = ("top", "part", "stage", "uram", *_SLACKS, "failing_endpoints", "endpoints")
+_VENDOR_DETAILS = ("top", "part", "uram", *_SLACKS, "failing_endpoints", "endpoints")
 _RESULT, _FIGURES = TypeAdapter(Result), TypeAdapter(list[Time | None])
 
 
@@ -127,6 +127,7 @@ def _vendor_entry(findings: Findings, design: str) -> dict[str, Any]:
         "latency_min_cycles": latency and latency.least,
         "ii_text": interval and interval.text,
         "ii_min": interval and interval.least,
+        "stage": findings.design_state,
         **{name: getattr(findings, name) for name in _VENDOR_DETAILS},
     }
 
