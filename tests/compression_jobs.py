@@ -6,6 +6,7 @@ from tagforge.compression.job import CompressionJob
 from tagforge.dataset import Dataset
 from tagforge.metrics import auc
 from tagforge.taggers.ports import choose_ports
+from tagforge.target import Target
 
 
 def ratio_table(rows=6000, classes=2, seed=0):
@@ -28,7 +29,7 @@ def ratio_table(rows=6000, classes=2, seed=0):
 def job_for(teacher, table, max_luts=None, max_auc_loss=0.01, faithful=False):
     ports = choose_ports(table.features, table, (), teacher)
     rows = table.values, table.weights
-    return CompressionJob("small", teacher, ports, *rows, faithful, max_luts, max_auc_loss, 36, 0)
+    return CompressionJob("small", teacher, ports, *rows, faithful, max_luts, max_auc_loss, Target(), 0)
 
 
 def auc_loss(job, model):

@@ -32,7 +32,7 @@ def largest(job, method):
 
 
 @needs_data
-@pytest.mark.parametrize("method", ["prune"])
+@pytest.mark.parametrize("method", ["prune", "distil"])
 def test_a_class_weight_keeps_its_thresholds(method):
     job, fresh = fault("imbalance", max_luts=200)
     qcd = fresh.values[fresh.labels == 0]

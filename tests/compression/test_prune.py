@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from compression_jobs import auc_loss, job_for, ratio_table
 
-from tagforge.compiler.cost import estimate
 from tagforge.compression import prune
 from tagforge.compression.prune import kernels
 from tagforge.compression.prune.grid import roundest, snap
@@ -55,7 +54,7 @@ def test_a_far_smaller_forest_keeps_the_teachers_power(classes):
     smallest = next(model for model in models if auc_loss(job, model) <= job.max_auc_loss)
     whole = as_is.convert(job.teacher, job.ports, "whole")
     assert smallest.n_scores == job.teacher.n_scores
-    assert estimate(smallest).lut < estimate(whole).lut / 4
+    assert job.cost_of(smallest).lut < job.cost_of(whole).lut / 4
     assert auc_loss(job, models[0]) > job.max_auc_loss
 
 
@@ -68,7 +67,8 @@ def test_scores_stay_on_the_scale_of_the_teachers_margins():
 
 @pytest.mark.parametrize("limit", [100, 400])
 def test_a_candidate_lies_just_below_the_lut_limit(limit):
-    sizes = [estimate(found).lut for found in prune.models(replace(forest_job(), max_luts=limit))]
+    job = replace(forest_job(), max_luts=limit)
+    sizes = [job.cost_of(found).lut for found in prune.models(job)]
     assert 0.9 * limit <= max(size for size in sizes if size <= limit)
 
 

@@ -7,7 +7,6 @@ from compression_jobs import auc_loss, job_for, ratio_table
 
 pytest.importorskip("qkeras", reason="needs the networks extra")
 
-from tagforge.compiler.cost import estimate
 from tagforge.compression import qat
 from tagforge.compression.qat import course
 from tagforge.compression.qat.codes import Code
@@ -70,7 +69,7 @@ def test_a_far_smaller_network_keeps_the_teachers_power_without_useless_inputs()
     models = qat.models(job)
     smallest = next(model for model in models if auc_loss(job, model) <= job.max_auc_loss)
     whole = as_is.convert(job.teacher, job.ports, "whole", ratio_table(4000))
-    assert estimate(smallest).lut < estimate(whole).lut / 8
+    assert job.cost_of(smallest).lut < job.cost_of(whole).lut / 8
     read = {smallest.features[wire] for node in smallest.nodes for wire in node.operands if wire < 6}
     assert {"wide", "narrow", "signed"} <= read <= {"wide", "narrow", "signed", "far"}
 
@@ -86,9 +85,9 @@ def test_a_users_network_comes_just_below_the_lut_limit_and_again_for_its_seed()
     )
     job = job_for(FloatNetwork(table.features, layers), table, max_luts=200)
     found = qat.models(job)
-    fitting = [model for model in found if estimate(model).lut <= 200]
-    model = max(fitting, key=lambda model: estimate(model).lut)
-    assert estimate(model).lut >= 160
+    fitting = [model for model in found if job.cost_of(model).lut <= 200]
+    model = max(fitting, key=lambda model: job.cost_of(model).lut)
+    assert job.cost_of(model).lut >= 160
     scores = model.to_values(model.evaluate(model.to_words(table.values)))
     assert np.corrcoef(scores[:, 0], job.teacher.margins(table.values)[:, 0])[0, 1] > 0.95
     assert found == qat.models(job)

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib import import_module
 
+import numpy as np
+
 from tagforge.compression.job import Candidate, CompressionJob
 from tagforge.errors import InputError
 from tagforge.ir import storage
@@ -14,6 +16,9 @@ from tagforge.taggers.constituents import joined
 from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, members_of
 
 __all__ = ["Candidate", "CompressionJob", "candidates", "choose_methods"]
+
+_MOST_LUTS_FOR_TABLES = 2000
+_JUDGED_ROWS = 20_000
 
 
 def choose_methods(teacher: FloatModel, named: Sequence[str] = ()) -> tuple[str, ...]:
@@ -32,17 +37,34 @@ def choose_methods(teacher: FloatModel, named: Sequence[str] = ()) -> tuple[str,
 
 def candidates(job: CompressionJob, methods: Sequence[str] = ()) -> list[Candidate]:
     """Integer models on the teacher's scale, for the caller to judge. There may be none."""
-    chosen = choose_methods(job.teacher, methods)
-    if job.faithful and not methods:
-        # Only a forest's own trees come that close to it, and an ensemble is more than its forest.
-        chosen = ("prune",) if isinstance(job.teacher, FloatForest) else ()
-    if chosen and isinstance(job.teacher, FloatNetwork) and job.teacher.decorrelation:
+    if isinstance(job.teacher, FloatNetwork) and job.teacher.decorrelation:
+        if job.faithful:
+            return []
         from tagforge.compression import projection
 
         stage, rest = projection.split(job)
-        found = projection.shortlist([one for method in chosen for one in _made_by(method, rest)], rest)
+        found = projection.shortlist(candidates(rest, methods), rest)
         return [Candidate(kept.method, joined(stage, kept.model)) for kept in found]
-    return [candidate for method in chosen for candidate in _made_by(method, job)]
+    chosen = choose_methods(job.teacher, methods)
+    if methods:
+        return [candidate for method in chosen for candidate in _made_by(method, job)]
+    if isinstance(job.teacher, FloatForest):
+        # Only a forest's own trees follow all its steps.
+        return candidates(job, ["prune"] if job.faithful else chosen)
+    found = _made_by("distil", job)
+    # Training takes a minute, and pays only where tables fall short.
+    if "qat" in chosen and not job.faithful and not _suffice(found, job):
+        found += _made_by("qat", job)
+    return found
+
+
+def _suffice(found: list[Candidate], job: CompressionJob) -> bool:
+    from tagforge.compression.training_set import TrainingSet
+
+    if not found or (job.max_luts and job.max_luts <= _MOST_LUTS_FOR_TABLES):
+        return bool(found)
+    rows = TrainingSet.of(job, 0, _JUDGED_ROWS, np.random.default_rng(job.seed))
+    return not job.max_luts and rows.shortfall(rows.margins_of(found[-1].model), job.max_auc_loss) <= 1
 
 
 def _made_by(method: str, job: CompressionJob) -> list[Candidate]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.compiler.cost import Cost, estimate
+from tagforge.compiler.cost import Cost, core_cost
 from tagforge.ir.model import Model, Port
 from tagforge.taggers.floats import FloatModel
+from tagforge.target import Target
 
 
 @dataclass(frozen=True)
@@ -27,16 +28,20 @@ class CompressionJob:
     faithful: bool
     max_luts: int | None
     max_auc_loss: float
-    max_cycles: int
+    target: Target
     seed: int
-    clock_ns: float = 1000 / 360
 
     @property
     def is_regression(self) -> bool:
         return not self.teacher.is_classifier
 
+    @property
+    def max_cycles(self) -> int:
+        """The two registers at the ports are the least there can be."""
+        return max(self.target.latency_cycles or self.target.budget_cycles, 2)
+
     def cost_of(self, model: Model) -> Cost:
-        return estimate(model, self.clock_ns, budget_cycles=self.max_cycles)
+        return core_cost(model, self.target)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.compiler.cost import estimate
+from tagforge.compiler.cost import core_cost
 from tagforge.compression.job import Candidate, CompressionJob
 from tagforge.compression.training_set import TrainingSet
 from tagforge.dataset import Dataset
@@ -49,11 +49,12 @@ def split(job: CompressionJob) -> tuple[Model, CompressionJob]:
     while True:
         fracs = np.round(np.log2(gains[:rank] * math.sqrt(rank) / noise)).clip(1, 12).astype(np.int64)
         stage = _stage(job, teacher, directions[:, :rank], fracs, rows)
-        cost = estimate(stage, job.clock_ns)
+        cost = core_cost(stage, replace(job.target, latency_cycles=None))
         room = (job.max_luts or math.inf) - cost.lut
         if room >= _FEWEST_LUTS or rank == 1:
             break
         rank, noise = rank - max(rank // 4, 1), 1.3 * noise
+    cycles = max(job.max_cycles - cost.latency_cycles + 1, _FEWEST_CYCLES)
     return stage, replace(
         job,
         teacher=_along(plain, directions[:, :rank], inputs),
@@ -63,7 +64,7 @@ def split(job: CompressionJob) -> tuple[Model, CompressionJob]:
         weights=np.ones(len(rows)),
         max_luts=int(np.clip(room, _FEWEST_LUTS, _MOST_LUTS)) if job.max_luts else None,
         max_auc_loss=job.max_auc_loss * _TRUNCATION_SHARE,
-        max_cycles=max(job.max_cycles - cost.latency_cycles + 1, _FEWEST_CYCLES),
+        target=replace(job.target, budget_ns=cycles * job.target.clock_ns, latency_cycles=None),
     )
 
 
@@ -74,11 +75,10 @@ def shortlist(candidates: list[Candidate], job: CompressionJob) -> list[Candidat
     def rank(candidate: Candidate) -> tuple[float, ...]:
         model = candidate.model
         cost = job.cost_of(model)
-        margins = np.ldexp(model.to_values(model.evaluate(rows.words)), -rows.exponent) - rows.centre
         return (
             max(cost.latency_cycles - job.max_cycles, 0),
             max(cost.lut - (job.max_luts or math.inf), 0),
-            rows.loss(margins.T),
+            rows.loss(rows.margins_of(model)),
         )
 
     return sorted(candidates, key=rank)[:_SHORTLIST]

@@ -192,6 +192,9 @@ class TrainingSet:
     def _teachers_power(self) -> tuple[float, float]:
         return self.power(self.margins)
 
+    def margins_of(self, model: Model) -> NDArray[np.float64]:
+        return (np.ldexp(model.to_values(model.evaluate(self.words)), -self.exponent) - self.centre).T
+
     def to_model(self, job: CompressionJob, builder: Builder, wires: list[Wire], frac: int) -> Model:
         """Ends a student whose margins are the words on `wires` times 2**-frac, on the teacher's scale."""
         with builder.part("score"):

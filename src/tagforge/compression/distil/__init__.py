@@ -1,5 +1,70 @@
-"""Distillation into the smallest cores: logarithms, sparse sums of shifts, and trained tables."""
+"""Distillation into the smallest cores: trained tables on the ports' own bits, and sums of their entries."""
 
-from tagforge.compression.distil.search import models
+import json
+from dataclasses import replace
 
-__all__ = ["models"]
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from tagforge.compression.distil.descent import Point, descend
+from tagforge.compression.distil.search import Search
+from tagforge.compression.distil.student import Input, Student
+from tagforge.compression.distil.thinning import Thinning
+from tagforge.compression.job import CompressionJob
+from tagforge.compression.training_set import TrainingSet
+from tagforge.ir.model import Model, values_on
+from tagforge.system.cache import remember
+
+# Tables are filled from all rows. The smooth student needs fewer.
+_ROWS, _SEARCHED_ROWS = 40_000, 12_288
+_MOST_INPUTS = 40
+_PROBED_ROWS = 1024
+
+
+def models(job: CompressionJob) -> list[Model]:
+    # A trial step that overflows is rejected by its loss. One thread gives the same sums everywhere.
+    with threadpool_limits(1), np.errstate(over="ignore", invalid="ignore"):
+        rows = TrainingSet.of(job, _ROWS, _ROWS, np.random.default_rng(job.seed))
+        if not (inputs := _useful_inputs(job, rows)):
+            return []
+        thinning = Thinning(inputs, rows.rows(slice(_SEARCHED_ROWS)), 1.0)
+        points = _trained(job, thinning)
+        return Search(job, rows, thinning, points).run() if points else []
+
+
+def _useful_inputs(job: CompressionJob, rows: TrainingSet) -> list[Input]:
+    values = values_on(job.ports, rows.words[:_PROBED_ROWS])
+    margins, influence = job.teacher.margins(values), []
+    for port in range(len(job.ports)):
+        moved = values.copy()
+        moved[:, port] = np.roll(moved[:, port], 1)
+        influence.append(np.mean((job.teacher.margins(moved) - margins) ** 2))
+    useful = [port for port in np.argsort(influence)[::-1].tolist() if influence[port] > 0][:_MOST_INPUTS]
+    return [
+        Input(port, job.ports[port].type.range, rows.words[:, port].copy(), _SEARCHED_ROWS, rows.is_squared)
+        for port in sorted(useful)
+    ]
+
+
+def _trained(job: CompressionJob, thinning: Thinning) -> list[Point]:
+    """Students of every size. They do not depend on the budget, so the next build finds them cached."""
+    inputs = thinning.inputs
+
+    def stored() -> str:
+        found = []
+        for point in descend(thinning, job.faithful, np.random.default_rng([job.seed, 1])):
+            student = point.student
+            numbers = [
+                own.addresses.options.index(at) for own, at in zip(inputs, student.addresses, strict=True)
+            ]
+            arrays = (array.tolist() for array in (student.weights, student.knots, student.biases))
+            found.append([point.price, numbers, *arrays])
+        return json.dumps(found)
+
+    points = []
+    key = job.teacher, job.ports, job.values, job.weights, job.faithful, job.seed
+    for price, numbers, *arrays in json.loads(remember("students", key, stored)):
+        addresses = tuple(own.addresses.options[k] for own, k in zip(inputs, numbers, strict=True))
+        student = Student(addresses, thinning.positions(addresses), *map(np.array, arrays))
+        points.append(Point.of(student, replace(thinning, price=price)))
+    return points

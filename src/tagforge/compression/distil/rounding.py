@@ -1,148 +1,109 @@
-"""Rounds the student's weights to signed digits, one sum at a time, while the rest makes up for it."""
+"""Turns the student's weights into shifts, while its curves make up for it."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.compression.distil import digits, prices
-from tagforge.compression.distil.depth import EXCESS_LOSS
-from tagforge.compression.distil.fitting import Quadratic, expand, fit, loss, sum_gains
+from tagforge.compression.distil.fitting import Gains, Mask, expand, fit
 from tagforge.compression.distil.student import Student
+from tagforge.compression.prices import Array, best_step, signed_digits, term_luts
 from tagforge.compression.training_set import TrainingSet
 
-_DAMPINGS = (2e-3, 3e-2, 0.5)
-_SLACK_LUTS = 1.0
-_KICKS = 400
-_SCALE_OCTAVES = np.linspace(-0.9, 0.9, 10)
+_DAMPING = 4e-3
+_BEAM = 200
+_MOST_DIGITS = 3
+_MANTISSAS = np.array([1, 17 / 16, 9 / 8, 5 / 4, 11 / 8, 3 / 2, 13 / 8, 7 / 4, 15 / 8, 31 / 16])
+_MULTIPLES = np.append(np.outer([0.25, 0.5, 1, 2], _MANTISSAS), 0)
+_SHARES = (0.5, 1.0)
 
 
-def value_indices(student: Student) -> NDArray[np.intp]:
-    """Rows × sources: each rounded weight's place in `digits.VALUES`."""
-    return digits.nearest(student.weights * student.scales[:, None] * student.steps)
+@dataclass(frozen=True)
+class Rounded:
+    """In these units of each sum and source, every weight is a few signed powers of two."""
+
+    student: Student
+    sum_units: Array
+    source_units: Array
+
+    @property
+    def digits(self) -> Array:
+        """Digits × sums × sources."""
+        multiples = self.student.weights * self.source_units / self.sum_units[:, None]
+        return _digits(multiples)
 
 
-def _objective(student: Student, targets: TrainingSet, price: float) -> float:
-    """In nats: the loss, the noise of dropped bits, and the price of the LUTs."""
-    if not student.n_inputs:
-        return np.inf
-    is_rounded = student.scales > 0
-    chosen = value_indices(student)[is_rounded]
-    gains = sum_gains(student, targets)
-    noise = (gains[is_rounded] / student.scales[is_rounded] ** 2) @ digits.NOISE[chosen].sum(axis=1) / 2
-    luts = (
-        digits.value_luts(student.bits)[np.arange(len(student.bits)), chosen].sum()
-        + prices.edge_luts(student, prices.best_scales(student, gains, price))[~is_rounded].sum()
-        + prices.source_luts(student).sum()
-    )
-    return loss(student, targets) + noise + price * luts
+def _digits(multiples: Array) -> Array:
+    return signed_digits(multiples, _MOST_DIGITS, np.ldexp(1.0, np.frexp(multiples)[1] - 8))
 
 
-def rounded(student: Student, targets: TrainingSet, price: float, rng: np.random.Generator) -> Student | None:
-    """None if at this price no input is worth its LUTs."""
-    while (student.scales == 0).any():
-        # Units are rounded before the scores, which then adapt to them.
-        open_rows = np.flatnonzero(student.scales == 0)
-        row = rng.choice(
-            open_rows[open_rows < student.n_units] if open_rows[0] < student.n_units else open_rows
-        )
-        before = _objective(student, targets, price)
-        options = []
-        # Where the quadratic promised too much, a smaller step follows.
-        for damping in _DAMPINGS:
-            options.append(_judged(_round_row(student, row, targets, price, damping, rng), targets, price))
-            if options[-1][0] < before + _SLACK_LUTS * price:
-                break
-        best, student = min(options, key=lambda option: option[0])
-        if not np.isfinite(best):
-            return None
-    for row in rng.permutation(len(student.scales)):
-        if row < len(student.scales):
-            trial = _round_row(student, row, targets, price, _DAMPINGS[0], rng)
-            if not np.array_equal(value_indices(trial), value_indices(student)):
-                total, trial = _judged(trial, targets, price)
-                if total < best:
-                    best, student = total, trial
-    return student
+def rounded(student: Student, rows: TrainingSet, price: float, score_unit: float) -> Rounded:
+    gains = Gains.of(student, student.forward(), rows)
+    spans = gains.ranges / best_step(gains.sums, price)[:, None]
+    sum_units, source_units, is_fixed = _units(student, np.abs(student.weights) * spans, score_unit)
+    units = sum_units[:, None] / source_units
+    for share in _SHARES:
+        if not (free := (student.weights != 0) & ~is_fixed).any():
+            break
+        quadratic = expand(student, student.forward(), rows, free, student.is_read)
+        count, inverse = free.sum(), np.linalg.inv(quadratic.damped(_DAMPING))
+        parameters = student.parameters
+        start = student.weights[free]
+        order, values = _beam_search(start, inverse[:count, :count] * price, units[free], spans[free])
+        chosen, values = order[: max(round(share * count), 1)], values[: max(round(share * count), 1)]
+        forces = np.linalg.solve(inverse[np.ix_(chosen, chosen)], values - start[chosen])
+        parameters[quadratic.indices] += inverse[:, chosen] @ forces
+        parameters[quadratic.indices[chosen]] = values
+        is_fixed.flat[quadratic.indices[chosen]] = True
+        student = student.with_parameters(parameters)
+        student = fit(student, rows, 2, weights=(student.weights != 0) & ~is_fixed)
+    return Rounded(student, sum_units, source_units)
 
 
-def _judged(student: Student, targets: TrainingSet, price: float) -> tuple[float, Student]:
-    student = fit(student, targets, 2) if student.n_inputs else student
-    return _objective(student, targets, price), student
+def _units(student: Student, importance: Array, score_unit: float) -> tuple[Array, Array, Mask]:
+    """A table or a unit's sum may have any unit, so the weights of a spanning tree are 1 for nothing."""
+    sums, sources = np.zeros(len(student.biases)), np.zeros(len(student.knots))
+    sums[student.n_units :] = score_unit
+    is_exact = np.zeros(importance.shape, bool)
+    while True:
+        known = np.add.outer(sums != 0, sources != 0, dtype=int)
+        # A weight with one known end grows the tree. Failing any, one with none starts another.
+        open_ = importance * (known == 1) if importance[known == 1].any() else importance * (known == 0)
+        if not open_.any():
+            break
+        row, source = np.unravel_index(open_.argmax(), open_.shape)
+        if sources[source]:
+            sums[row] = student.weights[row, source] * sources[source]
+        else:
+            sums[row] = sums[row] or 1.0
+            sources[source] = sums[row] / student.weights[row, source]
+        is_exact[row, source] = True
+    return np.where(sums == 0, 1.0, sums), np.where(sources == 0, 1.0, sources), is_exact
 
 
-def _round_row(
-    student: Student, row: int, targets: TrainingSet, price: float, damping: float, rng: np.random.Generator
-) -> Student:
-    is_score = row >= student.n_units
-    reads = student.weights != 0
-    # A unit's step is open until a rounded sum reads it, and can be set to fit that first reader.
-    is_open = ~reads[student.scales > 0].any(axis=0)
-    is_open[: student.n_inputs] = False
-    sources = np.flatnonzero(student.allowed[row] & ~is_open)
-    open_sources = np.flatnonzero(reads[row] & is_open)
-    own = student.weight_indices()[row, sources]
-    wanted = student.free
-    wanted[own] = True
-    quadratic = expand(student, student.forward(), targets, wanted)
-    student = prices.with_unit_words(student, quadratic, price)
-    curvature, right, all_parameters = _marginal(student, quadratic, own, damping)
+def _beam_search(
+    weights: Array, freedom: Array, units: Array, spans: Array
+) -> tuple[NDArray[np.intp], Array]:
+    """The order in which to round the weights, and their values, which cost least in LUTs and in loss.
 
-    luts = digits.value_luts(student.bits[sources])
-    is_only_reader = reads[:, sources].sum(axis=0) == reads[row, sources]
-    luts += np.outer(prices.source_luts(student)[sources] * is_only_reader, digits.VALUES != 0)
-    options = []
-    for scale in _scales_to_try(student, row, prices.best_scales(student, quadratic.sum_gains, price), rng):
-        unit = 1 / (scale * student.steps[sources])
-        costs = luts + quadratic.sum_gains[row] / (2 * price * scale**2) * digits.NOISE
-        misses = np.abs(digits.VALUES - (student.weights[row, sources] / unit)[:, None])
-        total, chosen = digits.anneal(
-            curvature * np.outer(unit, unit) / price,
-            right * unit / price,
-            costs,
-            np.where(np.isfinite(costs), misses, np.inf).argmin(axis=1),
-            int(student.most_terms[row]) - len(open_sources),
-            EXCESS_LOSS / price,
-            _KICKS * (1 + 3 * is_score),
-            int(rng.integers(2**31)),
-        )
-        open_sizes = (student.weights[row] * scale * student.steps)[open_sources]
-        total += prices.weight_luts(open_sizes, student.bits[open_sources]).sum()
-        options.append((total, scale, digits.VALUES[chosen] * unit))
-    _, student.scales[row], weights = min(options, key=lambda option: option[0])
-
-    parameters = student.parameters
-    parameters[quadratic.indices] = all_parameters(weights)
-    student = student.with_parameters(parameters)
-    for source in open_sources:
-        size = abs(student.weights[row, source]) * student.scales[row] * student.steps[source]
-        lowest = 0 if reads[:, source].sum() == 1 else 1 - student.bits[source]
-        student.steps[source] *= 2 ** np.clip(np.round(np.log2(size)), lowest, 4) / size
-    return student.without_dead_sources()
-
-
-def _scales_to_try(student: Student, row: int, best: NDArray, rng: np.random.Generator) -> list[float]:
-    scores = slice(student.n_units, None)
-    if row < student.n_units:
-        return [best[row], *best[row] * 2 ** (_SCALE_OCTAVES[1:] + rng.uniform(-0.1, 0.1))]
-    # Scores share one binary point, and stay on the scale of the teacher's margins.
-    return [student.scales[scores].max() or 2 ** max(np.round(np.log2(best[scores]).mean()), 0)]
-
-
-def _marginal(
-    student: Student, quadratic: Quadratic, own: NDArray[np.intp], damping: float
-) -> tuple[NDArray, NDArray, Callable[[NDArray], NDArray]]:
-    """The quadratic in `own` alone with all others at their best, and the function that sets those."""
-    curvature = quadratic.damped(damping)
-    right = curvature @ student.parameters[quadratic.indices] - quadratic.slopes
-    mine = np.isin(quadratic.indices, own)
-    coupling = curvature[np.ix_(~mine, mine)]
-    solved = np.linalg.solve(curvature[np.ix_(~mine, ~mine)], np.column_stack([coupling, right[~mine]]))
-
-    def all_parameters(weights: NDArray[np.float64]) -> NDArray[np.float64]:
-        values = np.empty(len(mine))
-        values[mine], values[~mine] = weights, solved @ np.append(-weights, 1)
-        return values
-
-    reduced = coupling.T @ solved
-    return curvature[np.ix_(mine, mine)] - reduced[:, :-1], right[mine] - reduced[:, -1], all_parameters
+    `freedom` is the inverse of the curvature. The stiffest weight goes first, and the others follow it.
+    """
+    states, costs = weights[None].copy(), np.zeros(1)
+    freedom, order = freedom.copy(), list[int]()
+    for _ in weights:
+        slack = np.diagonal(freedom) / weights**2
+        slack[order] = np.inf
+        order.append(k := int(slack.argmin()))
+        multiple = weights[k] / units[k]
+        multiples = np.copysign(np.ldexp(1.0, np.frexp(multiple)[1] - 1), multiple) * _MULTIPLES
+        digits, values = _digits(multiples), multiples * units[k]
+        luts = (term_luts(np.abs(digits * units[k]) * spans[k]) * (digits != 0)).sum(axis=0)
+        totals = costs[:, None] + luts + (values - states[:, k, None]) ** 2 / (2 * freedom[k, k])
+        parents, picks = np.unravel_index(np.argsort(totals, axis=None)[:_BEAM], totals.shape)
+        column = freedom[k] / freedom[k, k]
+        costs, states = totals[parents, picks], states[parents]
+        states += np.outer(values[picks] - states[:, k], column)
+        states[:, k] = values[picks]
+        freedom -= np.outer(column, freedom[k])
+        freedom[k] = freedom[:, k] = 0
+    return np.array(order), states[0, order]

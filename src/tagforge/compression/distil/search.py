@@ -1,124 +1,203 @@
-"""Surveys all sizes, then spends the search's effort where the job's limits lie."""
+"""Finds the cores that a job wants, near its budget, by the compiler's own count of LUTs and cycles."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from itertools import product
-from typing import TypeVar
+import math
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from tagforge.compression.distil import sketches
-from tagforge.compression.distil.cores import SURVEY_STEP, Core, Judge
-from tagforge.compression.distil.depth import SHALLOW, SHALLOW_LINEAR
-from tagforge.compression.distil.lesson import prepare
-from tagforge.compression.distil.sketches import Sketch
+from tagforge.compression.distil.circuit import Circuit
+from tagforge.compression.distil.descent import Point, shaken
+from tagforge.compression.distil.fitting import fit
+from tagforge.compression.distil.rounding import Rounded, rounded
+from tagforge.compression.distil.thinning import Thinning
 from tagforge.compression.job import CompressionJob
+from tagforge.compression.prices import Array
+from tagforge.compression.training_set import TrainingSet
 from tagforge.ir.model import Model
 from tagforge.system.progress import progress
 
-Item = TypeVar("Item")
-Made = TypeVar("Made")
-
-# Fixed, not the machine's count, so that a seed gives the same core everywhere.
-_WORKERS = 2
-_FEWEST_UNITS, _MOST_UNITS = 9, 24
-_LUTS_PER_UNIT = 100
-_MOST_UNITS_FOR_CLASSES = 6
-# Rounding scatters both size and latency, so cores are made for several shares of the LUTs wanted.
-_SHARES = (1.0, 0.97, 0.93, 0.88, 0.80)
-# Shaking takes time in proportion to the size, and gains least on large cores.
-_SHAKEN_SIZE = 16_000
-_MOST_SHAKES = 40
-
-
-def models(job: CompressionJob) -> list[Model]:
-    pool = ThreadPoolExecutor(_WORKERS)
-    try:
-        with threadpool_limits(1):
-            return [core.model for core in _Search(job, pool).run()]
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+# Effort is counted in steps, so that a seed gives the same core on any machine. A step's time grows with
+# the core's LUTs, so these are divided by them.
+_SHAKING, _FINISHING, _POLISHING = 9000, 1800, 2400
+_INPUTS_FOR_FULL_EFFORT = 16
+_NEW_AMONG, _SPARE_STEPS = 8, 8
+_HASTES = (0.0, 2.0, 6.0)
+# The caller judges on labelled rows, so it is offered cores on both sides of the loss that is allowed.
+_AIMED_SHORTFALL = 0.8
+_OFFERED_SIZES = (0.6, 0.8, 1.25, 1.6, 2.2)
+_NEAR_SHORTFALLS, _MOST_NEAR = (0.15, 4.0), 7
+# In nats. Rounding at a high price can throw a student so far off that its sums overflow.
+_RUINOUS_LOSS = 1.0
 
 
-class _Search:
-    def __init__(self, job: CompressionJob, pool: ThreadPoolExecutor) -> None:
-        self.job, self.pool = job, pool
-        self.rng = np.random.default_rng(job.seed)
-        self.lesson = prepare(job, self.rng)
-        self.judge = Judge(job, self.lesson)
+@dataclass(frozen=True, eq=False)
+class Core:
+    """`prices` are those at which each source's table was chosen."""
 
-    def run(self) -> list[Core]:
-        found, cores = self._survey() if self.lesson.useful_ports else ([], [])
-        if not cores:
-            return []
-        nearest, luts = self.judge.focus(self.judge.in_time(cores))
-        family = [sketch for sketch in found if sketch.family == nearest.sketch.family]
-        size_per_lut = nearest.sketch.size / nearest.luts
-        rounds = min(int(_SHAKEN_SIZE / (luts * size_per_lut + 100)), _MOST_SHAKES)
-        for _ in progress("Distilling", range(rounds if self.job.max_luts else rounds // 5)):
-            family += self._shaken(family, luts * size_per_lut)
-        for share in progress("Rounding", _SHARES):
-            if fitted := self._fitted(family, share * luts, size_per_lut):
-                cores += fitted
-                size_per_lut = sum(core.sketch.size for core in fitted) / sum(core.luts for core in fitted)
-        return self.judge.offered(cores)
+    rounded: Rounded
+    prices: Array
+    haste: float
+    model: Model
+    luts: int
+    cycles: int
+    loss: float
 
-    def _each(
-        self, work: Callable[[Item, np.random.Generator], Iterable[Made]], items: list[Item]
-    ) -> list[Made]:
-        """In parallel, yet in a fixed order and each with its own random numbers."""
+    def beats(self, other: "Core") -> bool:
+        return self.luts <= other.luts and self.cycles <= other.cycles and self.loss < other.loss
 
-        # A trial step that overflows is rejected by its loss.
-        @np.errstate(over="ignore", invalid="ignore")
-        def batch_of(item: Item, rng: np.random.Generator) -> list[Made]:
-            return list(work(item, rng))
 
-        batches = self.pool.map(batch_of, items, self.rng.spawn(len(items)))
-        return [made for batch in batches for made in batch]
+class Search:
+    def __init__(
+        self, job: CompressionJob, rows: TrainingSet, thinning: Thinning, points: list[Point]
+    ) -> None:
+        self._job, self._rows, self._thinning, self._points = job, rows, thinning, points
+        self._rng = np.random.default_rng([job.seed, 2])
+        self._cores: list[Core] = []
+        self._effort = min(len(thinning.inputs) / _INPUTS_FOR_FULL_EFFORT, 1) ** 2 / len(rows.margins) ** 0.5
+        # What the compiled cores have shown: their LUTs per estimated one, and how deep they may be.
+        self._luts_per_estimate, self._most_depth = 1.0, math.inf
 
-    def _survey(self) -> tuple[list[Sketch], list[Core]]:
-        units = min(max((self.job.max_luts or 0) // _LUTS_PER_UNIT, _FEWEST_UNITS), _MOST_UNITS)
-        units += min(self.job.teacher.n_scores - 1, _MOST_UNITS_FOR_CLASSES)
-        found = self._each(
-            lambda count, rng: sketches.descend(self.lesson, count, rng), [units, units - 2, 0]
-        )
-        kinds = ([sketch for sketch in found if sketch.is_linear == is_linear] for is_linear in (False, True))
-        spaced = [sketch for kind in kinds for sketch in sketches.frontier(kind, SURVEY_STEP)]
-        cores = self._each(self.judge.finish, spaced)
-        if cores and self.judge.focus(cores)[0].cycles > self.job.max_cycles:
-            shallow = self._flattened(cores)
-            return found + shallow, cores + self._each(self.judge.finish, shallow)
-        return found, cores
+    def run(self) -> list[Model]:
+        if self._job.max_luts:
+            luts = min(self._job.max_luts, 1.5 * max(point.luts for point in self._points))
+            self._approach(luts, 1.0)
+            self._polish(luts)
+        elif self._rows.is_squared:
+            self._follow_closely()
+        else:
+            self._surround_the_allowed_loss()
+        kept = [core for core in self._cores if not any(other.beats(core) for other in self._cores)]
+        return list(dict.fromkeys(core.model for core in sorted(kept, key=lambda core: core.luts)))
 
-    def _flattened(self, cores: list[Core]) -> list[Sketch]:
-        """Shallower forms of the largest surveyed cores that are not far beyond the LUTs wanted."""
-        room = self.judge.focus(cores)[1] * SURVEY_STEP**2
-        near = [core.sketch for core in sorted(cores, key=lambda core: -core.luts) if core.luts <= room]
-        trials = [
-            *product([sketch for sketch in near if not sketch.is_linear][:3], SHALLOW),
-            *product([sketch for sketch in near if sketch.is_linear][:3], SHALLOW_LINEAR),
+    def _shortfall(self, point: Point) -> float:
+        rows = self._thinning.rows
+        return rows.shortfall(point.student.forward().margins, self._job.max_auc_loss)
+
+    def _follow_closely(self) -> None:
+        frontier = [
+            point
+            for point in self._points
+            if not any(other.luts <= point.luts and other.loss < point.loss for other in self._points)
         ]
-        return self._each(lambda trial, _: sketches.flattened(trial[0], self.lesson, trial[1]), trials)
+        frontier.sort(key=lambda point: point.luts)
+        shortfalls = [self._shortfall(point) for point in frontier]
+        low, high = _NEAR_SHORTFALLS
+        last = next((k for k, shortfall in enumerate(shortfalls) if shortfall < low), len(frontier) - 1)
+        first = next((k for k, shortfall in enumerate(shortfalls) if shortfall <= high), last)
+        for k in progress("Distilling", np.unique(np.linspace(first, last, _MOST_NEAR).round().astype(int))):
+            self._finish(frontier[k])
 
-    def _shaken(self, family: list[Sketch], size: float) -> list[Sketch]:
-        order, price = sketches.ranked(family, size), sketches.price_at(family, size)
+    def _surround_the_allowed_loss(self) -> None:
+        enough = [point for point in self._points if self._shortfall(point) <= _AIMED_SHORTFALL]
+        aimed = min(enough, key=lambda point: point.luts, default=min(self._points, key=lambda p: p.loss))
+        largest = max(point.luts for point in self._points)
+        self._approach(aimed.luts, 0.4)
+        for luts in (share * aimed.luts for share in _OFFERED_SIZES):
+            if luts < 1.3 * largest:
+                self._finish(self._resized(self._ranked(luts)[0], luts))
 
-        def work(sketch: Sketch, rng: np.random.Generator) -> Iterable[Sketch]:
-            wanted = price * np.clip((sketch.size / size) ** 2, 0.25, 4) * rng.lognormal(0, 0.25)
-            return sketches.shake(sketch, self.lesson, wanted, rng)
+    def _approach(self, luts: float, effort: float) -> None:
+        """Takes turns at shaking the most promising students and compiling the best that is new."""
+        effort *= self._effort
+        turns = int(np.clip(effort * _FINISHING / (luts + 20), 3, 8))
+        shakes = round(effort * _SHAKING / (luts + 130) / turns)
+        tried: list[Point] = []
+        for turn in progress("Distilling", range(3 * turns)):
+            # Cores that were too slow have only shown how deep a student may be.
+            if (
+                sum(core.cycles <= self._job.max_cycles for core in self._cores) >= min(turns, 3)
+                and turn >= turns
+            ):
+                break
+            for _ in range(shakes if turn < 2 * turns else 0):
+                self._shake(luts)
+            ranked = self._ranked(luts)
+            tried.append(
+                next(
+                    (point for point in ranked[:_NEW_AMONG] if not any(map(point.resembles, tried))),
+                    ranked[0],
+                )
+            )
+            point = self._resized(tried[-1], luts)
+            if core := self._finish(point):
+                self._luts_per_estimate = (self._luts_per_estimate * max(core.luts, 1) / point.luts) ** 0.5
+                if core.cycles > self._job.max_cycles:
+                    share = min(0.97, (self._job.max_cycles - 0.6) / (core.cycles - 1))
+                    self._most_depth = min(self._most_depth, share * point.depth)
 
-        return self._each(work, [order[0], order[min(self.rng.geometric(0.3), len(order)) - 1]])
+    def _fits(self, core: Core) -> bool:
+        return core.luts <= (self._job.max_luts or math.inf) and core.cycles <= self._job.max_cycles
 
-    def _fitted(self, family: list[Sketch], luts: float, size_per_lut: float) -> list[Core]:
-        """The most promising sketches, each rounded at a price that brings it close to so many LUTs."""
+    def _price_at(self, luts: float) -> float:
+        """The price at which students of about this size arise."""
+        distances = np.log([point.luts * self._luts_per_estimate / luts for point in self._points])
+        prices = np.log([point.price for point in self._points]) + 1.5 * distances
+        return float(np.exp(np.average(prices, weights=np.exp(-6 * np.abs(distances)))))
 
-        def work(sketch: Sketch, rng: np.random.Generator) -> Iterator[Core]:
-            excess = sketch.size / size_per_lut / luts
-            for _ in range(2 if self.job.max_luts else 1):
-                sketch = sketches.repriced(sketch, self.lesson, sketch.price * np.clip(excess**4, 0.4, 2.5))
-                for core in self.judge.finish(sketch, rng):
-                    excess = core.luts / luts
-                    yield core
+    def _ranked(self, luts: float) -> list[Point]:
+        """By the loss that each could reach at this size. A student can shrink, but hardly grow."""
+        price = self._price_at(luts)
 
-        return self._each(work, sketches.ranked(family, luts * size_per_lut)[:_WORKERS])
+        def reachable(point: Point) -> tuple[float, float]:
+            excess = point.luts * self._luts_per_estimate / luts - 1
+            change = excess + 2.5 * excess**2 if excess > -0.2 else -0.1
+            return max(point.depth - self._most_depth, 0), point.loss + price * luts * change
+
+        return sorted(self._points, key=reachable)
+
+    def _shake(self, luts: float) -> None:
+        ranked, rng = self._ranked(luts), self._rng
+        point, haste = ranked[min(rng.geometric(0.6), len(ranked)) - 1], 0.0
+        if self._most_depth < math.inf:
+            haste = rng.choice(_HASTES)
+        excess = point.luts * self._luts_per_estimate / luts
+        price = self._price_at(luts) * np.clip(excess**2, 0.4, 2.5) * rng.lognormal(0, 0.3)
+        thinning = replace(self._thinning, price=price, haste=haste)
+        student = shaken(point.student, thinning, point.student.n_units > 0 or rng.random() < 0.3, rng)
+        self._points.append(Point.of(student, thinning))
+
+    def _resized(self, point: Point, luts: float) -> Point:
+        """With the same sums, and the addresses and entries of the price that gives this size."""
+        usual = self._price_at(luts)
+        for _ in range(4):
+            excess = point.luts * self._luts_per_estimate / luts
+            # A slow core must not grow, and a lean one gains nothing from ever finer tables.
+            least = point.price if point.depth > 0.95 * self._most_depth else min(usual / 3, point.price)
+            price = max(point.price * np.clip(excess**3, 0.5, 2 * max(usual / point.price, 1)), least)
+            thinning = replace(self._thinning, price=price, haste=point.haste)
+            student = (thinning.thin if excess > 1.2 else thinning.choose_addresses)(point.student)
+            point = Point.of(fit(student, thinning.rows, 1), thinning)
+        return point
+
+    def _finish(self, point: Point) -> Core | None:
+        rows, student = self._thinning.rows, point.student
+        whole = rounded(student, rows, point.price, 1 / rows.gain(student.forward().margins))
+        if not rows.loss(whole.student.forward().margins) < point.loss + _RUINOUS_LOSS:
+            return None
+        return self._compiled(whole, np.full(len(student.knots), point.price), point.haste)
+
+    def _compiled(self, whole: Rounded, prices: Array, haste: float) -> Core:
+        model, loss = Circuit(whole, self._thinning.inputs, self._rows, prices, haste).to_model(self._job)
+        cost = self._job.cost_of(model)
+        self._cores.append(Core(whole, prices, haste, model, cost.lut, cost.latency_cycles, loss))
+        return self._cores[-1]
+
+    def _polish(self, luts: float) -> None:
+        """Chooses a few tables again at other prices, and keeps what the true loss and true count favour."""
+        price, steps = self._price_at(luts), max(round(self._effort * _POLISHING / (luts + 20)), 2)
+
+        def merit(core: Core, strictness: float) -> tuple[int, float]:
+            excess = core.luts - luts
+            spent = strictness * excess if excess > 0 else 0.5 * max(excess, -0.1 * luts)
+            return max(core.cycles, self._job.max_cycles), core.loss + price * spent
+
+        for step in progress("Polishing", range(steps + _SPARE_STEPS if self._cores else 0)):
+            # A core that is over the limit is a good start, but must be within it by the end.
+            core = min(self._cores, key=partial(merit, strictness=1.2 + 6 * min(step / steps, 1)))
+            if step >= steps and core.luts <= (self._job.max_luts or math.inf):
+                break
+            changed = self._rng.random(len(core.prices)) < 3 / core.rounded.student.is_read.sum()
+            scatter = self._rng.lognormal(0, 0.8, len(core.prices)) ** changed
+            drift = np.clip((core.luts + 0.5) / luts, 0.8, 1.25) ** 3 * 1.3 ** max(step + 1 - steps, 0)
+            self._compiled(core.rounded, core.prices * scatter * drift, core.haste)

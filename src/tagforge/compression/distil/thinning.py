@@ -1,113 +1,213 @@
 """Decides what the student keeps at a price: which weights, units and inputs, and which bits of each port."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.blas import dger
 
-from tagforge.compression.distil import prices
-from tagforge.compression.distil.codes import Column
-from tagforge.compression.distil.depth import EXCESS_LOSS
-from tagforge.compression.distil.fitting import Quadratic, expand, fit, recentred, sum_gains
-from tagforge.compression.distil.student import Student, Trace
+from tagforge.compression.distil.addresses import Address
+from tagforge.compression.distil.fitting import Gains, Mask, Quadratic, expand, fit, recentred
+from tagforge.compression.distil.student import KNOTS, Input, Student
+from tagforge.compression.distil.tables import table_luts
+from tagforge.compression.prices import Array, best_step, term_luts
 from tagforge.compression.training_set import TrainingSet
+from tagforge.training.examples import Floats
 
 _DAMPING = 3e-3
-_MOST_FLIPS = 3
-_SLACK_LUTS = 5
+_MOST_FLIPS = 2
+_SLACK_LUTS = 2
+# A table absorbs the weight of one reader. The others' weights take about this many signed digits.
+_DIGITS = 1.2
+_LUTS_PER_UNIT = 4.0
+_DORMANT_BITS = 4
+# So many terms of a unit take one level of adders, and of a score two.
+_QUICK_TERMS = (3, 7)
 
 
-def size(student: Student, gains: NDArray[np.float64], price: float) -> float:
-    """Roughly, in LUTs. `gains` are the student's `sum_gains`."""
-    edges = prices.edge_luts(student, prices.best_scales(student, gains, price))
-    return float(edges.sum() + prices.source_luts(student).sum())
+@dataclass(frozen=True)
+class Thinning:
+    """With `haste`, slow addresses and each term of a long sum are charged as so many more LUTs."""
 
+    inputs: list[Input]
+    rows: TrainingSet
+    price: float
+    haste: float = 0.0
 
-def penalised_loss(student: Student, trace: Trace, targets: TrainingSet) -> float:
-    return targets.loss(trace.margins) + EXCESS_LOSS * student.excess_weights.sum()
+    def positions(self, addresses: Sequence[Address]) -> Floats:
+        pairs = zip(self.inputs, addresses, strict=True)
+        return np.array([column.seen_through(address, len(self.rows)) for column, address in pairs])
 
+    def thin(self, student: Student) -> Student:
+        student = self.choose_weights(self.choose_addresses(student))
+        while (smaller := self.drop_source(student)) is not None:
+            student = smaller
+        return student
 
-def objective(student: Student, targets: TrainingSet, price: float) -> float:
-    luts = size(student, sum_gains(student, targets), price)
-    return penalised_loss(student, student.forward(), targets) + price * luts
+    def measure(self, student: Student) -> tuple[float, float]:
+        """The loss, and roughly the LUTs. Those include the rounding noise, at its worth."""
+        trace = student.forward()
+        return self.rows.loss(trace.margins), self._size(student, Gains.of(student, trace, self.rows))
 
+    def objective(self, student: Student) -> float:
+        loss, luts = self.measure(student)
+        return loss / self.price + luts + self._delay_charge(student)
 
-def _expanded(
-    student: Student, targets: TrainingSet, wanted: NDArray[np.bool_], price: float
-) -> tuple[Quadratic, float]:
-    """The quadratic, and the `objective`, which comes with it for little."""
-    trace = student.forward()
-    quadratic = expand(student, trace, targets, wanted)
-    luts = size(student, quadratic.sum_gains, price)
-    return quadratic, penalised_loss(student, trace, targets) + price * luts
+    def _delay_charge(self, student: Student) -> float:
+        slowness = (
+            np.array([address.slowness for address in student.addresses])
+            @ student.is_read[: student.n_inputs]
+        )
+        excess = np.maximum(np.count_nonzero(student.weights, axis=1) - _quick_terms(student), 0)
+        return self.haste * float(slowness + excess.sum())
 
+    def _spans(self, gains: Gains) -> Array:
+        """Sums × sources: how many of the sum's steps a weight of 1 would span."""
+        return gains.ranges / best_step(gains.sums, self.price)[:, None]
 
-def choose_weights(student: Student, targets: TrainingSet, price: float) -> Student:
-    """Add, remove and swap weights while that pays, in a smaller step if a large one goes wrong."""
-    quadratic, current = _expanded(student, targets, student.parameter_mask(student.allowed), price)
-    for damping in (_DAMPING, 10 * _DAMPING, 100 * _DAMPING):
-        trial = recentred(fit(_stepwise(student, quadratic, price, damping), targets, 2))
-        if objective(trial, targets, price) < current + _SLACK_LUTS * price:
-            return trial
-    return student
+    def _entry_bits(self, student: Student, gains: Gains) -> Array:
+        return np.where(student.is_read, gains.entry_bits(self.price), _DORMANT_BITS)
 
+    def _source_luts(self, student: Student, gains: Gains) -> Array:
+        bits, n = self._entry_bits(student, gains), student.n_inputs
+        widths = np.append(
+            [address.width for address in student.addresses], np.clip(np.round(bits[n:]), 5, 8)
+        )
+        before = np.append(
+            [address.luts for address in student.addresses], [_LUTS_PER_UNIT] * student.n_units
+        )
+        return before + table_luts(widths.astype(int), bits)
 
-def _stepwise(student: Student, quadratic: Quadratic, price: float, damping: float) -> Student:
-    """Stepwise regression on the quadratic."""
-    student = prices.with_unit_words(student, quadratic, price)
-    rows, sources = np.nonzero(student.allowed)
-    count = len(rows)
-    units_per_weight = prices.best_scales(student, quadratic.sum_gains, price)[rows] * student.steps[sources]
-    fixed_luts = prices.source_luts(student)[sources]
+    def _size(self, student: Student, gains: Gains) -> float:
+        terms = term_luts(np.abs(student.weights) * self._spans(gains)) * (student.weights != 0)
+        sums = _DIGITS * terms.sum() - (_DIGITS - 1) * terms.max(axis=0).sum()
+        return float(sums + self._source_luts(student, gains) @ student.is_read)
 
-    curvature = quadratic.damped(damping)
-    start = student.parameters[quadratic.indices]
-    right = curvature @ start - quadratic.slopes
-    active = start[:count] != 0
-    table = _swept(curvature, right, np.append(active, np.ones(len(start) - count, bool)), count)
+    def choose_addresses(self, student: Student) -> Student:
+        trace = student.forward()
+        gains = np.square(student.backward(trace, self.rows.curvature_roots(trace.margins))[0])
+        bits = self._entry_bits(student, Gains.of(student, trace, self.rows))
+        addresses, positions = list(student.addresses), student.positions.copy()
+        for k in np.flatnonzero(student.is_read[: student.n_inputs]):
+            column, count = self.inputs[k], len(self.rows)
+            signal = np.interp(column.positions[:count], np.arange(KNOTS), student.knots[k])
+            best = column.addresses.best(signal, gains[k] / self.price, bits[k], self.haste)
+            if best != addresses[k]:
+                addresses[k], positions[k] = best, column.seen_through(best, count)
+        return replace(student, addresses=tuple(addresses), positions=positions)
 
-    def cost(values: NDArray) -> NDArray:
-        return price * prices.weight_luts(values * units_per_weight, student.bits[sources])
+    def choose_weights(self, student: Student, barred: int | None = None) -> Student:
+        """Add, remove and swap weights while that pays, in a smaller step if a large one goes wrong."""
+        trace, allowed = student.forward(), student.allowed
+        if barred is not None:
+            allowed[:, barred] = False
+        quadratic = expand(student, trace, self.rows, allowed, student.is_read)
+        current = self.objective(student)
+        for damping in (_DAMPING, 10 * _DAMPING, 100 * _DAMPING):
+            trial = recentred(fit(self._stepwise(student, quadratic, allowed, damping), self.rows, 2))
+            if self.objective(trial) < current + _SLACK_LUTS:
+                return trial
+        return student
 
-    # Costs move with the weights' values, so without a limit a pair could swap back and forth.
-    flips = np.zeros(count)
-    most_weights = student.most_weights[rows]
-    while True:
-        values, pivots = table[:count, -1], np.abs(np.diagonal(table)[:count])
-        readers = np.bincount(sources, active)[sources]
-        alone = readers == active
-        # The quadratic cannot see a whole unit go; `drop_source` does that.
-        neighbours = np.bincount(rows, active)[rows] - active
-        needed = (neighbours == 0) | (alone & (sources >= student.n_inputs))
-        worth = cost(np.where(active, values, values / pivots)) + price * fixed_luts * alone
-        worth += EXCESS_LOSS * (neighbours >= most_weights)
-        gains = np.where(active, 1, -1) * (worth - values**2 / (2 * pivots))
-        held = (active & needed) | (flips >= _MOST_FLIPS)
-        gains[held] = -np.inf
-        changes = [int(gains.argmax())]
-        if gains.max() <= 0:
-            old, new = np.flatnonzero(active & ~held), np.flatnonzero(~active)
-            coupling = table[np.ix_(old, new)]
-            left = values[old, None] - coupling * (values / pivots)[new]
-            removal = left**2 / (2 * (pivots[old, None] + coupling**2 / pivots[new]))
-            kept = alone[old, None] & (sources[old, None] == sources[new])
-            swaps = gains[new] + (worth[old, None] - price * fixed_luts[old, None] * kept) - removal
-            swaps += EXCESS_LOSS * (rows[old, None] == rows[new]) * (neighbours == most_weights)[new]
-            if swaps.size == 0 or swaps.max() <= 0.2 * price:
+    def _stepwise(self, student: Student, quadratic: Quadratic, allowed: Mask, damping: float) -> Student:
+        """Stepwise regression on the quadratic, in units of LUTs."""
+        sums, sources = np.nonzero(allowed)
+        count, spans = len(sums), self._spans(quadratic.gains)[allowed]
+        waking = (self._source_luts(student, quadratic.gains) * ~student.is_read)[sources]
+        curvature = quadratic.damped(damping) / self.price
+        start = student.parameters[quadratic.indices]
+        right = curvature @ start - quadratic.slopes / self.price
+        active, always = start[:count] != 0, np.ones(len(start) - count, bool)
+        table = _swept(curvature, right, np.append(active, always), count)
+
+        # Costs move with the weights' values, so without a limit a pair could swap back and forth.
+        flips = np.zeros(count)
+        while True:
+            values, pivots = table[:count, -1], np.abs(np.diagonal(table)[:count])
+            is_alone = np.bincount(sources, active)[sources] == active
+            worth = _DIGITS * term_luts(np.abs(np.where(active, values, values / pivots)) * spans)
+            worth += self.haste * (np.bincount(sums, active)[sums] - active >= _quick_terms(student)[sums])
+            gains = np.where(active, 1, -1) * (worth + waking * is_alone - values**2 / (2 * pivots))
+            # The quadratic cannot see a whole curve go; `drop_source` does that.
+            is_needed = (is_alone & (waking == 0)) | (np.bincount(sums, active)[sums] == 1)
+            held = (active & is_needed) | (flips >= _MOST_FLIPS)
+            gains[held] = -np.inf
+            changes = [int(gains.argmax())]
+            if gains.max() <= 0:
+                old, new = np.flatnonzero(active & ~held), np.flatnonzero(~active)
+                coupling = table[np.ix_(old, new)]
+                left = values[old, None] - coupling * (values / pivots)[new]
+                removal = left**2 / (2 * (pivots[old, None] + coupling**2 / pivots[new]))
+                swaps = gains[new] + worth[old, None] - removal
+                if swaps.size == 0 or swaps.max() <= 0.2:
+                    break
+                leaving, entering = np.unravel_index(swaps.argmax(), swaps.shape)
+                changes = [int(new[entering]), int(old[leaving])]
+            for change in changes:
+                _sweep(table, change, active[change])
+                active[change] ^= True
+                flips[change] += 1
+
+        kept, parameters = np.append(active, always), student.parameters
+        parameters[quadratic.indices] = 0
+        parameters[quadratic.indices[kept]] = np.linalg.solve(curvature[np.ix_(kept, kept)], right[kept])
+        return student.with_parameters(parameters)
+
+    def removals(self, student: Student) -> list[tuple[float, int, Student]]:
+        """Per source: the loss without it over its LUTs' worth, its number, and the student without it."""
+        used = student.weights != 0
+        quadratic = expand(student, student.forward(), self.rows, used, student.is_read)
+        size, indices = self._size(student, quadratic.gains), quadratic.indices
+        inverse, options = np.linalg.inv(quadratic.damped(_DAMPING)), []
+        for source in np.flatnonzero(student.is_read).tolist():
+            kept = _without(used, source, student.n_inputs)
+            if not kept.any():
+                continue
+            # The reading weights go to 0, and whatever only they made useful stands still.
+            held = ~student.parameter_mask(kept, np.any(kept, axis=0))[indices]
+            silenced = used & ~kept
+            silenced[: student.n_units] &= kept[: student.n_units].any(axis=1, keepdims=True)
+            change = np.zeros(len(student.parameters))
+            change[: used.size] = -(student.weights * silenced).ravel()
+            forces = np.linalg.solve(inverse[np.ix_(held, held)], change[indices][held])
+            parameters = student.parameters
+            parameters[indices] += inverse[:, held] @ forces
+            parameters[: used.size] *= kept.ravel()
+            smaller = replace(student, weights=student.weights * kept)
+            saved = size - self._size(smaller, quadratic.gains)
+            saved += self._delay_charge(student) - self._delay_charge(smaller)
+            share = change[indices][held] @ forces / (2 * self.price * saved)
+            options.append((float(share), source, student.with_parameters(parameters)))
+        return sorted(options, key=lambda option: option[0])
+
+    def drop_source(self, student: Student, tries: int = 2) -> Student | None:
+        """The student without one of its least useful units or inputs, if any can go at this price."""
+        current = self.objective(student)
+        for share, source, trial in self.removals(student)[:tries]:
+            if share > 3:
                 break
-            leaving, entering = np.unravel_index(swaps.argmax(), swaps.shape)
-            changes = [int(new[entering]), int(old[leaving])]
-        for change in changes:
-            _sweep(table, change, active[change])
-            active[change] ^= True
-            flips[change] += 1
-
-    kept = np.append(active, np.ones(len(start) - count, bool))
-    parameters = np.zeros_like(student.parameters)
-    parameters[quadratic.indices[kept]] = np.linalg.solve(curvature[np.ix_(kept, kept)], right[kept])
-    return student.with_parameters(parameters).without_dead_sources()
+            trial = fit(trial.without_dead_units(), self.rows, 2)
+            if self.objective(trial) >= current:
+                trial = self.choose_weights(trial, source if source < student.n_inputs else None)
+            if self.objective(trial) < current:
+                return recentred(trial)
+        return None
 
 
-def _swept(curvature: NDArray, right: NDArray, active: NDArray[np.bool_], count: int) -> NDArray[np.float64]:
+def _quick_terms(student: Student) -> NDArray[np.intp]:
+    return np.where(np.arange(len(student.biases)) < student.n_units, *_QUICK_TERMS)
+
+
+def _without(used: Mask, source: int, n_inputs: int) -> Mask:
+    kept, units = used.copy(), used.shape[1] - n_inputs
+    kept[:, source] = False
+    is_dead = ~(kept[:units].any(axis=1) & kept[:, n_inputs:].any(axis=0))
+    kept[:units][is_dead] = kept[:, n_inputs:][:, is_dead] = False
+    return kept
+
+
+def _swept(curvature: Array, right: Array, active: Mask, count: int) -> Array:
     """The regression's tableau for the first `count` parameters, with the active ones solved for."""
     table = np.block([[curvature, right[:, None]], [right, 0.0]])
     solved, rest = np.flatnonzero(active), np.flatnonzero(~np.append(active, False))
@@ -120,91 +220,8 @@ def _swept(curvature: NDArray, right: NDArray, active: NDArray[np.bool_], count:
     return np.ascontiguousarray(table[np.ix_(wanted, wanted)])
 
 
-def _sweep(table: NDArray[np.float64], k: int, undo: bool) -> None:
+def _sweep(table: Array, k: int, undo: bool) -> None:
     pivot, column = table[k, k], table[k].copy()
     dger(-1 / pivot, column, column, a=table.T, overwrite_a=True)
     table[k] = table[:, k] = column / (-pivot if undo else pivot)
     table[k, k] = -1 / pivot
-
-
-def drop_source(student: Student, targets: TrainingSet, price: float, tries: int = 3) -> Student | None:
-    """The student without one of its least useful units or inputs, if any can go at this price."""
-    quadratic, current = _expanded(student, targets, student.free, price)
-    edges = prices.edge_luts(student, prices.best_scales(student, quadratic.sum_gains, price))
-    savings = prices.source_luts(student) + edges.sum(axis=0)
-    savings[student.n_inputs :] += edges[: student.n_units].sum(axis=1)
-    savings += EXCESS_LOSS / price * (student.weights[student.excess_weights > 0] != 0).sum(axis=0)
-    indices = quadratic.indices
-    inverse = np.linalg.inv(quadratic.damped(_DAMPING))
-
-    options = []
-    for source in range(len(savings)):
-        leaving = np.isin(indices, student.weight_indices()[:, source])
-        held = leaving.copy()
-        if (unit := source - student.n_inputs) >= 0:
-            held |= np.isin(indices, np.append(student.weight_indices()[unit], student.knot_indices()[unit]))
-        change = -(student.parameters[indices] * leaving)[held]
-        forces = np.linalg.solve(inverse[np.ix_(held, held)], change)
-        parameters = student.parameters
-        parameters[indices] += inverse[:, held] @ forces
-        parameters[indices[leaving]] = 0
-        options.append((change @ forces / (2 * price * savings[source]), parameters))
-
-    for ratio, parameters in sorted(options, key=lambda option: option[0])[:tries]:
-        trial = student.with_parameters(parameters).without_dead_sources()
-        if ratio > 4 or not trial.weights[trial.n_units :].any():
-            break
-        trial = fit(trial, targets, 2)
-        if ratio > 0.7:
-            trial = choose_weights(trial, targets, price)
-        if objective(trial, targets, price) < current:
-            return recentred(trial)
-    return None
-
-
-def choose_codes(student: Student, columns: list[Column], targets: TrainingSet, price: float) -> Student:
-    """Give each input the code that pays most."""
-    student = student.copy()
-    student.signals = student.signals.copy()
-    trace = student.forward()
-    slopes = student.backward(trace, targets.derivatives(trace.margins)[0])[0]
-    gains, sum_gains = map(np.square, student.backward(trace, targets.curvature_roots(trace.margins)))
-    scales = prices.best_scales(student, sum_gains.sum(axis=1) + 1e-9, price)
-    for k, port in enumerate(student.ports):
-        column = columns[port]
-        cells = column.cell_of_row[: trace.margins.shape[1]]
-        count = column.values.shape[1]
-        signal = np.zeros(count)
-        signal[cells] = student.signals[k]
-        changes, steps, offsets = column.match(
-            signal, np.bincount(cells, gains[k] + 1e-20, count), np.bincount(cells, slopes[k], count)
-        )
-        sizes = (student.weights[:, k] * scales)[student.weights[:, k] != 0]
-        totals = changes / price + prices.weight_luts(np.outer(steps, sizes), column.bits[:, None]).sum(
-            axis=1
-        )
-        best = np.inf
-        for option in np.argsort(totals):
-            if totals[option] >= best:
-                break
-            if not student.depth.allows(column.codes[option]):
-                continue
-            if (total := totals[option] + column.codes[option].luts) < best:
-                best, student.codes[k] = total, column.codes[option]
-                student.steps[k], student.bits[k] = steps[option], column.bits[option]
-                student.signals[k] = (column.values[option] * steps[option] + offsets[option])[cells]
-    return student
-
-
-def retune(student: Student, columns: list[Column], targets: TrainingSet, price: float) -> Student:
-    return choose_weights(choose_codes(student, columns, targets, price), targets, price)
-
-
-def thin(
-    student: Student, columns: list[Column], targets: TrainingSet, price: float, rounds: int = 2
-) -> Student:
-    for _ in range(rounds):
-        student = retune(student, columns, targets, price)
-        while (smaller := drop_source(student, targets, price)) is not None:
-            student = smaller
-    return student

@@ -11,8 +11,10 @@ from tagforge.compression.prune.rounding import rounded_model
 from tagforge.compression.prune.selection import select
 from tagforge.compression.prune.stock import Stock
 from tagforge.compression.training_set import TrainingSet
+from tagforge.dataset import Dataset
 from tagforge.ir.model import Model
 from tagforge.system.progress import progress
+from tagforge.taggers.as_is.ties import keep_ties
 from tagforge.taggers.floats import FloatForest, members_of
 
 _ROWS = (30_000, 120_000)
@@ -27,7 +29,8 @@ _NEAR, _SAFE = 4.0, 0.5
 
 
 def models(job: CompressionJob) -> list[Model]:
-    forest = members_of(job.teacher)[0]
+    table = Dataset(job.teacher.features, job.values, None, job.weights)
+    forest = keep_ties(members_of(job.teacher)[0], job.ports, table)
     assert isinstance(forest, FloatForest)
     rng = np.random.default_rng(job.seed)
     if job.faithful:

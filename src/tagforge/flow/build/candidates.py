@@ -81,9 +81,8 @@ def compressed(task: Task) -> list[Candidate]:
         faithful=task.goal is Goal.FAITHFUL,
         max_luts=luts and max(luts - decision_luts(task), (luts + 1) // 2),
         max_auc_loss=options.allowed_loss,
-        max_cycles=options.target.budget_cycles,
+        target=options.target,
         seed=options.seed,
-        clock_ns=options.target.clock_ns,
     )
     return [
         _candidate(task, made.method, made.model) for made in compression.candidates(job, options.methods)

@@ -10,4 +10,4 @@ network:
   weight_decay: 0.25
   batch: 256
   epochs: 40
-methods: [qat]
+methods: [distil]

@@ -11,4 +11,4 @@ forest:
   l2: 10
   patience: 30
 ensemble: 4
-methods: [prune, distil]
+methods: [distil]
