@@ -13,6 +13,7 @@ _EXPORTS = {
     "InputError": "errors",
     "ToolError": "errors",
     "CheckError": "errors",
+    "TableFile": "tables.choice",
     "build": "flow.build",
     "predict": "flow.predict",
     "verify": "flow.verify",

@@ -12,13 +12,14 @@ TAU_FEATURES = (
     "tau6_b2",
 )
 JET_FEATURES = (*TAU_FEATURES, "mass", "pt")
+_SMALLEST_CELL = 64
 
 
 @dataclass(frozen=True)
 class Dataset:
     """`values` has one row per jet and one column per feature.
 
-    `jet_definition` holds `radius`, `grooming` and `tau`, where the table states them.
+    `jet_definition` holds what the table states of its jets. A weight may be negative.
     `class_names` names the labels 0, 1, … where the table gave them as text.
     """
 
@@ -40,6 +41,32 @@ class Dataset:
         if tuple(features) == self.features:
             return self.values
         return self.values[:, [self.features.index(name) for name in features]]
+
+    def with_positive_weights(self) -> "Dataset":
+        """For fits, which cannot take negative weights: each cancels among like rows of its own class.
+
+        The rows are halved, by the feature that best parts the signs, for as long as neither half has a
+        negative sum. Each cell then keeps its sum, shared out by the sizes of its weights.
+        """
+        if self.weights.min(initial=0) >= 0:
+            return self
+        sizes, labels = np.abs(self.weights), np.zeros(len(self)) if self.labels is None else self.labels
+        weights, cells = sizes.copy(), [np.flatnonzero(labels == label) for label in np.unique(labels)]
+        for cell in cells:
+            own, values = self.weights[cell], self.values[cell]
+            if own.min() >= 0:
+                continue
+            is_low = values <= np.median(values, axis=0)
+            sums, totals = (np.array([each @ is_low, each @ ~is_low]) for each in (own, sizes[cell]))
+            is_possible = ((sums >= 0) & (totals > 0)).all(axis=0)
+            if len(cell) > _SMALLEST_CELL and is_possible.any():
+                best = np.argmax(
+                    is_possible * (1 + (sums**2 / np.maximum(totals, 1e-300)).sum(axis=0) / totals.sum())
+                )
+                cells += [cell[is_low[:, best]], cell[~is_low[:, best]]]
+            else:
+                weights[cell] *= max(own.sum(), 0) / sizes[cell].sum()
+        return replace(self, weights=weights)
 
     def split(self, fraction: float, seed: int) -> tuple["Dataset", "Dataset"]:
         """Shuffle, and return the rest and a held-out `fraction`."""

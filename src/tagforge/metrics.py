@@ -28,10 +28,15 @@ class Roc:
         return float(np.trapezoid(self.signal, self.background))
 
     def background_at(self, signal_efficiency: float) -> float:
-        return float(np.interp(signal_efficiency, self.signal, self.background))
+        return float(np.interp(signal_efficiency, _rising(self.signal), self.background).clip(0, 1))
 
     def signal_at(self, background_efficiency: float) -> float:
-        return float(np.interp(background_efficiency, self.background, self.signal))
+        return float(np.interp(background_efficiency, _rising(self.background), self.signal).clip(0, 1))
+
+
+def _rising(efficiencies: NDArray[np.float64]) -> NDArray[np.float64]:
+    """With negative weights, a looser cut may pass less."""
+    return np.maximum.accumulate(efficiencies)
 
 
 def roc(scores: NDArray, is_signal: NDArray[np.bool_], weights: NDArray) -> Roc:
@@ -67,6 +72,13 @@ def class_rocs(margins: NDArray, labels: NDArray[np.int64], weights: NDArray) ->
 def class_log_odds(margins: NDArray, k: int) -> NDArray[np.float64]:
     others = np.delete(margins, k, axis=1) - margins[:, k : k + 1]
     return -np.logaddexp.reduce(others.astype(np.float64), axis=1)
+
+
+def threshold_for(scores: NDArray, weights: NDArray, efficiency: float) -> float:
+    """The lowest cut `score > threshold` that passes at most this share. Tied scores pass together."""
+    levels, which = np.unique(scores, return_inverse=True)
+    passing = np.cumsum(np.bincount(which, weights)[::-1])
+    return float(levels[::-1][np.argmax(passing > efficiency * passing[-1] * (1 + 1e-12))])
 
 
 def effective_rows(weights: NDArray) -> float:

@@ -165,7 +165,7 @@ def test_a_cluster_survives_a_killed_worker(tmp_path, out, small_shards):
     ("options", "message"),
     [
         ("--radius 0.4", "radius 0.8 and --radius has 0.4"),
-        ("--min-pt 50", "only on Delphes and HepMC"),
+        ("--min-pt 50", "only on whole events"),
         ("--groom-tau", "needs a groomer"),
         ("--mass 500 10", "lower end first"),
         ("--pt nan 10", "should be a number"),

@@ -26,6 +26,7 @@ from tagforge.jets.events import (
 )
 from tagforge.jets.readers import Clustering, constituents, open_jets, read_jets
 from tagforge.jets.substructure import subjettiness
+from tagforge.tables import TableFile
 
 COUNTS = np.array([3, 6, 1, 0, 5, 2, 4])
 SLOTS = 6
@@ -298,3 +299,46 @@ def test_files_that_hold_no_jets(jets, tmp_path):
             open_jets(tmp_path / name)
     with pytest.raises(InputError, match="given twice"):
         open_jets([whole, whole])
+
+
+def polar(jets):
+    return [measure(jets.momenta) for measure in (transverse_momentum, pseudorapidity, azimuth)]
+
+
+def test_the_jets_of_the_hls4ml_data_set(jets, tmp_path):
+    slots = np.zeros((len(COUNTS), SLOTS, 5))
+    slots[np.arange(SLOTS) < COUNTS[:, None], :4] = jets.momenta
+    with h5py.File(tmp_path / "jets.h5", "w") as file:
+        file["jetConstituentList"], file["jetImage"] = slots, np.zeros((len(COUNTS), 10, 10))
+        file["particleFeatureNames"] = [f"j1_{name}" for name in ["px", "py", "pz", "e", "erel", "pdgid"]]
+        file["jetFeatureNames"] = [f"j_{name}" for name in ["pt", "g", "q", "w", "z", "t", "undef"]]
+        file["jets"] = np.column_stack([np.arange(7), np.eye(6)[[0, 1, 2, 3, 4, 5, 0]]])
+    found, columns = read_all(tmp_path / "jets.h5")
+    assert_same(found, jets)
+    assert columns["label"] == [0, 0, 2, 2, 3, None, 0] and columns["j_pt"] == [*range(7)]
+
+
+@pytest.mark.parametrize("has_truth", [False, True])
+def test_the_events_of_the_lhc_olympics(jets, tmp_path, has_truth):
+    slots = np.zeros((len(COUNTS), 700, 3))
+    slots[np.arange(700) < COUNTS[:, None]] = np.column_stack(polar(jets))
+    rows = np.column_stack([slots.reshape(len(COUNTS), -1), *[np.arange(7) % 2] * has_truth])
+    pd.DataFrame(rows).to_hdf(tmp_path / "events.h5", key="df")
+    found, columns = read_all(tmp_path / "events.h5")
+    np.testing.assert_allclose(found.sums(), jets.sums()[COUNTS > 0])
+    assert columns == {"event": [0, 1, 2, 4, 5, 6]} | ({"label": [0, 1, 0, 0, 1, 0]} if has_truth else {})
+
+
+def test_any_tree_and_branches_may_be_chosen(jets, tmp_path):
+    branches = {
+        name: ak.unflatten(values, COUNTS) for name, values in zip(("et", "y", "f"), polar(jets), strict=True)
+    }
+    with uproot.recreate(tmp_path / "ntuple.root") as file:
+        for name in ("a/towers", "b/towers"):
+            file.mktree(name, branches | {"genWeight": np.arange(7.0) - 1, "other": np.arange(7)})
+    columns = {"part_pt": "et", "part_eta": "y", "part_phi": "f", "weight": "genWeight"}
+    chosen = TableFile(tmp_path / "ntuple.root", "b/towers", columns)
+    found, passed = read_all(chosen)
+    assert_same(found, jets)
+    assert passed == {"weight": [-1, 0, 1, 2, 3, 4, 5]}
+    assert read_all(chosen, Clustering(whole_events=True))[1]["event"] == [0, 1, 2, 4, 5, 6]

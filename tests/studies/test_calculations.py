@@ -10,6 +10,7 @@ from scipy.stats import norm
 from tagforge.errors import InputError
 from tagforge.jets.balance import Bins
 from tagforge.jets.simulation.processes import PROCESSES
+from tagforge.metrics import threshold_for
 from tagforge.studies.cuts import one_threshold
 from tagforge.studies.estimates import (
     Estimate,
@@ -18,7 +19,6 @@ from tagforge.studies.estimates import (
     in_first_half,
     ratio,
     replicated,
-    threshold_for,
 )
 from tagforge.studies.jets import Jets, reweighted_to_qcd
 from tagforge.studies.options import StudyOptions
@@ -65,7 +65,7 @@ class FixedAnalysis:
         self.options = StudyOptions(**options)
         self.test_jets = lambda *samples: jets
         self.table_of = lambda jets: SimpleNamespace(
-            name=f"{jets.table[0]}", definition=lambda _: {"pileup": "200"}
+            name=f"{jets.table[0]}", sha256="a", definition=lambda _: {"pileup": "200"}
         )
         self.subjects = lambda with_cores=False: scorers
 

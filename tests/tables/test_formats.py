@@ -208,7 +208,7 @@ def test_named_classes_are_numbered_with_the_background_first():
         ({"mass": [[1.0], [2.0, 3.0]]}, "does not hold one number per row"),
         ({"mass": ["1", "2"]}, "does not hold one number per row"),
         ({"Mass": [1], "MASS": [2]}, "columns 1 and 2 are both named 'mass'"),
-        ({"mass": [1, 2], "weight": [1, -1]}, "row 2, column 'weight': the weight is negative"),
+        ({"mass": [1, 2], "weight": [1, -2]}, "negative weights of a class outweigh"),
         ({"mass": [1, 2], "label": [0, 0.5]}, "row 2, column 'label': a class is a whole number"),
         ({"mass": [1, 2], "label": ["qcd", None]}, "row 2, column 'label': the class is missing"),
         ({"mass": [1, 2, 3], "label": [-1, 0, 2]}, "has -1 on 1 rows.* 0 stands for the background"),

@@ -3,8 +3,10 @@
 import argparse
 from collections.abc import Collection
 from dataclasses import Field, fields
+from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
+from tagforge.errors import InputError
 from tagforge.system.options import flags, value_types
 
 
@@ -20,6 +22,31 @@ def add_options(parser: argparse.ArgumentParser, declared: type, without: Collec
 def given_options(args: argparse.Namespace, declared: type) -> dict[str, Any]:
     values = {each.name: getattr(args, each.name, None) for each in fields(declared)}
     return {name: value for name, value in values.items() if value is not None}
+
+
+def add_table_choice(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("within each table")
+    group.add_argument("--tree", help="of a ROOT file, or the group of an HDF5 file")
+    group.add_argument(
+        "--column",
+        action="append",
+        default=[],
+        metavar="NAME=BRANCH",
+        help="read BRANCH as NAME; may be repeated",
+    )
+    group.add_argument("--weight", metavar="BRANCH", help="the same as --column weight=BRANCH")
+
+
+def chosen_table(args: argparse.Namespace, path: Path | None) -> Any:
+    pairs = [*args.column, *[f"weight={args.weight}"] * bool(args.weight)]
+    if path is None or not (pairs or args.tree):
+        return path
+    from tagforge.tables import TableFile
+
+    columns = {name.strip(): own.strip() for name, _, own in (pair.rpartition("=") for pair in pairs)}
+    if len(columns) < len(pairs) or not all([*columns, *columns.values()]):
+        raise InputError(f"--column {' '.join(pairs)}: give NAME=BRANCH, and each name once.")
+    return TableFile(path, args.tree, columns)
 
 
 def _default(value: Any) -> str:

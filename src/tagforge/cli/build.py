@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from tagforge.cli.arguments import add_options, given_options
+from tagforge.cli.arguments import add_options, add_table_choice, chosen_table, given_options
 from tagforge.cli.verdict import conclude
 from tagforge.options import Options
 
@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="build folder (default: build/NAME)")
     add_tables(parser)
+    add_table_choice(parser)
     add_options(parser, Options)
 
 
@@ -36,9 +37,9 @@ def run(args: argparse.Namespace) -> int:
 
     report = build(
         args.tagger,
-        args.data,
+        chosen_table(args, args.data),
         args.output,
-        test_data=args.test_data,
+        test_data=chosen_table(args, args.test_data),
         check=False,
         **given_options(args, Options),
     )

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from tagforge.cli.arguments import add_options, given_options
+from tagforge.cli.arguments import add_options, add_table_choice, chosen_table, given_options
 from tagforge.jets.options import FeatureOptions
 
 HELP = "Compute the 17 τ, mass and pT of jets with constituents, and write a feature table."
@@ -15,16 +15,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="JETS",
-        help="jet tables, or NanoAOD, PFNano, Delphes, HepMC, JetClass or top-tagging files",
+        help="jet tables, or NanoAOD, PFNano, Delphes, HepMC, or the files of public data sets",
     )
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="TABLE", help="a Parquet file")
     add_options(parser, FeatureOptions)
+    add_table_choice(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     from tagforge.jets.feature_table import features
 
-    written = features(args.jets, args.output, **given_options(args, FeatureOptions))
+    written = features(
+        [chosen_table(args, path) for path in args.jets], args.output, **given_options(args, FeatureOptions)
+    )
     print(f"Wrote {written.rows} jets to {args.output}. Grooming: {written.jet_definition['grooming']}.")
     if written.empty_rows:
         print(f"{written.empty_rows} have no constituents with pT, so all their features are 0.")

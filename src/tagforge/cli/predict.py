@@ -4,6 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
+from tagforge.cli.arguments import add_table_choice, chosen_table
+
 HELP = "Give the core's outputs for each row of a table, bit for bit, as exact numbers in CSV."
 
 
@@ -15,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--any-conditions", action="store_true", help="accept another pile-up, detector or particle threshold"
     )
+    add_table_choice(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -24,11 +27,12 @@ def run(args: argparse.Namespace) -> int:
     def note(text: str) -> None:
         print(f"tagforge: note: {text}", file=sys.stderr)
 
+    table = chosen_table(args, args.table)
     if args.output is None or str(args.output) == "-":
         model = load_model(args.build)
         write_csv(
-            model, port_values(model, args.table, note, args.any_conditions), sys.stdout.buffer, args.threads
+            model, port_values(model, table, note, args.any_conditions), sys.stdout.buffer, args.threads
         )
     else:
-        predict(args.build, args.table, args.output, args.threads, note, args.any_conditions)
+        predict(args.build, table, args.output, args.threads, note, args.any_conditions)
     return 0

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from tagforge.cli.arguments import add_options, given_options
+from tagforge.cli.arguments import add_options, add_table_choice, chosen_table, given_options
 from tagforge.errors import InputError
 from tagforge.studies.catalogue import HERWIG, SAMPLES, STUDIES, how_to_make
 from tagforge.studies.options import StudyOptions
@@ -43,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a model file, a recipe or a built-in name; may be repeated",
     )
     add_options(parser, StudyOptions)
+    add_table_choice(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -60,7 +61,10 @@ def run(args: argparse.Namespace) -> int:
     if len(names) < len(args.names):
         # The sample of `showers` needs Herwig, and its lack should hold up no other study.
         names = sorted(STUDIES, key=lambda name: name == "showers")
-    options = {name: getattr(args, name) for name in ("samples", "train", "test", "taggers", "cores")}
+    options = {name: getattr(args, name) for name in ("samples", "taggers", "cores")}
+    options |= {
+        name: [chosen_table(args, path) for path in getattr(args, name) or ()] for name in ("train", "test")
+    }
     options |= given_options(args, StudyOptions)
     status = 0
     for document in run_studies({name: args.output / name for name in names}, **options):

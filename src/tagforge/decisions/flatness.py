@@ -55,14 +55,16 @@ def sculpting(
 
 def mass_divergence(passes: NDArray[np.bool_], mass: NDArray, weights: NDArray) -> float | None:
     """Between the mass spectra of the passing and the failing jets. None if there is only one kind."""
-    edges = np.histogram_bin_edges(mass[weights > 0], _SPECTRUM_BINS)
-    spectra = [np.histogram(mass[rows], edges, weights=weights[rows])[0] for rows in (passes, ~passes)]
+    edges = np.histogram_bin_edges(mass[weights != 0], _SPECTRUM_BINS)
+    spectra = [
+        np.histogram(mass[rows], edges, weights=weights[rows])[0].clip(0) for rows in (passes, ~passes)
+    ]
     return jensen_shannon(*spectra) if all(spectrum.any() for spectrum in spectra) else None
 
 
 def _slices(values: NDArray, weights: NDArray, count: float) -> list[tuple[list[float], NDArray[np.bool_]]]:
     shares = np.linspace(0, 1, int(np.clip(count, 1, _MOST_BINS)) + 1)[:-1]
-    starts = np.unique(np.quantile(values, shares, weights=weights, method="inverted_cdf")).tolist()
+    starts = np.unique(np.quantile(values, shares, weights=np.abs(weights), method="inverted_cdf")).tolist()
     return [
         ([low, min(high, float(values.max()))], (low <= values) & (values < high))
         for low, high in pairwise([*starts, math.inf])

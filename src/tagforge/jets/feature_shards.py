@@ -146,7 +146,7 @@ class Finishing:
         self.written.balanced = bool(balance and balance.factors.any())
         if self.balance_asked and self.bins and not self.written.balanced:
             raise MisfitError(
-                "--balance needs numbered labels, weights that are not negative, and a bin of mass and pT "
+                "--balance needs numbered labels, and a bin of mass and pT "
                 "with both QCD (label 0) and signal. Give such jets, or leave it out."
             )
         return schema, balance if self.written.balanced else None
@@ -155,7 +155,9 @@ class Finishing:
 def _can_balance(table: pa.Table) -> bool:
     def complete(role: str) -> bool:
         values = typed_numpy(table[role])
-        return values.dtype.kind in "biuf" and bool((np.isfinite(values) & (values >= 0)).all())
+        return values.dtype.kind in "biuf" and bool(
+            (np.isfinite(values) & ((values >= 0) | (role == "weight"))).all()
+        )
 
     return "label" in table.schema.names and all(
         complete(role) for role in _ROLES if role in table.schema.names

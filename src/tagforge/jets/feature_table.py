@@ -1,7 +1,6 @@
 """Feature tables from files of jets."""
 
 import shutil
-from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from tagforge.jets.feature_set import FeatureSet
 from tagforge.jets.feature_shards import FeatureShards, Finishing, MisfitError, Written
 from tagforge.jets.options import FeatureOptions
 from tagforge.jets.readers import Clustering, open_jets
-from tagforge.jets.readers.reading import DEFAULT_RADIUS
+from tagforge.jets.readers.reading import DEFAULT_RADIUS, Files
 from tagforge.jets.shards import write_sharded
 from tagforge.jets.substructure import parse_groomer, parse_tau, tau_name
 from tagforge.system.options import from_keywords
@@ -23,18 +22,16 @@ from tagforge.system.process import usable_cores
 _PAPERS = {"1709.01087": ("none", "none"), "2305.04957": ("rsd", "2305.04957")}
 
 
-def features(jets: str | Path | Iterable[str | Path], output: str | Path, **given: Any) -> Written:
+def features(jets: Files, output: str | Path, **given: Any) -> Written:
     """Write the 17 τ, mass and pT of each jet to a Parquet file. The options are the command's."""
     output, options = Path(output), from_keywords(FeatureOptions, given)
     if output.suffix.lower() not in (".parquet", ".pq"):
         raise InputError(f"{output}: a feature table is written as Parquet. End its name in .parquet.")
     cuts = {name: cut for name in ("min_pt", "max_eta") if (cut := getattr(options, name)) is not None}
-    clustering = Clustering(options.radius, **cuts)
+    clustering = Clustering(options.radius, **cuts, whole_events=options.whole_events)
     files = open_jets(jets, clustering)
     if cuts and not files.holds_events:
-        raise InputError(
-            "--min-pt and --max-eta act only on Delphes and HepMC events. Select jets with --pt."
-        )
+        raise InputError("--min-pt and --max-eta act only on whole events. Select jets with --pt.")
     if not files.parts:
         raise InputError(
             f"{jets if isinstance(jets, str | Path) else 'The input'}: has no rows. Give some jets."
@@ -59,6 +56,7 @@ def features(jets: str | Path | Iterable[str | Path], output: str | Path, **give
         "command": "features",
         "inputs": [[path.name, path.stat().st_size, path.stat().st_mtime_ns] for path in paths],
         "clustering": asdict(clustering) if files.holds_events else None,
+        "chosen": [*dict.fromkeys(repr((part.file.tree, part.file.columns)) for part in files.parts)],
         "tau": extra,
         "window": {"mass": [*map(str, options.mass)], "pt": [*map(str, options.pt)]},
         "label": options.label,

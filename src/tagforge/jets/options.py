@@ -64,6 +64,7 @@ class FeatureOptions(WorkerOptions):
         None, "pass on only these (* is a wildcard), besides label and weight (default: all)", "COLUMN..."
     )
     radius: float | None = option(None, "of the jets (default for whole events: 0.8)", "R", ge=0.1, le=1.5)
+    whole_events: bool = option(False, "each row of the file lists the particles of an event, not of a jet")
     min_pt: float | None = option(
         None, "of the jets found in whole events (default: 20)", "GEV", ge=0, lt=1e6
     )

@@ -63,6 +63,7 @@ class Report(Record):
     accuracy: Accuracy = Accuracy()
     fidelity: Omitted[Fidelity] = None
     retrained_from: Omitted[GivenModel] = None
+    background_thresholds: Omitted[dict[str, float]] = None
     lut_by_part: dict[str, int] = {}
     search: Search = Search()
     trigger: Omitted[PlainCut | FlatCut] = None

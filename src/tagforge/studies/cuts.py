@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from tagforge.decisions.flat_cut import fit_thresholds
 from tagforge.errors import InputError
-from tagforge.metrics import effective_rows
-from tagforge.studies.estimates import in_first_half, threshold_for
+from tagforge.metrics import effective_rows, threshold_for
+from tagforge.studies.estimates import in_first_half
 from tagforge.studies.jets import Jets
 from tagforge.studies.scorers import Scorer
 

@@ -97,8 +97,3 @@ def efficiency(jets: Jets, passes: NDArray) -> Replicas:
 def unseen(weight: NDArray) -> Replicas:
     """The replicas of an event of this weight that the sample happens to lack."""
     return np.outer([0, *-np.log((np.arange(REPLICAS) + 0.5) / REPLICAS)], weight)
-
-
-def threshold_for(scores: NDArray, weights: NDArray, efficiency: float) -> float:
-    """The lowest cut `score > threshold` that passes at most this share. Tied scores pass together."""
-    return float(np.quantile(scores, 1 - efficiency, weights=weights, method="inverted_cdf"))

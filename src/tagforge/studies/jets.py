@@ -90,7 +90,7 @@ class Jets:
 def balanced(jets: Jets, bins: Bins = BINS["fine"]) -> Jets:
     """As much signal as QCD in each bin. Jets in bins that lack either are left out."""
     weights = balancing_weights(jets.mass, jets.pt, jets.label, bins, jets.weight)
-    return replace(jets, weight=weights)[weights > 0]
+    return replace(jets, weight=weights)[weights != 0]
 
 
 def reweighted_to_qcd(jets: Jets, bins: Bins) -> Jets:

@@ -4,6 +4,7 @@ import os
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from tagforge.jets.substructure import groom, mass_and_pt, parse_groomer
 from tagforge.jets.table import provenance_of
 from tagforge.studies.jets import GLUON, Jets
 from tagforge.system.progress import progress
-from tagforge.tables import memory, read_table, require_same_jets
+from tagforge.tables import memory, read_table, require_same_jets, table_hash
 from tagforge.tables.arrays import text_of
 from tagforge.tables.arrow import to_numpy
 from tagforge.tables.reading import BALANCE, column_names, name_of, read_columns
@@ -44,7 +45,7 @@ class Sample:
         self, table: Any, name: str | None = None, definition: Mapping[str, str] | None = None
     ) -> None:
         self.name = name or name_of(table)
-        self.jet_file = Path(table) if _is_jet_file(table) else None
+        self.jet_file = table if _is_jet_file(table) else None
         self.table = table
         self._path = Path(table) if isinstance(table, str | os.PathLike) else None
         self._stamp = _stamp(self._path)
@@ -140,7 +141,11 @@ class Sample:
             parton_pt=numbers.get("parton_pt", pt),
             cross_section_pb=numbers.get("cross_section_pb", np.zeros(len(rows))),
         )
-        return jets[jets.weight > 0]
+        return jets[jets.weight != 0]
+
+    @cached_property
+    def sha256(self) -> str | None:
+        return table_hash(self.jet_file or self.table) if self._path else None
 
     @property
     def fingerprint(self) -> int:
@@ -229,7 +234,7 @@ def _is_jet_file(table: Any) -> bool:
     if not (isinstance(table, str | os.PathLike) and os.path.isfile(table)):
         return False
     try:
-        open_jets(Path(table))
+        open_jets(table)
     except InputError:
         # It is then read as a feature table, and that reader names any fault.
         return False

@@ -57,8 +57,7 @@ def _name_list(matrix: str, arrays: Mapping[str, Any]) -> str | None:
         name
         for name, array in arrays.items()
         if array.shape == arrays[matrix].shape[1:]
-        and array.dtype.kind in "SUO"
-        and (name == pandas_block or folded(name).endswith(_NAME_LISTS))
+        and (name == pandas_block or (array.dtype.kind in "SUO" and folded(name).endswith(_NAME_LISTS)))
     ]
     return found[0] if len(found) == 1 else None
 

@@ -17,6 +17,11 @@ def is_numeric(kind: pa.DataType) -> bool:
 def to_numpy(column: pa.Array) -> NDArray:
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
+    if hasattr(column, "value_lengths") and len(column) and not column.null_count:
+        lengths = to_numpy(column.value_lengths())
+        if lengths.min() == lengths.max() > 0:
+            values = to_numpy(column.flatten())
+            return values.reshape(len(column), lengths[0], *values.shape[1:])
     if not is_numeric(column.type):
         return np.array(column.to_pylist() + [None], dtype=object)[:-1]  # noqa: RUF005
     if pa.types.is_boolean(column.type):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tagforge.errors import InputError
 from tagforge.tables.arrow import to_numpy
+from tagforge.tables.choice import TableFile
 from tagforge.tables.csv_layout import SAMPLE_LINES, Layout, find_layout, tidied
 from tagforge.tables.opening import unpacked
 from tagforge.tables.source import Source
@@ -22,7 +23,8 @@ _BLOCK = 1 << 23
 
 
 @contextmanager
-def open_source(path: Path, wanted: Sequence[str]) -> Iterator[Source]:
+def open_source(table: TableFile, wanted: Sequence[str]) -> Iterator[Source]:
+    path = Path(table)
     with io.TextIOWrapper(unpacked(path), encoding="utf-8-sig", errors="replace") as file:
         head = list(islice(iter(lambda: _line(path, file), ""), SAMPLE_LINES))
         if any("\0" in line for line in head):
@@ -39,7 +41,7 @@ def open_source(path: Path, wanted: Sequence[str]) -> Iterator[Source]:
                 rows += len(columns[0])
                 yield columns
 
-        yield Source(layout.columns, layout.numeric, chunks)
+        yield Source(layout.columns, layout.numeric, chunks, may_nest=False)
 
 
 def _line(path: Path, file: IO[str]) -> str:

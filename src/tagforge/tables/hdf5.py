@@ -14,23 +14,24 @@ import numpy as np
 from tagforge.errors import InputError
 from tagforge.system.extras import require_extra
 from tagforge.tables.arrays import Column, columns_of, source_of, text_of
+from tagforge.tables.choice import TableFile
 from tagforge.tables.definition import JET_DEFINITION_NAME, parse_definition
 from tagforge.tables.hdf5_links import Datasets, groups_of, sources_of
 from tagforge.tables.source import Source, count_matches, only_table
 
 
 @contextmanager
-def open_source(path: Path, wanted: Sequence[str]) -> Iterator[Source]:
-    with open_columns(path, wanted) as (columns, definition, unordered):
-        yield replace(source_of(path, columns, definition), unordered=unordered)
+def open_source(table: TableFile, wanted: Sequence[str]) -> Iterator[Source]:
+    with open_columns(table, wanted) as (columns, definition, unordered):
+        yield replace(source_of(Path(table), columns, definition), unordered=unordered)
 
 
 @contextmanager
 def open_columns(
-    path: Path, wanted: Sequence[str]
+    table: TableFile, wanted: Sequence[str]
 ) -> Iterator[tuple[list[Column], dict[str, str], frozenset[str]]]:
     """The columns of the group that holds the wanted ones, the jet definition, and `Source.unordered`."""
-    with h5py.File(path, "r") as file:
+    with h5py.File(path := Path(table), "r") as file:
         groups = groups_of(path, file)
         if any(_needs_plugin(dataset) for _, datasets in groups.values() for dataset in datasets.values()):
             require_extra("jets", f"Unpacking {path}")
@@ -38,7 +39,7 @@ def open_columns(
         found = {place: _columns(path, *group) for place, group in groups.items()}
         names = {group: [column.name for column in columns] for group, columns in found.items() if columns}
         definition = parse_definition(file.attrs.get(JET_DEFINITION_NAME), str(path))
-        place = only_table(path, names, wanted)
+        place = only_table(path, names, wanted, table.tree)
         group, datasets = groups[place]
         for dataset in datasets.values():
             list(sources_of(path, dataset))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from tagforge.errors import InputError
 from tagforge.tables.arrays import Column, columns_of, source_of
+from tagforge.tables.choice import TableFile
 from tagforge.tables.definition import JET_DEFINITION_NAME, parse_definition
 from tagforge.tables.source import Source
 
@@ -47,7 +48,8 @@ class _Member:
 
 
 @contextmanager
-def open_source(path: Path, wanted: Sequence[str]) -> Iterator[Source]:
+def open_source(table: TableFile, wanted: Sequence[str]) -> Iterator[Source]:
+    path = Path(table)
     with open_columns(path) as (columns, definition):
         yield source_of(path, columns, definition)
 

@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 
 from tagforge.errors import InputError
 from tagforge.tables.arrow import is_numeric, to_numpy
+from tagforge.tables.choice import TableFile
 from tagforge.tables.definition import arrow_definition
 from tagforge.tables.source import CHUNK_ROWS, Source
 
 
 @contextmanager
-def open_source(path: Path, wanted: Sequence[str]) -> Iterator[Source]:
+def open_source(table: TableFile, wanted: Sequence[str]) -> Iterator[Source]:
+    path = Path(table)
     with pq.ParquetFile(path, pre_buffer=False, buffer_size=1 << 20) as file:
         schema = file.schema_arrow
         index = (schema.pandas_metadata or {}).get("index_columns", [])

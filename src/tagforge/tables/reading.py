@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,15 @@ from tagforge.dataset import JET_FEATURES, Dataset
 from tagforge.errors import InputError
 from tagforge.system.files import file_hash
 from tagforge.tables import memory
+from tagforge.tables.choice import TableFile
 from tagforge.tables.labels import number_classes
 from tagforge.tables.opening import read_errors, signed_format
 from tagforge.tables.source import Source, count_matches, folded, listed
+from tagforge.tables.tensors import with_elements
 
 _SUFFIXES = {".parquet": "parquet", ".root": "root", ".h5": "hdf5", ".hdf5": "hdf5", ".npz": "npz"}
 BALANCE = "balance_weight"
+_ELEMENT = re.compile(r"(.+)_\d+")
 # Labels, weights, indices, and what identifies an event or tells how it was generated.
 _NOT_A_FEATURE = re.compile(
     r"label|index|#?|unnamed: \d+(\.\d+)?|__index_level_\d+__|(sub)?entry"
@@ -43,25 +47,43 @@ def feature_columns(table: Any) -> tuple[str, ...]:
 
 
 def table_hash(table: str | os.PathLike) -> str | None:
-    """The SHA-256 hash of a file, joined with those of all others that hold its values, or None."""
+    """The SHA-256 hash of a file, joined with all else that decides the table's values, or None."""
     path = Path(table)
     own = file_hash(path) if path.is_file() else None
-    if own is None or signed_format(path) != "hdf5":
-        return own
-    from tagforge.tables.hdf5_links import files_behind
+    others = [repr((table.tree, table.columns))] if isinstance(table, TableFile) else []
+    if own is None:
+        return None
+    if signed_format(path) == "hdf5":
+        from tagforge.tables.hdf5_links import files_behind
 
-    with read_errors(path):
-        others = [str(file_hash(file)) for file in files_behind(path) if not file.samefile(path)]
+        with read_errors(path):
+            others += [str(file_hash(file)) for file in files_behind(path) if not file.samefile(path)]
     return hashlib.sha256(" ".join([own, *others]).encode()).hexdigest() if others else own
 
 
-def columns_for_unnamed(table: Any, numbered: Sequence[str]) -> tuple[str, ...]:
-    """For a model saved without names: its `numbered` ones if the table has them, else the table's own."""
+def columns_for_unnamed(table: Any, numbered: Sequence[str], inputs: Sequence[str] = ()) -> tuple[str, ...]:
+    """For a model saved without names: its `numbered` ones if the table has them, else the table's own.
+
+    Those are the elements of the columns named as its tensor `inputs`, or else all features in order.
+    """
     if memory.is_bare_matrix(table):
         return tuple(numbered)
     with _opened(table, numbered) as (name, source):
         if count_matches(source.columns, numbered) == len(numbered):
             return tuple(numbered)
+        tensors = [_position(name, source, each) for each in inputs]
+        if inputs and None not in tensors:
+            elements = with_elements(name, source, [k for k in tensors if k is not None]).columns
+            named = [
+                each
+                for k in inputs
+                for each in elements
+                if re.fullmatch(rf"{re.escape(folded(k))}(_\d+)?", folded(each))
+            ]
+            if len(named) == len(numbered):
+                return tuple(named)
+        if len(_numeric_features(source)) != len(numbered):
+            source = with_elements(name, source, range(len(source.columns)))
         features = _features(name, source)
     if len(features) != len(numbered):
         raise InputError(
@@ -69,7 +91,9 @@ def columns_for_unnamed(table: Any, numbered: Sequence[str]) -> tuple[str, ...]:
             f"{len(numbered)} (they are {listed(features)}). Keep only its features, in the order of "
             "training, or name them f0, f1, …."
         )
-    if len(features) > 1 and count_matches(features, source.unordered):
+    if len(features) > 1 and count_matches(features, source.unordered) > all(
+        map(_ELEMENT.fullmatch, features)
+    ):
         raise InputError(
             f"{name}: lists its columns by the alphabet, and a model saved without names needs the order of "
             "its training. Name them f0, f1, …, or save the table as Parquet."
@@ -100,9 +124,14 @@ def read_table(table: Any, features: Sequence[str] | None = None, balanced: bool
     labels, classes = number_classes(name, extra.pop("label")) if "label" in extra else (None, ())
     weights = np.ones(rows)
     for role, column in extra.items():
-        weights *= _weights(name, role, column)
+        weights *= _matrix(name, [role], [column], 0)[:, 0]
     if not weights.any():
         raise InputError(f"{name}: every weight is 0. Correct or remove {listed([*extra])}.")
+    kinds = np.zeros(rows, int) if labels is None else np.unique(labels, return_inverse=True)[1]
+    if ((np.bincount(kinds, weights) <= 0) & (np.bincount(kinds, weights < 0) > 0)).any():
+        raise InputError(
+            f"{name}: the negative weights of a class outweigh its positive ones. Give more rows."
+        )
     return Dataset(features, values, labels, weights, source.jet_definition, classes)
 
 
@@ -141,26 +170,55 @@ def name_of(table: Any) -> str:
 @contextmanager
 def _opened(table: Any, wanted: Sequence[str]) -> Iterator[tuple[str, Source]]:
     if not isinstance(table, str | os.PathLike):
-        yield memory.NAME, memory.memory_source(table, wanted)
+        yield memory.NAME, _with_wanted_elements(memory.NAME, memory.memory_source(table, wanted), wanted)
         return
-    path = Path(table)
+    path, file = Path(table), TableFile.of(table)
     if not path.is_file():
         fault = "is not a regular file" if path.exists() else "does not exist"
         raise InputError(f"{path}: {fault}. Give a Parquet, CSV, ROOT, HDF5 or NPZ file.")
     with read_errors(path):
         kind = signed_format(path) or _SUFFIXES.get(path.suffix.lower(), "csv_file")
-        with import_module(f"tagforge.tables.{kind}").open_source(path, wanted) as source:
-            yield str(path), source
+        if file.tree is not None and kind not in ("root", "hdf5"):
+            raise InputError(f"{path}: --tree chooses within a ROOT or HDF5 file. Leave it out.")
+        own = [*file.own_names(wanted), *file.columns.values()]
+        with import_module(f"tagforge.tables.{kind}").open_source(file, own) as source:
+            yield str(path), _with_wanted_elements(str(path), _renamed(source, file), wanted)
 
 
-def _features(table: str, source: Source) -> tuple[str, ...]:
+def _renamed(source: Source, file: TableFile) -> Source:
+    """A column that has one of the chosen names itself gives way."""
+    chosen = {file.find(own, source.columns): name for name, own in file.columns.items()}
+    if len(chosen) < len(file.columns):
+        raise InputError(f"{file.path}: one column is chosen for two names. Choose each once.")
+    names = (
+        chosen.get(name, f"input_{name}" if count_matches([name], file.columns) else name)
+        for name in source.columns
+    )
+    return replace(source, columns=tuple(names))
+
+
+def _with_wanted_elements(table: str, source: Source, wanted: Sequence[str]) -> Source:
+    present = set(map(folded, source.columns))
+    tensors = {
+        found[1]
+        for name in map(folded, wanted)
+        if name not in present and (found := _ELEMENT.fullmatch(name))
+    }
+    positions = [k for k, name in enumerate(source.columns) if folded(name) in tensors]
+    return with_elements(table, source, positions) if positions else source
+
+
+def _numeric_features(source: Source) -> tuple[str, ...]:
     keys = [folded(column) for column in source.columns]
-    features = tuple(
+    return tuple(
         key if key in JET_FEATURES and keys.count(key) == 1 else column
         for column, key, numeric in zip(source.columns, keys, source.numeric, strict=True)
         if numeric and not _NOT_A_FEATURE.fullmatch(key)
     )
-    if not features:
+
+
+def _features(table: str, source: Source) -> tuple[str, ...]:
+    if not (features := _numeric_features(source)):
         raise InputError(
             f"{table}: no feature has one number per row (the columns are {listed(source.columns)}). "
             "Save one named column per feature; `tagforge features` makes them from jets' constituents."
@@ -217,13 +275,3 @@ def _matrix(table: str, names: Sequence[str], columns: Sequence[NDArray], rows_b
             "Fill in a number or remove the row."
         )
     return values
-
-
-def _weights(table: str, role: str, column: NDArray) -> NDArray[np.float64]:
-    weights = _matrix(table, [role], [column], 0)[:, 0].astype(np.float64)
-    if weights.min() < 0:
-        raise InputError(
-            f"{table}: row {np.argmax(weights < 0) + 1}, column {role!r}: the weight is negative, which "
-            "training and ROC curves cannot use. Take absolute values or remove such rows."
-        )
-    return weights

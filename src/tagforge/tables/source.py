@@ -16,7 +16,7 @@ class Source:
     """`chunks` yields the columns at the given positions, a few rows at a time.
 
     `numeric` tells which columns hold one number per row. A missing number is NaN. The file keeps no
-    order of the columns in `unordered`.
+    order of the columns in `unordered`. Unless it `may_nest`, no cell is a list.
     """
 
     columns: tuple[str, ...]
@@ -24,6 +24,7 @@ class Source:
     chunks: Callable[[Sequence[int]], Iterator[list[NDArray]]]
     jet_definition: Mapping[str, str] = field(default_factory=dict)
     unordered: frozenset[str] = frozenset()
+    may_nest: bool = True
 
 
 def folded(name: str) -> str:
@@ -39,12 +40,19 @@ def listed(names: Sequence[str], most: int = 8) -> str:
     return shown + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def only_table(path: object, tables: Mapping[str, Iterable[str]], wanted: Sequence[str]) -> str:
-    """Of the tables in one file, the one that holds the wanted columns."""
+def only_table(
+    path: object, tables: Mapping[str, Iterable[str]], wanted: Sequence[str], chosen: str | None
+) -> str:
+    """Of the tables in one file, the `chosen` one, or else the one that holds the wanted columns."""
     if not tables:
         raise InputError(f"{path}: holds no table. Save one named column of numbers per feature.")
+    if chosen is not None:
+        found = [name for name in tables if name.strip("/") == chosen.strip("/")]
+        if not found:
+            raise InputError(f"{path}: has no tree or group {chosen!r}. Choose from {listed([*tables], 20)}.")
+        return found[0]
     matches = {name: count_matches(columns, wanted) for name, columns in tables.items()}
     best = [name for name in tables if matches[name] == max(matches.values())]
     if len(best) > 1:
-        raise InputError(f"{path}: holds several tables ({listed(best)}). Save the one you mean by itself.")
+        raise InputError(f"{path}: holds several tables ({listed(best)}). Choose one with --tree.")
     return best[0]

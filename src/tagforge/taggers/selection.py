@@ -62,7 +62,7 @@ class Selection:
                 f"{owner} balances signal and background, which share no bin of mass and pT in the table. "
                 + (remedy or "Give both at like mass and pT, in GeV.")
             )
-        return table if table.weights.all() else table.rows(table.weights > 0)
+        return table if table.weights.all() else table.rows(table.weights != 0)
 
     def _has_wanted_label(self, labels: NDArray[np.int64], owner: str, remedy: str) -> NDArray[np.bool_]:
         if self.signal_labels is None:

@@ -34,7 +34,7 @@ class Examples:
     @staticmethod
     def of(table: Dataset, n_scores: int, balance: bool = False, lifts: NDArray | None = None) -> "Examples":
         assert table.labels is not None
-        classes, weights = class_indices(table.labels, n_scores), table.weights
+        classes, weights = class_indices(table.labels, n_scores), table.with_positive_weights().weights
         if balance:
             weights = weights / np.bincount(classes, weights)[classes]
         if lifts is None:

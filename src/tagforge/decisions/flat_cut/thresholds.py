@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from tagforge.dataset import Dataset
 from tagforge.decisions.flat_cut.surface import Array, quantile_surface
 from tagforge.errors import InputError
 
@@ -34,6 +35,8 @@ def fit_thresholds(
     scores: NDArray, mass: NDArray, pt: NDArray, weights: Array, efficiency: float
 ) -> Thresholds:
     """On background jets. The table is the coarsest that follows the smooth fit."""
+    jets = Dataset(("score", "mass", "pt"), np.column_stack([scores, mass, pt]), None, weights)
+    weights = jets.with_positive_weights().weights
     edges = _edges(mass, "mass"), _edges(pt, "pt")
     rows, columns = _bins(edges[0], mass), _bins(edges[1], pt)
     shape = len(edges[0]) + 1, len(edges[1]) + 1

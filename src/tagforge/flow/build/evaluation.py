@@ -8,13 +8,14 @@ import numpy as np
 
 from tagforge.checks.agreement import faithful_check, lossy_check, uncompressed_check
 from tagforge.dataset import Dataset
+from tagforge.decisions.trigger import FEWEST_PASSING
 from tagforge.fidelity import Agreement, Margins, Reference
 from tagforge.flow.build.candidates import all_inputs
 from tagforge.flow.build.choice import Core
 from tagforge.flow.build.size import MOST_TERMS, count_terms
 from tagforge.flow.build.task import Goal, Source, Task, core_margins, float_margins
 from tagforge.ir.model import Model, values_on, word_limits
-from tagforge.metrics import Power, effective_rows
+from tagforge.metrics import Power, effective_rows, threshold_for
 from tagforge.reports import physics
 from tagforge.reports.report import Report
 from tagforge.results import Check
@@ -24,6 +25,7 @@ from tagforge.taggers.recipes import Recipe
 
 _RANDOM_ROWS = _ROWS_FOR_A_REFUSAL = 4000
 _MASS_BINS, _FEWEST_ROWS_IN_A_SPECTRUM = 20, 50
+_SHARES = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
 
 
 def evaluate(report: Report, whole: Model, core: Core, task: Task, source: Source) -> None:
@@ -34,6 +36,7 @@ def evaluate(report: Report, whole: Model, core: Core, task: Task, source: Sourc
         report.accuracy = physics.Accuracy(rows=len(rows), **_power(margins, rows))
         for port, misfit in zip(report.inputs, count_misfits(whole.inputs, rows), strict=True):
             port.saturated, port.underflowed = misfit.saturated, misfit.underflowed
+    report.background_thresholds = _background_thresholds(whole, task.rows.validation or task.rows.table)
     report.record(checks=_constant_checks(report, margins, task))
     if isinstance(tagger, Model):
         return
@@ -77,6 +80,16 @@ def _test_rows(task: Task, model: Model, notes: list[str]) -> Dataset:
         sample = np.union1d(sample, np.unique(test.labels, return_index=True)[1])
     notes.append(f"The figures are from a sample of {len(sample):,} of the {len(test):,} test rows.")
     return test.rows(sample)
+
+
+def _background_thresholds(model: Model, rows: Dataset | None) -> dict[str, float] | None:
+    """By the share of the background that scores higher. A study of the rate keeps these on any table."""
+    if rows is None or rows.labels is None or model.n_scores != 1 or count_terms(model) > MOST_TERMS:
+        return None
+    background = rows.rows(rows.labels == rows.labels.min())
+    scores, count = core_margins(model, background)[:, 0], effective_rows(background.weights)
+    resolved = (share for share in _SHARES if share * count >= FEWEST_PASSING)
+    return {f"{share:g}": threshold_for(scores, background.weights, share) for share in resolved}
 
 
 def _quantized(rows: Dataset, model: Model) -> Dataset:

@@ -14,8 +14,10 @@ from tagforge.tables.source import folded
 
 _CHUNK_JETS = 4096
 _PUBLIC_SETS_RADIUS = 0.8
-_POLAR = ("part_pt", "part_eta", "part_phi", "part_energy")
-_SPELLINGS = (MOMENTUM_COLUMNS, ("part_px", "part_py", "part_pz", "part_energy"), _POLAR)
+_POLAR = ("part_pt", "part_eta", "part_phi")
+_POLAR_SPELLINGS = ((*_POLAR, "part_energy"), (*_POLAR, "part_mass"), _POLAR)
+_SPELLINGS = (MOMENTUM_COLUMNS, ("part_px", "part_py", "part_pz", "part_energy"), *_POLAR_SPELLINGS)
+MOMENTUM_NAMES = {name for spelling in _SPELLINGS for name in spelling}
 _TAGS = ("pdg_id", "from_pileup")
 _NUMBERED = re.compile(r"(px|py|pz|e)_\d+")
 # A charged lepton counts as a prong, as in the papers' N → eqq.
@@ -53,15 +55,18 @@ def list_layout(names: Sequence[str]) -> Layout | None:
     def convert(columns: Columns) -> Jets:
         lists = [tag for tag in tags if pa.types.is_nested(columns[tag].type)]
         offsets, values = flattened(columns, [*components, *lists])
-        if spelling is _POLAR:
-            momenta = from_pt_eta_phi_mass(values[0], values[1], values[2], 0.0)
-            momenta[:, 3] = values[3]
+        if spelling in _POLAR_SPELLINGS:
+            momenta = from_pt_eta_phi_mass(
+                values[0], values[1], values[2], values[3] if "part_mass" in spelling else 0.0
+            )
+            if "part_energy" in spelling:
+                momenta[:, 3] = values[3]
         else:
             momenta = np.stack(values[:4], axis=1, dtype=np.float64)
-        tagged = dict(zip(lists, values[4:], strict=True))
+        tagged = dict(zip(lists, values[len(spelling) :], strict=True))
         particles = Particles(offsets, momenta, tagged.get("pdg_id"), tagged.get("from_pileup"))
         passed = {name: columns[name] for name in (*others, *tags) if name not in lists}
-        return Jets(_without_padding(particles), _with_label(passed))
+        return Jets(without_padding(particles), _with_label(passed))
 
     public = "label_QCD" in names or "is_signal_new" in names
     return Layout(
@@ -81,12 +86,12 @@ def numbered_layout(names: Sequence[str]) -> Layout | None:
     def convert(columns: Columns) -> Jets:
         matrix = np.array([columns[name].to_numpy(False) for name in components], np.float64).T
         particles = Particles(offsets_of(np.full(len(matrix), slots)), matrix.reshape(-1, 4))
-        return Jets(_without_padding(particles), _with_label({name: columns[name] for name in others}))
+        return Jets(without_padding(particles), _with_label({name: columns[name] for name in others}))
 
     return Layout(names, convert, _CHUNK_JETS, _PUBLIC_SETS_RADIUS if "is_signal_new" in names else None)
 
 
-def _without_padding(particles: Particles) -> Particles:
+def without_padding(particles: Particles) -> Particles:
     momenta = particles.momenta
     if momenta[:, 3].all():
         return particles

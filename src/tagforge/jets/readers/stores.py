@@ -11,14 +11,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from tagforge.errors import InputError
 from tagforge.tables import npz, root
 from tagforge.tables.arrays import Column, read_rows
+from tagforge.tables.choice import TableFile
 from tagforge.tables.definition import arrow_definition
 from tagforge.tables.opening import signed_format
 
 Columns = dict[str, pa.Array]
 # These pick the table of jets or events in a file that holds several.
-_TELLING_NAMES = ("px", "part_px", "part_pt", "PX_0", "FatJet_pt", "EFlowTrack.PT")
+_TELLING_NAMES = ("px", "part_px", "part_pt", "PX_0", "FatJet_pt", "EFlowTrack.PT", "jetConstituentList")
 # A compressed NPZ member can only be read from its start.
 _NPZ_STRIDE = 500_000
 
@@ -37,11 +39,14 @@ class Store:
     starts: Sequence[int] | None = None
 
 
-def open_store(path: Path) -> AbstractContextManager[Store] | None:
+def open_store(file: TableFile) -> AbstractContextManager[Store] | None:
     """None if the file is in none of the four formats."""
-    openers = {"parquet": _parquet, "root": _root, "hdf5": _hdf5, "npz": _npz}
-    kind = signed_format(path)
-    return openers[kind](path) if kind else None
+    kind = signed_format(Path(file))
+    if kind in ("root", "hdf5"):
+        return _root(file) if kind == "root" else _hdf5(file)
+    if file.tree is not None:
+        raise InputError(f"{file.path}: --tree chooses within a ROOT or HDF5 file. Leave it out.")
+    return {"parquet": _parquet, "npz": _npz}[kind](Path(file)) if kind else None
 
 
 @contextmanager
@@ -64,8 +69,8 @@ def _parquet(path: Path) -> Iterator[Store]:
 
 
 @contextmanager
-def _root(path: Path) -> Iterator[Store]:
-    with root.open_tree(path, _TELLING_NAMES, full_paths=False) as (tree, definition):
+def _root(file: TableFile) -> Iterator[Store]:
+    with root.open_tree(file, [*_TELLING_NAMES, *file.columns.values()]) as (tree, definition):
         import awkward as ak
 
         def read(wanted: Sequence[str], start: int, stop: int, step: int) -> Iterator[Columns]:
@@ -79,11 +84,11 @@ def _root(path: Path) -> Iterator[Store]:
 
 
 @contextmanager
-def _hdf5(path: Path) -> Iterator[Store]:
+def _hdf5(file: TableFile) -> Iterator[Store]:
     from tagforge.tables import hdf5
 
-    with hdf5.open_columns(path, _TELLING_NAMES) as (columns, definition, _):
-        yield _of_arrays(path, columns, definition)
+    with hdf5.open_columns(file, [*_TELLING_NAMES, *file.columns.values()]) as (columns, definition, _):
+        yield _of_arrays(Path(file), columns, definition)
 
 
 @contextmanager
@@ -96,7 +101,7 @@ def _of_arrays(
     path: Path, columns: Sequence[Column], definition: Mapping[str, str], stride: int | None = None
 ) -> Store:
     by_name = {column.name: column for column in columns}
-    rows = max((column.array.shape[0] for column in columns), default=0)
+    rows = max((each.array.shape[0] for each in columns if not each.name.endswith("Names")), default=0)
 
     def read(names: Sequence[str], start: int, stop: int, step: int) -> Iterator[Columns]:
         for parts in read_rows(path, [by_name[name] for name in names], step, start, stop):
