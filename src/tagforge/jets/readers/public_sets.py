@@ -26,7 +26,8 @@ def olympics_layout(store: Store) -> Layout | None:
 
     def convert(columns: Columns) -> Jets:
         rows = np.array([columns[name].to_numpy(False) for name in numbers], np.float64).T
-        momenta = from_pt_eta_phi_mass(*rows.reshape(-1, 3).T, 0.0)
+        pt, eta, phi = rows.reshape(-1, 3).T
+        momenta = from_pt_eta_phi_mass(pt, eta, phi, 0.0)
         events = Particles(offsets_of(np.full(len(rows), _OLYMPICS_PARTICLES)), momenta)
         return Jets(without_padding(events), {"label": columns[truth[0]].cast(pa.int8())} if truth else {})
 

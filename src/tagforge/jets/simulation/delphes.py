@@ -12,6 +12,7 @@ from tagforge.jets.events import Particles, invariant_mass
 from tagforge.jets.readers.delphes import delphes_layout
 from tagforge.jets.readers.stores import open_store
 from tagforge.system import process
+from tagforge.tables.choice import TableFile
 
 _CARD = "delphes_card_CMS.tcl"
 _REMEDY = "Install Delphes (conda-forge has it)"
@@ -57,7 +58,7 @@ def detect(batches: Iterable[Particles], folder: Path, rng: np.random.Generator)
     shutil.copyfile(card, folder / _CARD)
     (folder / "steering.tcl").write_text(_STEERING.format(card=_CARD, seed=rng.integers(1, 2**31)))
     _run_delphes(program, folder)
-    opened = open_store(folder / "detector.root")
+    opened = open_store(TableFile(folder / "detector.root"))
     assert opened is not None
     with opened as store:
         layout = delphes_layout(store.names)
