@@ -8,9 +8,12 @@ import pytest
 
 import tagforge
 from tagforge.cli import main
+from tagforge.compiler.cost import core_cost
+from tagforge.ir import storage
 from tagforge.reports.build_folder import save_report
 from tagforge.reports.report import load_report
 from tagforge.results import Check, Result
+from tagforge.target import Target
 
 
 @pytest.fixture(autouse=True)
@@ -111,6 +114,15 @@ def test_a_part_without_timing_is_said_and_confirms_no_budget(forest_build, tmp_
         ("simulation", None),
     ]
     assert failed(tagforge.report(tmp_path, budget_ns=100)) == {"rtl_budget"}
+
+
+def test_a_slow_part_fails_the_clock_and_the_nearest_budget_holds(forest_build, tmp_path):
+    options = {"output": tmp_path, "part": "xc7z020clg400-1", "hls": "flat", "budget_ns": 10}
+    report = tagforge.build(forest_build, check=False, **options)
+    assert "slowest path" in report["check_details"]["rtl_budget"] and failed(report) == {"rtl_budget"}
+    nearest = Target(options["part"], **report["nearest_budget"])
+    cost = core_cost(storage.load(tmp_path / "model.json"), nearest)
+    assert cost.latency_cycles == nearest.budget_cycles and cost.slowest_path_ns <= nearest.usable_ns
 
 
 def test_a_rebuild_gives_the_same_core_and_keeps_edits_extras_and_measurements(

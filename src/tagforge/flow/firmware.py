@@ -100,7 +100,7 @@ def write_firmware(folder: Path, model: Model, jets: Words | None, report: Repor
         bench = _write_designs(folder, model, jets, cost, report)
     if cost and report.results:
         report.lut_by_part = cost.lut_by_part
-        _name_nearest_budget(report, cost)
+        _name_nearest_budget(report, model, cost)
     report.files = file_hashes(folder)
     return bench
 
@@ -161,8 +161,15 @@ def _too_large_for_twin(model: Model) -> str:
     return f"the network adds up {bits:,} bits and the twin's limit is {size.MOST_ADDED_BITS:,}"
 
 
-def _name_nearest_budget(report: Report, cost: Cost) -> None:
-    twin = report.results[0]
-    if nearest := nearest_budget(cost.latency_cycles, twin.lut, twin.slowest_path_ns, report.target):
+def _name_nearest_budget(report: Report, model: Model, cost: Cost) -> None:
+    target, twin = report.target, report.results[0]
+    nearest = nearest_budget(cost.latency_cycles, twin.lut, twin.slowest_path_ns, target)
+    if "clock_mhz" in nearest:
+        # A slower clock needs fewer registers.
+        slower = replace(target, clock_mhz=nearest["clock_mhz"])
+        cost = core_cost(model, slower)
+        nearest = {"clock_mhz": nearest["clock_mhz"]}
+        nearest |= nearest_budget(cost.latency_cycles, cost.lut, cost.slowest_path_ns, slower)
+    if nearest:
         report.nearest_budget = nearest
         report.notes.append(f"The nearest possible budget is {budget_flags(nearest)} ({twin.origin}).")
