@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from tagforge.frontends import save_float_model
-from tagforge.taggers.floats import FloatLayer, FloatNetwork
+from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.graph.chain import Chain, FloatLayer
 
 FEATURES = ("tau1_b1", "tau2_b1", "mass")
 
@@ -33,4 +34,4 @@ def write_small_taggers(folder):
     small_booster(table).save_model(folder / "forest.json")
     hidden = FloatLayer(np.array([[5.0, -2.5], [-9.0, 4.5], [0.0, -1 / 128]]), np.array([0.3, 0.9]), True)
     last = FloatLayer(np.array([[1.5], [-1.25]]), np.array([-0.4]), False)
-    save_float_model(FloatNetwork(FEATURES, (hidden, last)), folder / "network.json")
+    save_float_model(FloatNetwork.of(Chain(FEATURES, (hidden, last))), folder / "network.json")

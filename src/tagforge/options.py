@@ -35,6 +35,7 @@ class Options:
         ge=0,
         le=0.5,
     )
+    weights: str | None = option(None, "the weights of a Keras architecture in JSON", "FILE")
     as_is: bool = option(False, "keep the model's structure")
     retrain: bool = option(False, "let the labels shape the core, which makes it a new tagger")
     methods: tuple[Method, ...] = option((), "compress only so; may be repeated", flag="--method")

@@ -19,7 +19,8 @@ from tagforge.flow.build import SAMPLE
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
-from tagforge.taggers.floats import FloatLayer, FloatNetwork
+from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.graph.chain import Chain, FloatLayer
 from tagforge.target import Target
 
 LOGS = {"wide": 1e-4, "narrow": 1e-4}
@@ -34,7 +35,7 @@ def bent_job(n_scores=1):
     last = FloatLayer(
         np.array([[2.0, -1, 0], [2, 0, -1], [1, 1, -1]])[:, :n_scores], np.full(n_scores, -2.0), False
     )
-    return job_for(FloatNetwork(table.features, (hidden, last), LOGS), table)
+    return job_for(FloatNetwork.of(Chain(table.features, (hidden, last), LOGS)), table)
 
 
 def error_of(model, job):
@@ -84,14 +85,20 @@ def test_a_second_budget_needs_no_second_training(monkeypatch):
 
 def test_a_faithful_ladder_reaches_a_smooth_teacher_and_gives_up_on_a_rough_one():
     linear = FloatLayer(np.array([[2.0], [-2], [1], [0], [0], [0]]), np.zeros(1), False)
-    job = replace(bent_job(), faithful=True, teacher=replace(bent_job().teacher, layers=(linear,)))
+    job = replace(
+        bent_job(),
+        faithful=True,
+        teacher=FloatNetwork.of(Chain(bent_job().teacher.features, (linear,), LOGS)),
+    )
     assert error_of(distil.models(job)[-1], job) < 0.02
     rng = np.random.default_rng(0)
     weights = rng.normal(size=(6, 300)) * np.array([4, 4, 2, 0, 6, 0])[:, None]
     hidden = FloatLayer(
         weights, -job.teacher.first_layer_inputs(job.values[:300]).dot(weights).diagonal(), True, 0.2
     )
-    rough = replace(job.teacher, layers=(hidden, FloatLayer(rng.normal(size=(300, 1)), np.zeros(1), False)))
+    rough = FloatNetwork.of(
+        Chain(job.teacher.features, (hidden, FloatLayer(rng.normal(size=(300, 1)), np.zeros(1), False)), LOGS)
+    )
     assert distil.models(replace(job, teacher=rough)) == []
 
 

@@ -12,7 +12,8 @@ from tagforge.compression.generated_rows import jittered, with_more_prongs
 from tagforge.errors import InputError
 from tagforge.frontends import load_tagger
 from tagforge.tables import read_table
-from tagforge.taggers.floats import FloatForest, FloatLayer, FloatNetwork
+from tagforge.taggers.floats import FloatForest, FloatNetwork
+from tagforge.taggers.graph.chain import Chain, FloatLayer
 
 DATA = Path(__file__).parents[3] / "shared/data"
 needs_data = pytest.mark.skipif(not DATA.exists(), reason="needs ../shared/data")
@@ -57,7 +58,9 @@ def test_a_faithful_ladder_keeps_a_decorrelation_where_the_table_has_no_signal()
 def test_a_regressor_keeps_its_offset_and_its_unit(method):
     table = ratio_table(3000)
     layer = FloatLayer(np.array([[40.0], [-40], [25], [0], [0], [0]]), np.array([5000.0]), False)
-    teacher = FloatNetwork(table.features, (layer,), {"wide": 1e-4, "narrow": 1e-4}, is_classifier=False)
+    teacher = FloatNetwork.of(
+        Chain(table.features, (layer,), {"wide": 1e-4, "narrow": 1e-4}), is_classifier=False
+    )
     wanted = teacher.margins(table.values)
     errors = largest(job_for(teacher, table, max_luts=150), method).predict(table.values) - wanted
     assert np.sqrt(np.mean(errors**2)) < 0.15 * wanted.std()

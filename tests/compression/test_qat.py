@@ -14,7 +14,8 @@ from tagforge.compression.qat.start import first_student
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
 from tagforge.taggers import as_is
-from tagforge.taggers.floats import FloatLayer, FloatNetwork
+from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.graph.chain import Chain, FloatLayer
 from tagforge.taggers.recipes import NetworkSettings, Recipe
 from tagforge.training import train
 from tagforge.training.frameworks import qkeras
@@ -83,7 +84,7 @@ def test_a_users_network_comes_just_below_the_lut_limit_and_again_for_its_seed()
         FloatLayer(rng.normal(size=(9, 7)) / 3, np.array([-99.0, *np.zeros(6)]), True, 1.5),
         FloatLayer(rng.normal(size=(7, 1)), np.zeros(1), False),
     )
-    job = job_for(FloatNetwork(table.features, layers), table, max_luts=200)
+    job = job_for(FloatNetwork.of(Chain(table.features, layers)), table, max_luts=200)
     found = qat.models(job)
     fitting = [model for model in found if job.cost_of(model).lut <= 200]
     model = max(fitting, key=lambda model: job.cost_of(model).lut)
@@ -96,7 +97,9 @@ def test_a_users_network_comes_just_below_the_lut_limit_and_again_for_its_seed()
 def test_a_network_without_hidden_layers_is_compressed():
     table = ratio_table(2000)
     layer = FloatLayer(np.array([[4.3], [-4.3], [1], [0], [0], [0]]), np.array([-5.3]), False)
-    job = job_for(FloatNetwork(table.features, (layer,), {"wide": 2.0**-12, "narrow": 2.0**-12}), table)
+    job = job_for(
+        FloatNetwork.of(Chain(table.features, (layer,), {"wide": 2.0**-12, "narrow": 2.0**-12})), table
+    )
     lessons = course.Course(job, 32)
     (stage,) = islice(lessons.stages(), 1)
     assert auc_loss(job, lessons.finish(stage).to_model(job, lessons.rows)) < 0.005

@@ -7,14 +7,12 @@ import numpy as np
 import pytest
 from shared_data import SHARED_DATA, needs_shared_data
 
+import tagforge
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
-from tagforge.frontends import append_qkeras, load_tagger
-from tagforge.ir.builder import Builder, scores
-from tagforge.ir.fixed import FixedType
-from tagforge.ir.model import Port
+from tagforge.frontends import load_tagger
 from tagforge.taggers import as_is
-from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.floats import FloatNetwork, chain_view
 from tagforge.taggers.ports import choose_ports
 
 keras = pytest.importorskip("keras", reason="the networks extra is not installed")
@@ -129,16 +127,16 @@ def test_qkeras_is_kept_bit_for_bit(kernel, tmp_path):
     expected = model(X).numpy()
     assert len(np.unique(expected)) > 10
     for tagger in every_form(model, tmp_path):
-        assert str(tagger.input_type) == "ap_fixed<9,3,AP_RND_CONV,AP_SAT_SYM>"
+        assert str(tagger.input_types[0]) == "ap_fixed<9,3,AP_RND_CONV,AP_SAT_SYM>"
         margins, notes = core_margins(tagger)
         assert (margins == expected).all() and (tagger.margins(X) == expected).all() and not notes
 
 
-def test_the_float_view_keeps_the_limits_of_quantizers():
+def test_the_chain_view_keeps_the_limits_of_quantizers():
     model = chain(
         qdense(8, activation="quantized_bits(14,0)"), qdense(8, activation="quantized_relu(14,0)"), qdense(1)
     )
-    assert np.abs(load_tagger(model).float_model.margins(X) - model(X).numpy()).max() < 1e-3
+    assert np.abs(chain_view(load_tagger(model).float_model).margins(X) - model(X).numpy()).max() < 1e-3
 
 
 def test_pruning_masks_apply(tmp_path):
@@ -180,34 +178,18 @@ def test_a_float_last_layer_is_within_tolerance():
     assert np.abs(margins - model(X).numpy()).max() <= 0.01 and "cannot be kept" in notes
 
 
-def test_a_model_can_be_appended_to_given_wires():
-    model = chain(qdense(8), layers.ReLU(max_value=3), qdense(2), layers.ReLU())
-    builder = Builder([Port(f"x{k}", FixedType.parse("ap_int<6>")) for k in range(5)])
-    fracs = [3, 4, 2, 0, 3]
-    built = append_qkeras(builder, model, builder.inputs[::-1], fracs)
-    core = builder.finish("core", scores(built.wires, built.frac))
-    words = np.random.default_rng(0).integers(-32, 32, (500, 5))
-    assert (
-        core.to_values(core.evaluate(words)) == model(words[:, ::-1] / 2.0 ** np.array(fracs)).numpy()
-    ).all()
-
-
 @pytest.mark.parametrize(
     ("parts", "cause"),
     [
         (lambda: [layers.LayerNormalization(name="odd")], r"'odd' \(LayerNormalization\) is not supported"),
         (lambda: [layers.Lambda(lambda x: x, name="odd")], r"'odd' \(Lambda\)"),
-        (lambda: [layers.Dense(2, activation="tanh", name="odd")], "'odd'.*tanh"),
-        (lambda: [layers.ReLU(negative_slope=0.1, name="odd")], "'odd'.*slope"),
-        (
-            lambda: [layers.Dense(2, activation="sigmoid"), layers.Dense(1, name="odd")],
-            "'odd'.*follows a sigmoid",
-        ),
+        (lambda: [layers.Dense(2, activation="sparsemax", name="odd")], "'odd'.*sparsemax"),
+        (lambda: [layers.Softmax(name="odd"), layers.Dense(1)], "'odd'.*only at the end"),
         (lambda: [QActivation("quantized_bits(4,alpha='auto')", name="odd")], "'odd'.*each batch"),
-        (lambda: [QActivation("quantized_relu(4,1,1)", name="odd")], "'odd'.*use_sigmoid"),
-        (lambda: [lambda x: layers.Add(name="odd")([x, layers.Dense(5)(x)])], r"'odd' \(Add\) joins"),
+        (lambda: [QActivation("bernoulli()", name="odd")], "'odd'.*random"),
         (lambda: [lambda x: layers.Dropout(0.5, name="odd")(x, training=True)], "'odd'.*training=True"),
-        (lambda: [layers.Dense(5, name="odd")] * 2, "'odd'.*used twice"),
+        (lambda: [lambda x: x - keras.ops.mean(x, axis=0, keepdims=True)], "across the rows"),
+        (lambda: [keras.ops.cumsum], "function cumsum"),
     ],
 )
 def test_an_unsupported_layer_is_named(parts, cause, tmp_path):
@@ -247,7 +229,8 @@ def test_a_quantizer_given_as_text_is_never_run(tmp_path):
 def test_a_real_keras_2_file_loads_without_a_learning_library():
     script = (
         "import sys; from tagforge.frontends import load_tagger;"
-        "print([layer.weights.shape for layer in load_tagger(sys.argv[1]).layers],"
+        "from tagforge.taggers.floats import chain_view;"
+        "print([layer.weights.shape for layer in chain_view(load_tagger(sys.argv[1])).layers],"
         "{'keras', 'tensorflow', 'xgboost'} & set(sys.modules))"
     )
     printed = subprocess.check_output([sys.executable, "-c", script, KERAS_2_MODEL], text=True)
@@ -265,10 +248,40 @@ def test_a_classifier_is_told_by_its_last_activation_or_its_loss(activation, los
     assert load_tagger(model).is_classifier == is_classifier
 
 
-@needs_shared_data
-def test_another_librarys_layer_of_the_same_name_is_refused():
-    with pytest.raises(InputError, match="hgq>QDense"):
-        load_tagger(SHARED_DATA / "models/hgq2_dense/model.keras")
+def edited(model, folder, edit):
+    """The model as JSON with its weights beside it, after `edit` has changed its list of layers."""
+    architecture = json.loads(model.to_json())
+    edit(architecture["config"]["layers"])
+    (folder / "edited.json").write_text(json.dumps(architecture))
+    model.save_weights(folder / "edited.weights.h5")
+    return folder / "edited.json"
+
+
+def test_every_cause_of_a_refusal_is_named(tmp_path):
+    def edit(specs):
+        specs[1] |= {"module": "mine", "registered_name": "mine>QDense"}
+        specs[2]["config"]["future"] = True
+        specs[3]["config"]["kernel_quantizer"]["config"]["dither"] = 2
+
+    model = chain(qdense(4), layers.Dense(4), qdense(4), layers.LayerNormalization())
+    with pytest.raises(InputError, match=r"(?s)4 causes.*mine>QDense.*future.*dither.*LayerNormalization"):
+        load_tagger(edited(model, tmp_path, edit))
+
+
+def test_a_build_takes_the_weights_beside_an_architecture_or_those_given_and_sees_them_change(tmp_path):
+    model = chain(qdense(1))
+    path, options = (
+        edited(model, tmp_path, len),
+        {"input_types": ["ap_fixed<6,2>"], "output": tmp_path / "out"},
+    )
+    assert (load_tagger(path).margins(X) == model(X).numpy()).all()
+    (tmp_path / "edited.weights.h5").rename(tmp_path / "other.h5")
+    with pytest.raises(InputError, match="--weights"):
+        load_tagger(path)
+    first = tagforge.build(path, weights=tmp_path / "other.h5", **options)
+    model.weights[0].assign(-model.weights[0])
+    model.save(tmp_path / "other.h5")
+    assert tagforge.build(path, weights=tmp_path / "other.h5", **options)["sources"] != first["sources"]
 
 
 @pytest.mark.parametrize("is_quantized_clip", [False, True])

@@ -3,6 +3,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from tagforge.circuits.functions import accurate_log2
 from tagforge.dataset import Dataset
 from tagforge.frontends import load_tagger, save_float_model
 from tagforge.ir.builder import Builder, scores
@@ -10,9 +11,9 @@ from tagforge.ir.fixed import FixedType, Overflow
 from tagforge.ir.model import Port, values_on
 from tagforge.ir.ops import Requantize
 from tagforge.taggers import as_is
-from tagforge.taggers.as_is.bounds import sum_bounds
-from tagforge.taggers.as_is.logarithm import accurate_log2
-from tagforge.taggers.floats import FloatForest, FloatLayer, FloatNetwork, FloatTree
+from tagforge.taggers.as_is.bounds import traced_bounds
+from tagforge.taggers.floats import FloatForest, FloatNetwork, FloatTree
+from tagforge.taggers.graph.chain import Chain, FloatLayer
 
 
 def ports_of(*spellings):
@@ -95,7 +96,7 @@ def test_tiny_margins_keep_their_shape():
 def test_a_network_without_a_table_is_within_tolerance_across_its_ports(widths, ceiling):
     rng = np.random.default_rng(1)
     ports = ports_of("ap_fixed<16,6>", "ap_ufixed<10,0>", "ap_fixed<24,3>")
-    network = FloatNetwork(("x0", "x1", "x2"), random_layers(rng, widths, ceiling))
+    network = FloatNetwork.of(Chain(("x0", "x1", "x2"), random_layers(rng, widths, ceiling)))
     model = as_is.convert(network, ports, "core")
     assert 0.001 < worst_error(network, model, random_words(rng, ports, 20_000)) <= 0.01
     assert all(node.overflow is not Overflow.WRAP for node in model.nodes if isinstance(node, Requantize))
@@ -104,8 +105,8 @@ def test_a_network_without_a_table_is_within_tolerance_across_its_ports(widths, 
 def test_a_network_with_logarithms_holds_on_fresh_rows_and_far_from_its_table(tmp_path):
     rng = np.random.default_rng(2)
     ports = ports_of("ap_ufixed<16,0>", "ap_ufixed<14,12>", "ap_fixed<16,8>")
-    network = FloatNetwork(
-        ("x0", "x1", "x2"), random_layers(rng, (3, 24, 12, 1)), {"x0": 2.0**-17, "x1": 3.3}
+    network = FloatNetwork.of(
+        Chain(("x0", "x1", "x2"), random_layers(rng, (3, 24, 12, 1)), {"x0": 2.0**-17, "x1": 3.3})
     )
     save_float_model(network, tmp_path / "network.json")
 
@@ -133,11 +134,11 @@ def test_the_logarithm_is_within_two_steps_for_every_word(spelling, result_frac,
 @pytest.mark.parametrize("seed", range(10))
 def test_no_input_takes_a_sum_past_its_bounds(seed):
     rng = np.random.default_rng(seed)
-    layers = random_layers(rng, (2, 4, 4, 4, 2), (np.inf, 1.0)[seed % 2])
-    signals = rng.uniform(-3, 2, (20_000, 2))
-    for layer, (least, most) in zip(
-        layers, sum_bounds(layers, np.full(2, -3.0), np.full(2, 2.0)), strict=True
-    ):
-        sums = signals @ layer.weights + layer.biases
-        assert (least - 1e-9 <= sums).all() and (sums <= most + 1e-9).all()
-        signals = np.clip(sums, 0, layer.ceiling)
+    graph = Chain(("a", "b"), random_layers(rng, (2, 4, 4, 4, 2), (np.inf, 1.0)[seed % 2])).graph()
+    values = graph.values(rng.uniform(-3, 2, (20_000, 2)))
+    low, high = np.full(graph.n_values, -1e6), np.full(graph.n_values, 1e6)
+    low[:2], high[:2] = -3, 2
+    for _, results in graph.steps():
+        low[results], high[results] = traced_bounds(graph, np.r_[results], low, high)
+    assert (low[:, None] - 1e-9 <= values).all() and (values <= high[:, None] + 1e-9).all()
+    assert (high - low).max() < 10 * np.ptp(values, axis=1).max()

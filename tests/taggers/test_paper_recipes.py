@@ -12,7 +12,8 @@ from tagforge.flow.build import SAMPLE
 from tagforge.frontends import load_tagger, save_float_model
 from tagforge.jets.balance import BINS
 from tagforge.tables import read_table
-from tagforge.taggers.floats import FloatLayer, FloatNetwork
+from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.graph.chain import Chain, FloatLayer
 from tagforge.taggers.recipes import BUILTIN_NAMES, ForestSettings, load_recipe
 from tagforge.taggers.recipes.recipe import DecorrelationSettings
 from tagforge.taggers.selection import Selection
@@ -88,9 +89,7 @@ def test_members_are_averaged_into_one_network(jets):
             [FloatLayer(rng.normal(size=s), rng.normal(size=s[1]), s != shapes[-1]) for s in shapes]
             for _ in range(3)
         ]
-        whole, *parts = (
-            FloatNetwork(tuple("abc"), m).margins(values) for m in (_averaged(members), *members)
-        )
+        whole, *parts = (Chain(tuple("abc"), m).margins(values) for m in (_averaged(members), *members))
         np.testing.assert_allclose(whole, np.mean(parts, axis=0))
 
 
@@ -129,20 +128,17 @@ def test_a_cut_on_decorrelated_inputs_leaves_no_teeth_in_the_mass_spectrum_even_
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda saved: saved["decorrelation"]["means"].pop(),
-        lambda saved: saved["decorrelation"]["mass_edges"][0].reverse(),
+        lambda saved: saved["graph"]["nodes"][0]["binned"]["means"].pop(),
+        lambda saved: saved["graph"]["nodes"][0]["binned"]["mass_edges"][0].reverse(),
         lambda saved: saved["selection"].update(balance="other"),
         lambda saved: saved.update(p_min=0.4),
     ],
 )
 def test_a_damaged_file_is_refused(damage, tmp_path):
     values = np.random.default_rng(0).uniform(1, 100, (2000, 4))
-    network = FloatNetwork(
-        ("a", "b", "mass", "pt"),
-        (FloatLayer(np.ones((2, 1)), np.ones(1), False),),
-        selection=Selection(pt=(5.0, math.inf)),
-        decorrelation=fit_decorrelation(DecorrelationSettings(), values),
-    )
+    layer = FloatLayer(np.ones((2, 1)), np.ones(1), False)
+    chain = Chain(("a", "b", "mass", "pt"), (layer,), {}, fit_decorrelation(DecorrelationSettings(), values))
+    network = FloatNetwork.of(chain, selection=Selection(pt=(5.0, math.inf)))
     path = tmp_path / "float.json"
     save_float_model(network, path)
     saved = json.loads(path.read_text())

@@ -10,7 +10,8 @@ from tagforge.frontends import load_tagger, name_features
 from tagforge.results import State
 from tagforge.tables import read_table
 from tagforge.taggers import as_is
-from tagforge.taggers.floats import FloatForest, FloatLayer, FloatNetwork, FloatTree
+from tagforge.taggers.floats import FloatForest, FloatNetwork, FloatTree
+from tagforge.taggers.graph.chain import Chain, FloatLayer
 from tagforge.taggers.port_check import PortMisfit, count_misfits, port_check
 from tagforge.taggers.ports import choose_ports
 
@@ -115,7 +116,7 @@ def test_a_forests_training_rows_keep_their_branch():
 def test_only_the_default_ports_that_the_model_outresolves_are_made_finer():
     data = table(tau1_b1=RNG.random(4000), tau6_b2=RNG.random(4000) * 3e-5, mass=RNG.normal(80, 20, 4000))
     layer = FloatLayer(np.array([[1], [1e5], [0.01]]), np.zeros(1), False)
-    network = FloatNetwork(data.features, (layer,))
+    network = FloatNetwork.of(Chain(data.features, (layer,)))
     tau1, tau6, mass = ports = choose_ports(data.features, data, (), network)
     assert (tau1.type.bits, mass.type.bits) == (16, 14) and tau6.type.frac == tau6.type.bits > 20
     assert port_check(network, ports, data).state is State.PASSED

@@ -13,7 +13,7 @@ from tagforge.ir import storage
 from tagforge.system.cache import remember
 from tagforge.system.extras import has_extra, require_extra
 from tagforge.taggers.constituents import joined
-from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, members_of
+from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, chain_view, members_of
 
 __all__ = ["Candidate", "CompressionJob", "candidates", "choose_methods"]
 
@@ -24,10 +24,10 @@ _JUDGED_ROWS = 20_000
 def choose_methods(teacher: FloatModel, named: Sequence[str] = ()) -> tuple[str, ...]:
     """Those named, or else all that apply. An ensemble is pruned or retrained from its first member."""
     is_forest = isinstance(members_of(teacher)[0], FloatForest)
-    applying = ("prune" if is_forest else "qat", "distil")
+    applying = ("prune",) * is_forest + ("qat",) * (chain_view(teacher) is not None) + ("distil",)
     if wrong := [method for method in named if method not in applying]:
-        kind = "forest" if is_forest else "network"
-        raise InputError(f"--method {wrong[0]} does not compress a {kind}. Choose {' or '.join(applying)}.")
+        kind = "a forest" if is_forest else "a network" if "qat" in applying else "a network with such layers"
+        raise InputError(f"--method {wrong[0]} does not compress {kind}. Choose {' or '.join(applying)}.")
     if "qat" in named:
         require_extra("networks", "Quantization-aware training")
     return tuple(dict.fromkeys(named)) or tuple(
@@ -37,7 +37,7 @@ def choose_methods(teacher: FloatModel, named: Sequence[str] = ()) -> tuple[str,
 
 def candidates(job: CompressionJob, methods: Sequence[str] = ()) -> list[Candidate]:
     """Integer models on the teacher's scale, for the caller to judge. There may be none."""
-    if isinstance(job.teacher, FloatNetwork) and job.teacher.decorrelation:
+    if isinstance(job.teacher, FloatNetwork) and job.teacher.graph.decorrelation:
         if job.faithful:
             return []
         from tagforge.compression import projection

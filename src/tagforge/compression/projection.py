@@ -17,7 +17,8 @@ from tagforge.dataset import Dataset
 from tagforge.ir.builder import Builder
 from tagforge.ir.model import Model, Output, Port
 from tagforge.taggers.constituents import features_of
-from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.floats import FloatNetwork, chain_view
+from tagforge.taggers.graph.chain import Chain
 from tagforge.taggers.pca.circuit import Array, append_map
 
 _MOST_ROWS = 32_768
@@ -37,8 +38,8 @@ _SHORTLIST = 3
 
 def split(job: CompressionJob) -> tuple[Model, CompressionJob]:
     """The stage, and the job of compressing what follows it."""
-    teacher = job.teacher
-    assert isinstance(teacher, FloatNetwork) and teacher.decorrelation
+    teacher = chain_view(job.teacher)
+    assert teacher and teacher.decorrelation
     rows = Dataset(teacher.features, job.values, None, job.weights).rows(slice(_MOST_ROWS))
     inputs = teacher.first_layer_inputs(rows.values)
     plain = replace(teacher, features=teacher.features[:-2], decorrelation=None)
@@ -57,7 +58,9 @@ def split(job: CompressionJob) -> tuple[Model, CompressionJob]:
     cycles = max(job.max_cycles - cost.latency_cycles + 1, _FEWEST_CYCLES)
     return stage, replace(
         job,
-        teacher=_along(plain, directions[:, :rank], inputs),
+        teacher=FloatNetwork.of(
+            _along(plain, directions[:, :rank], inputs), is_classifier=job.teacher.is_classifier
+        ),
         ports=tuple(Port(output.name, stage.output_type(output)) for output in stage.outputs),
         values=features_of(stage, rows).values,
         # The table's weights may be 0 at the very masses where the decorrelation must hold too.
@@ -84,7 +87,7 @@ def shortlist(candidates: list[Candidate], job: CompressionJob) -> list[Candidat
     return sorted(candidates, key=rank)[:_SHORTLIST]
 
 
-def _principal_directions(network: FloatNetwork, inputs: Array) -> tuple[Array, Array]:
+def _principal_directions(network: Chain, inputs: Array) -> tuple[Array, Array]:
     """How much the margins move along each direction, and the directions, the strongest first."""
     nudge, margins = 0.25, network.margins(inputs)
     slopes = [
@@ -94,7 +97,7 @@ def _principal_directions(network: FloatNetwork, inputs: Array) -> tuple[Array, 
     return np.maximum(sizes / math.sqrt(margins.size), 1e-9), directions
 
 
-def _along(network: FloatNetwork, directions: Array, inputs: Array) -> FloatNetwork:
+def _along(network: Chain, directions: Array, inputs: Array) -> Chain:
     """The network on the projections alone, from which it guesses the rest of its inputs."""
     guess = np.linalg.lstsq(np.column_stack([inputs @ directions, np.ones(len(inputs))]), inputs)[0]
     first, *others = network.layers
@@ -105,7 +108,7 @@ def _along(network: FloatNetwork, directions: Array, inputs: Array) -> FloatNetw
     return replace(network, features=names, layers=(first, *others))
 
 
-def _rank(job: CompressionJob, plain: FloatNetwork, directions: Array, inputs: Array, fewest: int) -> int:
+def _rank(job: CompressionJob, plain: Chain, directions: Array, inputs: Array, fewest: int) -> int:
     margins = plain.margins(inputs)
     allowed = _VARIANCE_PER_AUC * _TRUNCATION_SHARE * job.max_auc_loss
     for rank in range(fewest, len(directions)):
@@ -116,7 +119,7 @@ def _rank(job: CompressionJob, plain: FloatNetwork, directions: Array, inputs: A
 
 
 def _stage(
-    job: CompressionJob, teacher: FloatNetwork, directions: Array, fracs: NDArray[np.int64], rows: Dataset
+    job: CompressionJob, teacher: Chain, directions: Array, fracs: NDArray[np.int64], rows: Dataset
 ) -> Model:
     binned, builder = teacher.decorrelation, Builder(job.ports)
     assert binned is not None
@@ -132,4 +135,4 @@ def _stage(
             Output(f"projection_{k}", builder.requantize(wire, 0, True, _WHOLE_BITS + frac), frac)
             for k, (wire, frac) in enumerate(zip(wires, fracs.tolist(), strict=True))
         ]
-    return builder.finish(job.name, outputs, teacher.jet_definition)
+    return builder.finish(job.name, outputs, job.teacher.jet_definition)

@@ -16,15 +16,16 @@ from tagforge.frontends.forests.sklearn_model import from_sklearn
 from tagforge.frontends.forests.tmva_model import looks_like_tmva, read_tmva
 from tagforge.frontends.forests.xgboost_model import from_xgboost, read_xgboost
 from tagforge.frontends.forests.ydf_model import from_ydf, is_ydf_folder, read_ydf
-from tagforge.frontends.keras_model import append_qkeras, from_keras, looks_like_keras, read_keras
+from tagforge.frontends.keras import files as keras_files
+from tagforge.frontends.keras import from_keras, read_keras
 from tagforge.frontends.saved import float_model_text, save_float_model
+from tagforge.system.model_files import companions, is_keras_architecture
 from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.quantized import QuantizedTagger, Tagger
 
 __all__ = [
     "QuantizedTagger",
     "Tagger",
-    "append_qkeras",
     "float_model_text",
     "from_xgboost",
     "load_tagger",
@@ -42,8 +43,13 @@ _ACCEPTED = (
 )
 
 
-def load_tagger(source: str | Path | Any) -> Tagger:
-    """A model file of any supported kind, told by its content, or a model in memory."""
+def load_tagger(source: str | Path | Any, weights: str | Path | None = None) -> Tagger:
+    """A model file of any supported kind, told by its content, or a model in memory.
+
+    `weights` is the file that goes with a Keras architecture, if it has not the usual name.
+    """
+    if weights is not None and not (isinstance(source, str | Path) and is_keras_architecture(Path(source))):
+        raise InputError("--weights goes with the JSON file of a Keras architecture. Leave it out.")
     if isinstance(source, FloatModel):
         return source
     if hasattr(source, "get_booster") or hasattr(source, "save_raw"):
@@ -59,12 +65,14 @@ def load_tagger(source: str | Path | Any) -> Tagger:
         raise InputError(f"A {type(source).__name__} is not a model that tagforge reads. {_ACCEPTED}")
     if is_ydf_folder(Path(source)):
         return read_ydf(Path(source))
-    return read_tagger(checks.file_bytes(Path(source)), source)
+    data = checks.file_bytes(Path(source))
+    with checks.reading(source):
+        return _read(data, companions(Path(source), weights))
 
 
 def read_tagger(data: bytes, source: object) -> Tagger:
     with checks.reading(source):
-        return _read(data)
+        return _read(data, [])
 
 
 def name_features(tagger: _T, columns: Sequence[str]) -> _T:
@@ -75,9 +83,11 @@ def name_features(tagger: _T, columns: Sequence[str]) -> _T:
     return replace(tagger, features=tuple(columns), named=True, notes=(*tagger.notes, note))
 
 
-def _read(data: bytes) -> Tagger:
-    if looks_like_keras(data):
-        return read_keras(data)
+def _read(data: bytes, beside: list[Path]) -> Tagger:
+    if data.startswith(keras_files.ZIP):
+        return read_keras(keras_files.read_archive(data))
+    if data.startswith(keras_files.HDF5):
+        return read_keras(keras_files.read_hdf5(data))
     if data.startswith(b"\x80"):
         raise InputError(
             "this is a pickle, and loading one would run code. "
@@ -104,6 +114,13 @@ def _read(data: bytes) -> Tagger:
         if data.lstrip().startswith(b"{"):
             raise
         raise InputError(f"this is not a model file. {_ACCEPTED}") from error
+    if isinstance(document, dict) and {"class_name", "config"} <= document.keys():
+        if not beside:
+            raise InputError(
+                "this is a Keras architecture without weights. Give them with --weights, "
+                "or use model.save('model.keras')."
+            )
+        return read_keras(keras_files.with_weights(document, checks.file_bytes(beside[0])))
     return _read_document(document)
 
 
@@ -136,6 +153,4 @@ def _read_document(document: Any) -> Tagger:
         return read_conifer(document)
     if "tree_info" in keys:
         raise InputError("this is the output of LightGBM's dump_model. Use save_model('model.txt').")
-    if {"class_name", "config"} <= keys:
-        raise InputError("this is a Keras architecture without weights. Use model.save('model.keras').")
     raise InputError(f"this JSON file is not a model that tagforge reads. {_ACCEPTED}")

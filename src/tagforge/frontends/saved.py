@@ -9,20 +9,15 @@ import numpy as np
 
 from tagforge.errors import InputError
 from tagforge.frontends import checks
+from tagforge.frontends.saved_graph import graph_document, read_decorrelation, read_graph
 from tagforge.system.files import atomic_output
-from tagforge.taggers.floats import (
-    FloatEnsemble,
-    FloatForest,
-    FloatLayer,
-    FloatModel,
-    FloatNetwork,
-    FloatTree,
-)
-from tagforge.taggers.pca.transform import BinnedMap
+from tagforge.taggers.floats import FloatEnsemble, FloatForest, FloatModel, FloatNetwork, FloatTree
+from tagforge.taggers.graph.chain import Chain, FloatLayer
 from tagforge.taggers.selection import BALANCES, KINEMATICS, Selection
 
 FORMAT_KEY = "tagforge_float_model"
-FORMAT = 1
+# Format 1 held a network as a chain of layers.
+FORMAT = 2
 _TREE_LISTS = ("feature", "threshold", "left", "right", "value")
 
 
@@ -61,20 +56,7 @@ def _document(model: FloatModel) -> dict[str, Any]:
             for tree in model.trees
         ]
     else:
-        document["log_floors"] = {name: float(floor) for name, floor in model.log_floors.items()}
-        if model.decorrelation:
-            document["decorrelation"] = asdict(model.decorrelation) | {
-                key: getattr(model.decorrelation, key).tolist() for key in ("means", "matrices")
-            }
-        document["layers"] = [
-            {
-                "weights": layer.weights.tolist(),
-                "biases": layer.biases.tolist(),
-                "relu": bool(layer.relu),
-                "ceiling": None if layer.ceiling == np.inf else float(layer.ceiling),
-            }
-            for layer in model.layers
-        ]
+        document["graph"] = graph_document(model.graph)
     return document
 
 
@@ -84,7 +66,7 @@ def is_saved_float_model(path: Path) -> bool:
 
 
 def read_saved(document: dict[str, Any]) -> FloatModel:
-    if document[FORMAT_KEY] != FORMAT:
+    if document[FORMAT_KEY] not in range(1, FORMAT + 1):
         raise InputError(f"it has format {document[FORMAT_KEY]!r}, not {FORMAT}. Upgrade tagforge.")
     features = checks.feature_names(document["features"], len(document["features"]))
     common: dict[str, Any] = {
@@ -106,15 +88,24 @@ def read_saved(document: dict[str, Any]) -> FloatModel:
         trees = tuple(_tree(tree, len(features), len(base)) for tree in document["trees"])
         common["precision"] = np.float64 if document.get("double_precision") else np.float32
         return _deciding(FloatForest(features, trees, base, **common))
+    graph = _chain(document, features).graph() if document[FORMAT_KEY] == 1 else read_graph(document["graph"])
+    if graph.n_inputs != len(features):
+        raise ValueError("its graph does not fit its features")
+    return _deciding(FloatNetwork(features, graph, **common))
+
+
+def _chain(document: dict[str, Any], features: tuple[str, ...]) -> Chain:
     floors = {name: float(floor) for name, floor in document["log_floors"].items()}
     if not all(name in features and 0 < floor < np.inf for name, floor in floors.items()):
         raise ValueError("a logarithm has no feature or no positive floor")
-    layers, width = [], len(features)
+    layers, width, binned = [], len(features), None
     if "decorrelation" in document:
         if floors or features[-2:] != KINEMATICS:
             raise ValueError("a decorrelation takes no logarithms, and mass and pt as the last features")
         width -= len(KINEMATICS)
-        common["decorrelation"] = _decorrelation(document["decorrelation"], width)
+        binned = read_decorrelation(document["decorrelation"])
+        if binned.means.shape[1] != width:
+            raise ValueError("its decorrelation does not fit its bins and features")
     for layer in document["layers"]:
         weights, biases = (checks.finite(layer[key], f"the {key}") for key in ("weights", "biases"))
         ceiling = np.inf if layer["ceiling"] is None else float(layer["ceiling"])
@@ -124,7 +115,7 @@ def read_saved(document: dict[str, Any]) -> FloatModel:
         width = len(biases)
     if not layers:
         raise ValueError("it has no layers")
-    return _deciding(FloatNetwork(features, tuple(layers), floors, **common))
+    return Chain(features, tuple(layers), floors, binned)
 
 
 def _member(document: dict[str, Any], features: tuple[str, ...]) -> FloatForest | FloatNetwork:
@@ -148,21 +139,6 @@ def _selection(saved: dict[str, Any]) -> Selection:
     if saved["balance"] not in BALANCES or not (mass[0] < mass[1] and pt[0] < pt[1]):
         raise ValueError("its selection has an unknown balance or an empty window")
     return Selection(None if labels is None else tuple(map(int, labels)), mass, pt, saved["balance"])
-
-
-def _decorrelation(saved: dict[str, Any], width: int) -> BinnedMap:
-    pt_edges, *mass_edges = all_edges = [
-        tuple(checks.finite(edges, "the bin edges").ravel().tolist())
-        for edges in (saved["pt_edges"], *saved["mass_edges"])
-    ]
-    means, matrices = (checks.finite(saved[key], f"the {key}") for key in ("means", "matrices"))
-    shape = (sum(len(edges) + 1 for edges in mass_edges), width)
-    is_rising = all((np.diff(edges) > 0).all() for edges in all_edges)
-    if not is_rising or len(mass_edges) != len(pt_edges) + 1:
-        raise ValueError("its bins of mass and pT are out of order")
-    if means.shape != shape or matrices.shape != (*shape, width):
-        raise ValueError("its decorrelation does not fit its bins and features")
-    return BinnedMap(pt_edges, tuple(mass_edges), means, matrices)
 
 
 def _tree(saved: dict[str, Any], n_features: int, n_scores: int) -> FloatTree:

@@ -7,15 +7,16 @@ and, if it decides the number of prongs, its `p_min`.
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.ir.ops import find_leaves
-from tagforge.taggers.pca.transform import BinnedMap
+from tagforge.taggers.graph import Graph
+from tagforge.taggers.graph.chain import Chain, chain_of
 from tagforge.taggers.selection import Selection
 
-_BLOCK_VALUES = 1 << 21
 _BLOCK_ROWS = 8192
 
 
@@ -67,61 +68,26 @@ class FloatForest:
 
 
 @dataclass(frozen=True)
-class FloatLayer:
-    """`inputs @ weights + biases`, then a ReLU if `relu`, which stops rising at `ceiling`."""
-
-    weights: NDArray[np.float64]
-    biases: NDArray[np.float64]
-    relu: bool
-    ceiling: float = np.inf
-
-    def apply(self, inputs: NDArray[np.float64]) -> NDArray[np.float64]:
-        sums = inputs @ self.weights + self.biases
-        return np.clip(sums, 0, self.ceiling) if self.relu else sums
-
-
-@dataclass(frozen=True)
 class FloatNetwork:
-    """A chain of layers, with scaling and batch normalisation folded in.
-
-    A feature in `log_floors` enters as log2(max(value, floor)). With a `decorrelation`, the last two
-    features are mass and pT, and only choose its bin.
-    """
-
     features: tuple[str, ...]
-    layers: tuple[FloatLayer, ...]
-    log_floors: Mapping[str, float] = field(default_factory=dict)
+    graph: Graph
     is_classifier: bool = True
     jet_definition: Mapping[str, str] = field(default_factory=dict)
     named: bool = True
     notes: tuple[str, ...] = ()
     selection: Selection = field(default_factory=Selection)
     p_min: float | None = None
-    decorrelation: BinnedMap | None = None
+
+    @staticmethod
+    def of(chain: Chain, **fields: Any) -> "FloatNetwork":
+        return FloatNetwork(chain.features, chain.graph(), **fields)
 
     @property
     def n_scores(self) -> int:
-        return len(self.layers[-1].biases)
-
-    def first_layer_inputs(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
-        if self.decorrelation:
-            return self.decorrelation.of(values)
-        inputs = np.array(values, dtype=np.float64)
-        for name, floor in self.log_floors.items():
-            k = self.features.index(name)
-            inputs[:, k] = np.log2(np.maximum(inputs[:, k], floor))
-        return inputs
+        return len(self.graph.outputs)
 
     def margins(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
-        widest = max(len(layer.biases) for layer in self.layers)
-        blocks = np.array_split(values, 1 + len(values) * widest // _BLOCK_VALUES)
-        return np.concatenate([self._block_margins(block) for block in blocks])
-
-    def _block_margins(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
-        signals = self.first_layer_inputs(values)
-        for layer in self.layers:
-            signals = layer.apply(signals)
-        return signals
+        return self.graph.evaluate(values)
 
 
 @dataclass(frozen=True)
@@ -154,3 +120,9 @@ FloatModel = FloatForest | FloatNetwork | FloatEnsemble
 
 def members_of(model: FloatModel) -> tuple[FloatForest | FloatNetwork, ...]:
     return model.members if isinstance(model, FloatEnsemble) else (model,)
+
+
+def chain_view(model: FloatModel) -> Chain | None:
+    """A network, or the first member of an ensemble, as dense layers and ReLUs, if it can be written so."""
+    first = members_of(model)[0]
+    return chain_of(first.graph, first.features) if isinstance(first, FloatNetwork) else None

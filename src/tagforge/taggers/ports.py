@@ -48,7 +48,7 @@ def choose_ports(
     """
     by_name, for_all = parse_port_types("--input-type", input_types, features)
     if for_all is None and isinstance(tagger, QuantizedTagger):
-        for_all = tagger.input_type
+        by_name = {name: own for name, own in zip(features, tagger.input_types, strict=True) if own} | by_name
     only_jet_features = set(features) <= set(JET_FEATURES)
     ports, untyped, from_data = [], [], []
     for k, name in enumerate(features):

@@ -27,13 +27,13 @@ class Scores:
 class QuantizedTagger:
     """`margins` is what the source library computes; `append` builds that on a builder's ports.
 
-    `unquantized` has the same weights without the rounding of signals. `input_type` is the type that
-    the model gives its own inputs, if it has one, and `score_type` the one for its scores.
+    `source` is the same model as a float tagger, which compression imitates. `input_types` are those that
+    the model gives its own inputs, where it has one, and `score_type` the one for its scores.
     """
 
     features: tuple[str, ...]
-    unquantized: FloatModel
-    input_type: FixedType | None
+    source: FloatModel
+    input_types: tuple[FixedType | None, ...]
     margins: Callable[[NDArray[np.floating]], NDArray[np.float64]]
     append: Callable[[Builder, Dataset | None], Scores]
     named: bool = True
@@ -43,15 +43,15 @@ class QuantizedTagger:
 
     @property
     def n_scores(self) -> int:
-        return self.unquantized.n_scores
+        return self.source.n_scores
 
     @property
     def is_classifier(self) -> bool:
-        return self.unquantized.is_classifier
+        return self.source.is_classifier
 
     @property
     def float_model(self) -> FloatModel:
-        return replace(self.unquantized, features=self.features, named=self.named)
+        return replace(self.source, features=self.features, named=self.named)
 
     def convert(
         self, ports: tuple[Port, ...], name: str, dataset: Dataset | None = None

@@ -11,7 +11,7 @@ from tagforge.frontends import float_model_text, read_tagger
 from tagforge.metrics import auc
 from tagforge.system.cache import remember
 from tagforge.system.extras import require_extra
-from tagforge.taggers.floats import FloatEnsemble, FloatModel, FloatNetwork
+from tagforge.taggers.floats import FloatEnsemble, FloatModel, FloatNetwork, chain_view
 from tagforge.taggers.pca.transform import BinnedMap
 from tagforge.taggers.recipes import ForestSettings, Recipe
 from tagforge.taggers.recipes.recipe import MOST_CLASSES
@@ -33,8 +33,9 @@ def train(recipe: Recipe, train: Dataset, validation: Dataset, seed: int) -> Flo
         binned = fit_decorrelation(recipe.decorrelation, train.values[train.labels == train.labels.min()])
         inside = [_decorrelated(recipe, binned, table) for table in (train, validation)]
         network = _best(recipe, inside[0], inside[1], seed)
-        assert isinstance(network, FloatNetwork)
-        model: FloatModel = replace(network, decorrelation=binned)
+        chain = chain_view(network)
+        assert chain is not None
+        model: FloatModel = FloatNetwork.of(replace(chain, features=train.features, decorrelation=binned))
     else:
         model = _best(recipe, train, validation, seed)
     if recipe.ensemble:

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.system.progress import progress
-from tagforge.taggers.floats import FloatEnsemble, FloatLayer, FloatModel, FloatNetwork
+from tagforge.taggers.floats import FloatEnsemble, FloatModel, FloatNetwork, chain_view
+from tagforge.taggers.graph.chain import FloatLayer
 from tagforge.training.examples import Examples, Floats, cross_entropy, probabilities
 from tagforge.training.scaling import Scaling, log_floors, spans_octaves
 
@@ -76,9 +77,11 @@ def fit_networks(
 
 
 def _scaled(network: FloatNetwork, factor: float, offsets: NDArray) -> FloatNetwork:
-    *hidden, last = network.layers
+    chain = chain_view(network)
+    assert chain is not None
+    *hidden, last = chain.layers
     last = replace(last, weights=factor * last.weights, biases=factor * last.biases + offsets)
-    return replace(network, layers=(*hidden, last))
+    return replace(network, graph=replace(chain, layers=(*hidden, last)).graph())
 
 
 def _descend(train: Examples, count: int, rng: np.random.Generator) -> tuple[list[Floats], list[Floats]]:

@@ -11,7 +11,8 @@ from scipy.linalg import block_diag
 
 from tagforge.errors import InputError
 from tagforge.system.progress import progress
-from tagforge.taggers.floats import FloatLayer, FloatNetwork
+from tagforge.taggers.floats import FloatNetwork, chain_view
+from tagforge.taggers.graph.chain import FloatLayer
 from tagforge.taggers.recipes import NetworkSettings
 from tagforge.training.descent import batch_loss, compile_descent, cosine
 from tagforge.training.examples import Examples, Margins, cross_entropy
@@ -40,8 +41,10 @@ def fit_network(
     return scaling.network([*hidden, replace(last, biases=last.biases + train.offsets)])
 
 
-def in_keras(network: FloatNetwork) -> Margins:
+def in_keras(tagger: FloatNetwork) -> Margins:
     """A network of `fit_network`, evaluated by Keras's `predict`."""
+    network = chain_view(tagger)
+    assert network is not None
     widths = (len(network.layers[0].weights), *(len(layer.biases) for layer in network.layers))
     model = _keras_model(widths, np.random.default_rng(0))
     model.set_weights([array for layer in network.layers for array in (layer.weights, layer.biases)])

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.errors import InputError
-from tagforge.taggers.floats import FloatLayer, FloatNetwork
+from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.graph.chain import Chain, FloatLayer
 
 # Keeps nearly equal inputs from having their difference, which is noise, blown up.
 _LEAST_VARIANCE = 1e-3
@@ -21,9 +22,9 @@ _MOST_ROWS = 200_000
 
 @dataclass(frozen=True)
 class Scaling:
-    """`front` is a network without layers, which takes the logarithms."""
+    """`front` is a chain without layers, which takes the logarithms."""
 
-    front: FloatNetwork
+    front: Chain
     mean: NDArray[np.float64]
     matrix: NDArray[np.float64]
 
@@ -35,7 +36,7 @@ class Scaling:
         kind: str,
         least_variance: float = _LEAST_VARIANCE,
     ) -> "Scaling":
-        front = FloatNetwork(features, (), floors)
+        front = Chain(features, (), floors)
         if kind == "none":
             return Scaling(front, np.zeros(len(features)), np.eye(len(features)))
         signals = front.first_layer_inputs(values[:: 1 + len(values) // _MOST_ROWS])
@@ -53,7 +54,7 @@ class Scaling:
         first, *others = layers
         weights = self.matrix @ first.weights
         first = replace(first, weights=weights, biases=first.biases - self.mean @ weights)
-        return replace(self.front, layers=(first, *others))
+        return FloatNetwork.of(replace(self.front, layers=(first, *others)))
 
 
 def spans_octaves(column: NDArray) -> bool:

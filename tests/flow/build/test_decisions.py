@@ -25,7 +25,8 @@ from tagforge.ir.model import Port
 from tagforge.metrics import jensen_shannon
 from tagforge.options import Options
 from tagforge.taggers import as_is
-from tagforge.taggers.floats import FloatLayer, FloatNetwork
+from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.graph.chain import Chain, FloatLayer
 from tagforge.taggers.ports import choose_ports
 from tagforge.taggers.recipes.recipe import DecorrelationSettings
 from tagforge.taggers.selection import Selection
@@ -45,10 +46,9 @@ def jets(rows, seed=0, labels=(0, 2)):
     return pd.DataFrame({"tau1_b1": tau1, "tau2_b1": tau2, "mass": mass, "pt": pt, "label": label})
 
 
-def linear(weights, biases, features=TAUS, **fields):
-    return FloatNetwork(
-        features, (FloatLayer(np.array(weights, float), np.array(biases, float), False),), **fields
-    )
+def linear(weights, biases, features=TAUS, decorrelation=None, **fields):
+    layer = FloatLayer(np.array(weights, float), np.array(biases, float), False)
+    return FloatNetwork.of(Chain(features, (layer,), {}, decorrelation), **fields)
 
 
 def exact_prongs(margins, p_min):
@@ -200,7 +200,7 @@ def test_a_decorrelated_core_is_verified_and_mass_and_pt_only_choose_the_bin(dec
     network, table = decorrelated
     report = tagforge.build(network, table[:2000], tmp_path, as_is=True)
     assert [report["checks"][name] for name in SIMULATIONS] == ["passed"] * 4
-    binned, rows = network.decorrelation, table[:500]
+    binned, rows = network.graph.decorrelation, table[:500]
     bins = [
         4 * (pt >= 1000) + sum(mass >= edge for edge in binned.mass_edges[pt >= 1000])
         for mass, pt in zip(rows.mass, rows.pt, strict=True)
@@ -227,7 +227,7 @@ def test_a_compressed_decorrelated_core_follows_the_network_in_every_bin(decorre
     (candidate,) = compressed(replace(task, goal=Goal.WITHIN_AUC_LOSS, options=options))
     model, values = candidate.model, task.rows.test.values
     errors = (model.to_values(model.evaluate(model.to_words(values))) - network.margins(values))[:, 0]
-    by_bin = pd.Series(errors).groupby(network.decorrelation.bins(values))
+    by_bin = pd.Series(errors).groupby(network.graph.decorrelation.bins(values))
     assert by_bin.mean().abs().max() < 0.1 and by_bin.std().max() < 0.3
 
 

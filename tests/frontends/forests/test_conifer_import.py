@@ -118,7 +118,7 @@ def test_the_older_spelling_that_cms_ships_is_read(tmp_path):
     for (tree,) in document["trees"]:
         del tree["weight"]
     tagger = load_tagger(saved(document, tmp_path))
-    assert str(tagger.input_type) == "ap_fixed<10,5,AP_TRN,AP_WRAP>" and not tagger.named
+    assert str(tagger.input_types[0]) == "ap_fixed<10,5,AP_TRN,AP_WRAP>" and not tagger.named
 
 
 def test_a_forest_without_fixed_point_types_is_a_float_model(tmp_path):

@@ -9,7 +9,7 @@ from tagforge.compression.qat.student import Student
 from tagforge.compression.qat.thinning import rough_luts
 from tagforge.ir.model import Model
 from tagforge.system.progress import progress
-from tagforge.taggers.floats import FloatNetwork, members_of
+from tagforge.taggers.floats import chain_view
 
 # The most neurons to a layer. The second is tried if the first falls short.
 _WIDTHS = (32, 96)
@@ -21,8 +21,8 @@ _DEARER_DIGITS = (2, 4)
 
 
 def models(job: CompressionJob) -> list[Model]:
-    network = members_of(job.teacher)[0]
-    assert isinstance(network, FloatNetwork)
+    network = chain_view(job.teacher)
+    assert network is not None
     widest = max((len(layer.biases) for layer in network.layers[:-1]), default=0)
     found = []
     with progress("Quantization-aware training") as bar:

@@ -14,7 +14,7 @@ from tagforge.compression.qat.network import QuantizedNetwork
 from tagforge.compression.qat.start import first_student
 from tagforge.compression.qat.student import Student
 from tagforge.compression.training_set import TrainingSet
-from tagforge.taggers.floats import FloatNetwork, members_of
+from tagforge.taggers.floats import chain_view
 from tagforge.training.examples import Floats
 
 _ROWS = (30_000, 400_000)
@@ -34,8 +34,8 @@ class Stage:
 
 class Course:
     def __init__(self, job: CompressionJob, width: int, bar: tqdm | None = None) -> None:
-        network = members_of(job.teacher)[0]
-        assert isinstance(network, FloatNetwork)
+        network = chain_view(job.teacher)
+        assert network is not None
         self._rng, self._bar = np.random.default_rng(job.seed), bar
         self.rows = TrainingSet.of(job, *_ROWS, self._rng)
         self._words = self.rows.words

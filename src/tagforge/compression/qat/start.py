@@ -9,7 +9,7 @@ from tagforge.compression.qat.codes import Code
 from tagforge.compression.qat.student import Array, Layer, Student
 from tagforge.ir.model import Port, values_on
 from tagforge.ir.ops import Words
-from tagforge.taggers.floats import FloatLayer, FloatNetwork
+from tagforge.taggers.graph.chain import Chain, FloatLayer
 
 _FIRST_BITS = 8
 _MOST_INPUTS = 128
@@ -17,7 +17,7 @@ _MOST_COMPARED = 512
 _UNSATURATED = 0.999
 
 
-def first_student(teacher: FloatNetwork, ports: tuple[Port, ...], words: Words, width: int) -> Student:
+def first_student(teacher: Chain, ports: tuple[Port, ...], words: Words, width: int) -> Student:
     codes = [
         Code.finest(port, words[:, k], teacher.log_floors.get(port.name)) for k, port in enumerate(ports)
     ]
@@ -27,9 +27,9 @@ def first_student(teacher: FloatNetwork, ports: tuple[Port, ...], words: Words, 
         exact.append(layer.apply(exact[-1]))
 
     # From the last layer back: keep some of each layer's inputs, and let them stand in for the others.
-    kept, gains = np.arange(teacher.n_scores), np.ones(teacher.n_scores)
+    kept, gains = np.arange(len(layers[-1].biases)), np.ones(len(layers[-1].biases))
     narrowed: list[Layer] = []
-    steps = np.ones(teacher.n_scores)
+    steps = np.ones(len(kept))
     for depth, (layer, signals) in reversed(list(enumerate(zip(layers, exact, strict=True)))):
         weights, biases = layer.weights[:, kept], layer.biases[kept]
         kept, fitted = _narrow(signals, weights, gains, width if depth else _MOST_INPUTS)

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.circuits.signals import Signal, aligned, exact_fracs
 from tagforge.compression.job import CompressionJob
 from tagforge.compression.qat.codes import Code
 from tagforge.compression.training_set import TrainingSet
 from tagforge.ir.builder import Builder
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
-from tagforge.taggers.as_is.signals import Signal, aligned, exact_fracs
 
 Array = NDArray[np.floating]
 

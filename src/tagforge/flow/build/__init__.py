@@ -15,6 +15,7 @@ from tagforge.reports.folder import staging
 from tagforge.reports.report import Document, Provenance
 from tagforge.system.cache import digest
 from tagforge.system.files import file_hash
+from tagforge.system.model_files import companions
 from tagforge.tables import table_hash
 from tagforge.taggers.recipes import BUILTIN_NAMES, Recipe, is_recipe, load_recipe
 
@@ -49,6 +50,8 @@ def build(
             "Choose another folder with -o, or another --name."
         )
     given = {"tagger": tagger, "data": data, "test_data": test_data}
+    if isinstance(source, Path):
+        given |= {f"weights{k or ''}": path for k, path in enumerate(companions(source, chosen.weights))}
     made_from = {role: _provenance(given[role], role) for role in given if given[role] is not None}
     loaded = source if isinstance(source, Recipe | Model) else None
     is_hashed = all(made_from[role].sha256 or (loaded and role == "tagger") for role in made_from)
@@ -105,6 +108,9 @@ def _lies_in(tagger: Any, folder: Path) -> bool:
 
 def options_for(source: Any, given: dict[str, Any]) -> Options:
     """Those given, over the recipe's, over the defaults."""
+    given = {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()
+    }
     options = Options.of(given, source.build_options if isinstance(source, Recipe) else None)
     if isinstance(source, Recipe) and options.retrain:
         raise InputError(f"Recipe {source.name} trains on the labels anyway. Leave out --retrain.")
@@ -123,5 +129,5 @@ def _provenance(given: Any, role: str) -> Provenance:
     if not isinstance(given, str | os.PathLike):
         return Provenance(name="in memory", sha256=None)
     name = "the bundled sample" if given is SAMPLE else Path(given).name
-    hash_of = file_hash if role == "tagger" else table_hash
+    hash_of = table_hash if role.endswith("data") else file_hash
     return Provenance(name=name, sha256=hash_of(Path(given)) if os.path.isfile(given) else None)

@@ -43,7 +43,7 @@ def is_far_too_large(tagger: object) -> bool:
 def _float_terms(tagger: FloatForest | FloatNetwork) -> int:
     if isinstance(tagger, FloatForest):
         return sum(int(np.sum(tree.feature == ops.LEAF)) for tree in tagger.trees)
-    return sum(int(np.count_nonzero(layer.weights)) for layer in tagger.layers)
+    return tagger.graph.n_weights
 
 
 def suits_a_twin(model: Model, most_terms: float = math.inf) -> bool:

@@ -56,7 +56,7 @@ def build_into(folder: Path, given: Any, data: Any, test_data: Any, options: Opt
 def make_design(given: Any, data: Any, test_data: Any, options: Options) -> Design:
     notes: list[str] = []
     target, extractor = options.target, None
-    source = imported(given, data, notes)
+    source = imported(given, data, options, notes)
     rows = read_rows(source, data, test_data, options, notes)
     if isinstance(source, Recipe) and source.constituents:
         extractor, options = share_budget(source, options, notes)

@@ -23,10 +23,10 @@ from tagforge.taggers.recipes import Recipe
 from tagforge.taggers.selection import with_columns
 
 
-def imported(given: Any, data: Any, notes: list[str]) -> Source:
-    if isinstance(given, Recipe | Model):
+def imported(given: Any, data: Any, options: Options, notes: list[str]) -> Source:
+    if isinstance(given, Recipe | Model) and options.weights is None:
         return given
-    tagger = load_tagger(given)
+    tagger = load_tagger(given, options.weights)
     if data is not None and not tagger.named:
         tagger = name_features(tagger, columns_for_unnamed(data, tagger.features))
     notes += tagger.notes

@@ -88,7 +88,15 @@ def read_conifer(document: dict[str, Any]) -> FloatForest | QuantizedTagger:
             f"As in conifer, the score type turns norm {norm:g} into {score_type.to_values(fixed.norm):g}."
         )
     return QuantizedTagger(
-        features, forest, input_type, fixed.margins, fixed.append, bool(names), tuple(notes), {}, score_type
+        features,
+        forest,
+        (input_type,) * len(features),
+        fixed.margins,
+        fixed.append,
+        bool(names),
+        tuple(notes),
+        {},
+        score_type,
     )
 
 

@@ -34,7 +34,7 @@ def _append(builder: Builder, model: FloatModel, dataset: Dataset | None, tolera
         return _append_ensemble(builder, model, dataset, tolerance)
     if isinstance(model, FloatForest):
         return append_forest(builder, keep_ties(model, builder.ports, dataset), tolerance)
-    return append_network(builder, model, dataset, tolerance)
+    return append_network(builder, dataset, model.graph, tolerance)
 
 
 def _append_ensemble(

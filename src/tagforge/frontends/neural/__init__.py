@@ -1,1 +1,0 @@
-"""Keras and QKeras networks: files to layers, layers to stages, stages to wires."""

@@ -1,0 +1,60 @@
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from network_checks import assert_follows
+from shared_data import SHARED_DATA, needs_shared_data
+
+from tagforge.frontends import QuantizedTagger, load_tagger
+
+HERE = Path(__file__).parent
+NETWORKS = sorted(path.name for path in (SHARED_DATA / "models").glob("[hkq]*"))
+
+
+def assert_follows_saved(path):
+    tagger, rows = load_tagger(path), np.load(path.with_suffix(".npz"))
+    # QKeras leaves traces of single precision on its levels.
+    assert_follows(
+        tagger, rows["inputs"], rows["outputs"], 1e-3 if isinstance(tagger, QuantizedTagger) else 0.01
+    )
+
+
+@needs_shared_data
+@pytest.mark.parametrize("case", NETWORKS)
+def test_models_that_trip_converters_give_their_outputs(case):
+    folder = SHARED_DATA / "models" / case
+    tagger = load_tagger(next(path for path in folder.glob("model.*") if "weights" not in path.name))
+    inputs, outputs = (pd.read_csv(folder / name).to_numpy() for name in ("inputs.csv", "expected.csv"))
+    assert_follows(tagger, inputs, outputs, 0.01 if case.startswith("k") else 0)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
+@pytest.mark.parametrize("quantized", [False, True])
+@pytest.mark.parametrize("seed", range(6))
+def test_random_keras_and_qkeras_graphs(seed, quantized, tmp_path):
+    pytest.importorskip("qkeras", reason="the networks extra is not installed")
+    from random_keras import random_model
+
+    model, inputs, outputs = random_model(seed, quantized)
+    path = tmp_path / ("model.keras", "model.h5", "unsaved")[seed % 3]
+    if path.suffix:
+        model.save(path)
+    assert_follows(load_tagger(path if path.suffix else model), inputs, outputs, 1e-3 if quantized else 0.01)
+
+
+@pytest.mark.parametrize("path", sorted((HERE / "random_models").glob("*.keras")), ids=lambda path: path.stem)
+def test_stored_random_graphs_of_keras_2_and_hgq2(path):
+    assert_follows_saved(path)
+
+
+@pytest.mark.skipif(
+    "HGQ2_PYTHON" not in os.environ, reason="HGQ2_PYTHON does not name a Python that has hgq2"
+)
+def test_fresh_random_hgq2_graphs(tmp_path):
+    command = [os.environ["HGQ2_PYTHON"], HERE / "random_hgq.py", tmp_path, "100", "20"]
+    subprocess.run(command, check=True, env={"KERAS_BACKEND": "numpy", "HOME": tmp_path})
+    for seed in range(100, 120):
+        assert_follows_saved(tmp_path / f"{seed}.keras")
