@@ -105,9 +105,9 @@ fake::command csynth_design {} {} {} {
     foreach {-> port} [regexp -all -inline {INTERFACE \w+ port=(\w+)} $source] {
         fake::require {[regexp "> &?$port\[,)\]" $source]}
     }
-    # UG1399 rules out pointers to functions.
+    # UG1399 rules out pointers to functions. A template's parameter, as in hls4ml's headers, is a constant.
     foreach path [exec find [file dirname [fake::recall design]] -name *.cpp -o -name *.h] {
-        fake::require {![regexp {\(\*\w+\)\(} [fake::slurp $path]]}
+        fake::require {![regexp -line {^(?!template <).*\(\*\w+\)\(} [fake::slurp $path]]}
     }
     fake::require {![fake::recall dsp_registers]}
     set dsp [expr {$fake::tool eq "vivado_hls" ? "DSP48E" : "DSP"}]
