@@ -14,6 +14,7 @@ from tagforge.checks.proof.linear import Linear, linear_result
 from tagforge.checks.proof.logic import Literal, Signal, delayed
 from tagforge.checks.proof.polynomials import Monomial, vanishes
 from tagforge.checks.proof.solver import never
+from tagforge.checks.proof.terms import Terms
 from tagforge.errors import CheckError
 from tagforge.ir import ops
 from tagforge.ir.fixed import Range
@@ -40,6 +41,19 @@ def prove_claims(certificate: Certificate, output_bits: list[int]) -> None:
             raise CheckError(f"the logic is not proved to compute {output.name} of proof/lowered.json")
 
 
+def _ranges(certificate: Certificate) -> list[Range]:
+    """Of each wire. Unlike the model's own, they know when terms cancel, as in 4x - x."""
+    terms, lowered = Terms(), certificate.lowered
+    values = [terms.unknown(wire, port.type.range) for wire, port in enumerate(lowered.inputs)]
+    for node, (wire,) in lowered.steps():
+        operands = [values[operand] for operand in node.operands]
+        is_delayed = wire in certificate.delays
+        values.append(
+            terms.unknown(wire, terms.bounds(*operands)) if is_delayed else terms.apply(node, operands)
+        )
+    return list(map(terms.bounds, values))
+
+
 def _key(wires: Linear) -> Key:
     return frozenset(wires.weights.items())
 
@@ -47,7 +61,7 @@ def _key(wires: Linear) -> Key:
 class _Prover:
     def __init__(self, certificate: Certificate) -> None:
         self._certificate, self._logic, lowered = certificate, certificate.logic, certificate.lowered
-        self._ranges = lowered.ranges
+        self._ranges = _ranges(certificate)
         self._nodes = dict(enumerate(lowered.nodes, len(lowered.inputs)))
         self._forms: dict[Wire, list[Linear]] = {
             wire: [Linear.of_word(certificate.ports[wire], port.type.signed)]
@@ -64,7 +78,9 @@ class _Prover:
         (wire,) = claim.wires.weights
         if claim.value in self._forms.get(wire, ()):
             return True
-        if wire in self._forms or self._as_sum(wire) is not None:
+        if not claim.value.weights and self._ranges[wire] == (claim.value.constant,) * 2:
+            holds = True
+        elif wire in self._forms or self._as_sum(wire) is not None:
             holds = self.sum_holds(claim)
         elif wire in self._certificate.delays:
             holds = self._delay_holds(wire, claim.value)
@@ -86,13 +102,17 @@ class _Prover:
         return self._equals(claim.value, total, bounds, bits)
 
     def _as_sum(self, wire: Wire) -> Linear | None:
-        if wire in self._certificate.delays:
-            return None
-        node, ranges = self._nodes[wire], self._ranges
-        operands = [
-            Linear({}, ranges[a].low) if len({*ranges[a]}) == 1 else Linear({a: 1}) for a in node.operands
-        ]
-        return linear_result(node, operands)
+        """Over the wire's operands, unless it is no sum of them."""
+
+        def operand(own: Wire) -> Linear:
+            return next((form for form in self._forms.get(own, ()) if not form.weights), Linear({own: 1}))
+
+        node = self._nodes[wire]
+        return (
+            None
+            if wire in self._certificate.delays
+            else linear_result(node, list(map(operand, node.operands)))
+        )
 
     def _expanded(self, wires: Linear) -> Linear:
         """The same sum over the nearest wires that have a form, or that are not linear."""
@@ -151,14 +171,19 @@ class _Prover:
         operands = self._nodes[wire].operands
         if not self._forms.keys() >= set(operands):
             return False
-        forms = self._forms_read(operands, value)
-        a, b = (
-            Linear.of_word(reference.low_bits(self._logic, forms[own], bounds.bits), bounds.signed)
-            for own, bounds in ((own, self._ranges[own]) for own in operands)
-        )
-        products = [(tuple(sorted({*x, *y})), -p * q) for x, p in _terms(a) for y, q in _terms(b)]
-        bits = _bits_between(value.bounds(), self._ranges[wire])
-        return self._vanishes(_terms(value) + products, bits, value, _signals([a, b]))
+        forms, bits = self._forms_read(operands, value), _bits_between(value.bounds(), self._ranges[wire])
+        # The gates read each operand as a word of just the length that the compiler found it to need.
+        for ranges in (self._ranges, self._certificate.lowered.ranges):
+            a, b = (
+                Linear.of_word(
+                    reference.low_bits(self._logic, forms[own], ranges[own].bits), ranges[own].signed
+                )
+                for own in operands
+            )
+            products = [(tuple(sorted({*x, *y})), -p * q) for x, p in _terms(a) for y, q in _terms(b)]
+            if self._vanishes(_terms(value) + products, bits, value, _signals([a, b])):
+                return True
+        return False
 
     def _gates_hold(self, wire: Wire, value: Linear) -> bool:
         """Compares with the reference gates, for operands within their ranges."""

@@ -48,13 +48,13 @@ class Logic:
         return self.next_signal - _STRIDE
 
     def gate(self, literals: Sequence[Literal], table: int) -> Literal:
-        signals = sorted({FALSE, *(literal & -2 for literal in literals)})
-        pattern = tuple(2 * signals.index(literal & -2) + (literal & 1) for literal in literals)
+        signals = sorted({FALSE, *[literal & -2 for literal in literals]})
+        pattern = tuple([2 * signals.index(literal & -2) + (literal & 1) for literal in literals])
         kept, table, inverted = _normal_form(table, pattern)
         if len(kept) < 2:
             return (signals[kept[0]] if kept else FALSE) + inverted
-        shift = min(signals[k] % _STRIDE for k in kept)
-        gate = tuple(signals[k] - shift for k in kept), table
+        shift = min([signals[k] % _STRIDE for k in kept])
+        gate = tuple([signals[k] - shift for k in kept]), table
         signal = self._signals.get(gate)
         if signal is None:
             signal = self._signals[gate] = self.next_signal
@@ -74,7 +74,7 @@ class Logic:
         """None for a port bit."""
         number, shift = divmod(signal, _STRIDE)
         gate = self._gates[number]
-        return (tuple(source + shift for source in gate[0]), gate[1]) if shift and gate else gate
+        return (tuple([source + shift for source in gate[0]]), gate[1]) if shift and gate else gate
 
     def note_constant(self, literal: Literal, value: int) -> None:
         """Later proofs need not show again that a gate always has this value."""

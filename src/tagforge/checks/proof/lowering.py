@@ -98,9 +98,10 @@ class _Guesses:
         return total
 
     def like(self, words: Words) -> Iterator[Linear]:
-        """The longest first, as a sum without a rarely reached leaf looks the same."""
+        """A constant, then the longest first: a sum without a rarely reached leaf looks the same."""
         alike = {frozenset(value.weights.items()): value for value in self._alike[self._shape(words)]}
-        for value in [*sorted(alike.values(), key=lambda own: -len(own.weights))[:_MOST_GUESSES], Linear({})]:
+        longest = sorted(alike.values(), key=lambda value: -len(value.weights))[:_MOST_GUESSES]
+        for value in [Linear({})] * (not np.ptp(words)) + longest:
             yield value.plus(int(words[0] - self.sample(value)[0]))
 
     @staticmethod

@@ -12,8 +12,8 @@ _PARITY, _MAJORITY = 0b10010110, 0b11101000
 _TABLE_INPUTS = 6
 
 
-def low_bits(logic: Logic, value: Linear, count: int) -> list[Literal]:
-    """In two's complement."""
+def low_bits(logic: Logic, value: Linear, count: int, first: int = 0) -> list[Literal]:
+    """In two's complement, from bit `first` to bit `count`."""
     columns: list[list[Literal]] = [[] for _ in range(count + 1)]
     parts = [(signal + (weight < 0), abs(weight)) for signal, weight in value.weights.items()]
     for literal, weight in (*parts, (TRUE, value.bounds().low)):
@@ -24,17 +24,18 @@ def low_bits(logic: Logic, value: Linear, count: int) -> list[Literal]:
     for place, column in enumerate(columns[:count]):
         while len(column) > 1:
             three, column[:3] = [*column[:3], FALSE][:3], []
-            column.append(logic.gate(three, _PARITY))
+            if column or place >= first:
+                column.append(logic.gate(three, _PARITY))
             if place + 1 < count and (carry := logic.gate(three, _MAJORITY)):
                 columns[place + 1].append(carry)
-    return [column[0] if column else FALSE for column in columns[:count]]
+    return [column[0] if column else FALSE for column in columns[first:count]]
 
 
 def is_negative(logic: Logic, value: Linear) -> Literal:
     bounds = value.bounds()
     if bounds.low >= 0 or bounds.high < 0:
         return int(bounds.high < 0)
-    return low_bits(logic, value, bounds.bits)[-1]
+    return low_bits(logic, value, bounds.bits, bounds.bits - 1)[0]
 
 
 def beyond(logic: Logic, value: Linear, bounds: Range) -> tuple[Literal, Literal]:

@@ -10,10 +10,10 @@ from tagforge.tools.verilog.module import HIGH, LOW, Function, Module, Net, Vect
 
 WIDEST = 1 << 12
 _MOST_OPERANDS = 12
-_TOKEN = re.compile(r"[A-Za-z_]\w*(?:\[\d+(?::\d+)?\])?|\d+'[bdh]\w+|\d+|>>>?|[~^&|+-]~?[&|^]?|\S", re.ASCII)
+_TOKEN = re.compile(r"[A-Za-z_]\w*(?:\[\d+(?::\d+)?\])?|\d+'[bdh]\w+|\d+|[~^&|+-]~?[&|^]?|\S", re.ASCII)
 _SELECTION = re.compile(r"([A-Za-z_]\w*)\[(\d+)(?::(\d+))?\]", re.ASCII)
 _NUMBER = re.compile(r"(\d+)'(b[01][01_]*|d\d[\d_]*|h[\da-fA-F][\da-fA-F_]*)", re.ASCII)
-_STRENGTHS = {"|": 1, "^": 2, "&": 3, ">>": 4, "+": 5, "-": 5}
+_STRENGTHS = {"|": 1, "^": 2, "&": 3, "+": 4, "-": 4}
 _BITWISE = {"|": or_, "^": xor, "&": and_}
 _BASES = {"b": 2, "d": 10, "h": 16}
 # A Vector, or a list of an operator and its operands.
@@ -82,7 +82,7 @@ class Expressions:
     def _operand(self) -> Tree:
         token = self._tokens.pop()
         if (vector := self._names.get(token)) is not None:
-            return self._entry(vector) if self._take("[") else vector
+            return vector
         if token == "~":
             return ["~", self._operand()]
         if token == "(":
@@ -113,23 +113,7 @@ class Expressions:
         self._expect("}")
         return Vector(nets)
 
-    def _entry(self, table: Vector) -> Vector:
-        """`TABLE[index]`, which is undefined beyond the table's end."""
-        index = self._own_nets(self._expression())
-        self._expect("]")
-        if table.first or len(table.nets) < 1 << len(index):
-            raise Unreadable
-        return Vector([self._look_up(table.nets, index)])
-
-    def _look_up(self, table: Sequence[Net], index: Sequence[Net]) -> Net:
-        if max(table) > HIGH or len(index) > _MOST_OPERANDS:
-            raise Unreadable
-        rows = sum(bit << row for row, bit in enumerate(table[: 1 << len(index)]))
-        return self._module.add(Function(index, rows))
-
     def _own_nets(self, tree: Tree) -> Sequence[Net]:
-        if isinstance(tree, Vector) and tree.signed and self._tokens[-1] == "]":
-            raise Unreadable
         return self._nets(tree, _width(tree))
 
     def _nets(self, tree: Tree, width: int) -> Sequence[Net]:
@@ -138,13 +122,7 @@ class Expressions:
             if missing > 0 and tree.signed:
                 raise Unreadable
             return [*tree.nets, *[LOW] * missing] if missing > 0 else tree.nets[:width]
-        if tree[0] in ("+", "-"):
-            return self._sum(tree, width)
-        if tree[0] != ">>":
-            return self._bitwise(tree, width)
-        if width > 1 or not isinstance(tree[1], Vector):
-            raise Unreadable
-        return [self._look_up(tree[1].nets, self._own_nets(tree[2]))]
+        return self._sum(tree, width) if tree[0] in ("+", "-") else self._bitwise(tree, width)
 
     def _sum(self, tree: Tree, width: int) -> Sequence[Net]:
         operator, a, b = tree
@@ -192,4 +170,4 @@ class Expressions:
 def _width(tree: Tree) -> int:
     if isinstance(tree, Vector):
         return len(tree.nets)
-    return max(map(_width, tree[1:2] if tree[0] == ">>" else tree[2:] if tree[0] == "?" else tree[1:]))
+    return max(map(_width, tree[2:] if tree[0] == "?" else tree[1:]))
