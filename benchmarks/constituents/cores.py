@@ -13,6 +13,7 @@ import tagforge
 from benchmarks.constituents.data import FOLDER, exact_features, power, record, split
 from benchmarks.measuring import cpu_seconds
 from tagforge.checks.budget import best_figure
+from tagforge.circuits.slots import slots_of
 from tagforge.flow.build.task import output_words
 from tagforge.ir import storage
 from tagforge.jets.slot_tables import read_slots
@@ -66,7 +67,7 @@ def main():
     reference = xgent(arguments.paths, "xgent_pileup" if "pileup" in arguments.names else "xgent")
     for name in arguments.names:
         model, figures = built(name, arguments.paths)
-        test = read_slots(arguments.paths[1], len(model.inputs) // 3)
+        test = read_slots(arguments.paths[1], slots_of(model.inputs))
         origin = figures.pop("origin")
         record(name, figures | power(output_words(model, test)[:, 0], test, reference), origin)
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from benchmarks.folders import WORK
 from benchmarks.results import store
+from tagforge.circuits.slots import Slots
 from tagforge.dataset import JET_FEATURES
 from tagforge.flow.build.rows import HELD_OUT
 from tagforge.jets.feature_set import FeatureSet
@@ -29,7 +30,7 @@ def exact_features(path):
     """τ on exclusive kT axes, mass and pT, from all constituents, with the weights that a build gives."""
     chunks = [FeatureSet().compute(jets.constituents) for jets in read_jets(path)]
     values = np.column_stack([np.concatenate([chunk[name] for chunk in chunks]) for name in JET_FEATURES])
-    return replace(read_slots(path, 2), features=JET_FEATURES, values=values)
+    return replace(read_slots(path, Slots(2)), features=JET_FEATURES, values=values)
 
 
 def fit_networks(signals, train):

@@ -9,11 +9,12 @@ import sys
 
 import tagforge
 from benchmarks.constituents.data import FOLDER, power, record
+from tagforge.circuits.slots import Slots
 from tagforge.jets.slot_tables import read_slots
 
 
 def main(core, condition, mixture, *others):
-    rows = read_slots(mixture, 32)
+    rows = read_slots(mixture, Slots(32))
     found = {"jets": len(rows), **power(tagforge.predict(FOLDER / core, mixture)["score_0"], rows)}
     for name, tables in (("genericity", [*others, mixture]), ("sculpting", mixture), ("rate", mixture)):
         folder = FOLDER / f"{core}_on_{condition}" / name

@@ -10,17 +10,17 @@ from benchmarks.measuring import measure
 from benchmarks.results import store
 from tagforge.backends.project import Project
 from tagforge.backends.verilog import verilog_project
+from tagforge.circuits.constituents.features import feature_extractor
+from tagforge.circuits.constituents.settings import ConstituentSettings
 from tagforge.compiler.cost import core_cost
 from tagforge.ir import storage
-from tagforge.taggers.constituents import feature_stage
-from tagforge.taggers.recipes.recipe import ConstituentSettings
 from tagforge.target import Target
 from tests.random_cores import forest_core, network_core
 
 CORES = {
     "network": lambda: (network_core(0, 230), Target()),
-    "constituents": lambda: (feature_stage(ConstituentSettings(32, 4, 16)), Target()),
-    "folded": lambda: (feature_stage(ConstituentSettings(32, 4, 16)), Target(ii=4)),
+    "constituents": lambda: (feature_extractor(ConstituentSettings(32, 4, 16)), Target()),
+    "folded": lambda: (feature_extractor(ConstituentSettings(32, 4, 16)), Target(ii=4)),
     **{f"forest_{n}": lambda n=n: (forest_core(0, n, 6), Target()) for n in (400, 3000, 16_000)},
 }
 _PROVE = """

@@ -10,6 +10,7 @@ from tagforge.target import Target
 
 Method = Literal["prune", "qat", "distil"]
 DEFAULT_AUC_LOSS = 0.005
+DEFAULT_LUMINOSITY = 7.5e34
 MOST_P_MIN = 0.999
 _CUTS = ("trigger_efficiency", "flat_efficiency")
 
@@ -51,12 +52,19 @@ class Options:
     hls: Literal["library", "flat", "blackbox"] = option(
         "library", "C++ through hls4ml and conifer, plain arithmetic, or the netlist as a black box"
     )
+    features_of: str | None = option(
+        None, "compute the model's features on the chip, as RECIPE does", "RECIPE"
+    )
     trigger_efficiency: float | None = option(
         None, "add an output `trigger` that passes at most this fraction of QCD jets", "E", gt=0, lt=1
     )
     flat_efficiency: float | None = option(
         None, "add an output `trigger` that passes this fraction of QCD at every mass and pT", "E", gt=0, lt=1
     )
+    rate_khz: float | None = option(None, "add an output `trigger` that fires at this event rate", "R", gt=0)
+    pt_threshold: float | None = option(None, "`trigger` also needs this pT", "GEV", ge=0, lt=4096)
+    luminosity: float = option(DEFAULT_LUMINOSITY, "in cm^-2 s^-1", "L", gt=1e26, lt=1e38)
+    minimum_bias_events: int | None = option(None, "the rate's table is of N unweighted crossings", "N", gt=0)
     p_min: float | None = option(
         None,
         "four classes: the output `prongs` is undefined below this probability",
@@ -83,6 +91,12 @@ class Options:
             raise InputError(f"--name is {self.name!r}. Give a name of printable characters.")
         if len(self.cuts) > 1:
             raise InputError(f"{' and '.join(self.cuts)} both set the output `trigger`. Give one of the two.")
+        if self.pt_threshold is not None and bool(self.cuts) == (self.rate_khz is not None):
+            raise InputError(
+                "--pt-threshold goes with either --rate-khz or an efficiency. Give one of those."
+            )
+        if self.minimum_bias_events is not None and self.rate_khz is None:
+            raise InputError("--minimum-bias-events is for --rate-khz. Give that too, or leave it out.")
         if self.methods and self.as_is:
             raise InputError("--as-is does not compress, so it takes no --method. Give one of the two.")
 

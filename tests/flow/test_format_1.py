@@ -12,6 +12,7 @@ import pytest
 from designs import design_of
 
 import tagforge
+from tagforge.circuits.slots import Slots
 from tagforge.cli import main
 from tagforge.dataset import JET_FEATURES
 from tagforge.flow.build.task import core_margins
@@ -80,7 +81,7 @@ def test_the_constituent_core_and_its_float_tagger_give_the_same_scores(tmp_path
         archive.extractall(tmp_path, filter="data")
     tagforge.predict(tmp_path, JETS, tmp_path / "scores.csv")
     assert (tmp_path / "scores.csv").read_text() == (CONSTITUENTS / "scores.csv").read_text()
-    margins = load_float_tagger(tmp_path).margins(read_slots(JETS, 4).values)
+    margins = load_float_tagger(tmp_path).margins(read_slots(JETS, Slots(4)).values)
     assert margins[:, 0] == pytest.approx(np.loadtxt(tmp_path / "scores.csv", skiprows=1), abs=0.01)
     assert load_report(tmp_path).results[0].lut == 523
 

@@ -14,7 +14,7 @@ from alkaid.types import CombLogic
 
 from benchmarks.constituents.data import exact_features, fit_networks, split
 from benchmarks.frontier.peers.problem import save_arrays
-from tagforge.circuits.slots import ANGLE_TYPE, PT_TYPE
+from tagforge.circuits.slots import ANGLE_TYPE, PT_TYPE, Slots
 from tagforge.dataset import Dataset
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
@@ -127,8 +127,8 @@ class Jets:
 
     @cached_property
     def tables(self) -> dict[str, Dataset]:
-        train, validation = split(read_slots(self.train_path, SLOTS))
-        return {"train": train, "validation": validation, "test": read_slots(self.test_path, SLOTS)}
+        train, validation = split(read_slots(self.train_path, Slots(SLOTS)))
+        return {"train": train, "validation": validation, "test": read_slots(self.test_path, Slots(SLOTS))}
 
     @cached_property
     def validation(self) -> Fields:

@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="build folder (default: build/NAME)")
     add_tables(parser)
+    parser.add_argument("--rate-data", type=Path, metavar="TABLE", help="background events for --rate-khz")
     add_table_choice(parser)
     add_options(parser, Options)
 
@@ -40,6 +41,7 @@ def run(args: argparse.Namespace) -> int:
         chosen_table(args, args.data),
         args.output,
         test_data=chosen_table(args, args.test_data),
+        rate_data=chosen_table(args, args.rate_data),
         check=False,
         **given_options(args, Options),
     )

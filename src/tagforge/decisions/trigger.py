@@ -11,7 +11,7 @@ from tagforge import metrics
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
 from tagforge.ir.builder import Builder
-from tagforge.ir.model import Model, Output
+from tagforge.ir.model import Model, Output, Port
 from tagforge.ir.ops import Wire, Words
 
 # So many passing rows fix an efficiency to a third of itself.
@@ -53,10 +53,24 @@ def with_trigger(builder: Builder, model: Model, wires: list[Wire], fires: Wire)
     return builder.finish(model.name, [*outputs, Output("trigger", fires, 0)], model.jet_definition)
 
 
+def with_pt_threshold(model: Model, port: Port, word: int) -> Model:
+    """`trigger` also needs at least this word on the port, which the model gains if it lacks it."""
+    ports = model.inputs if port in model.inputs else (*model.inputs, port)
+    builder = Builder(ports)
+    wires = builder.include(model, builder.inputs[: len(model.inputs)])
+    fired = wires[[output.name for output in model.outputs].index("trigger")]
+    with builder.part("trigger"):
+        is_above = builder.less(builder.constant(word - 1), builder.inputs[ports.index(port)])
+        fires = builder.select(is_above, fired, builder.constant(0))
+    return with_trigger(builder, model, wires, fires)
+
+
 def efficiencies(fires: NDArray[np.bool_], table: Dataset) -> dict[str, float]:
+    """Of the kinds of rows that the table has. Without labels, all are background."""
     background, figures = _is_background(table), {}
     for name, rows in (("background_efficiency", background), ("signal_efficiency", ~background)):
-        figures[name], figures[f"{name}_error"] = metrics.efficiency(fires[rows], table.weights[rows])
+        if table.weights[rows].any():
+            figures[name], figures[f"{name}_error"] = metrics.efficiency(fires[rows], table.weights[rows])
     return figures
 
 
@@ -83,8 +97,7 @@ def is_overfitted(fires: Sequence[tuple[NDArray[np.bool_], NDArray]], efficiency
 
 
 def _is_background(table: Dataset) -> NDArray[np.bool_]:
-    assert table.labels is not None
-    return table.labels == table.labels.min()
+    return np.ones(len(table), bool) if table.labels is None else table.labels == table.labels.min()
 
 
 def _loosest(scores: Words, weights: NDArray, efficiency: float) -> int:

@@ -39,7 +39,8 @@ def predict(
 ) -> dict[str, NDArray[np.float64]] | None:
     """Each output's exact value for each row, by name. With `output`, write them there as CSV instead.
 
-    `build` is a build folder, its model.json or a model. `table` is a file, or a table in memory.
+    `build` is a build folder, its model.json or a model. A recipe that takes constituents gives its features.
+    `table` is a file, or a table in memory.
     `any_conditions` accepts jets whose pile-up, detector or particle threshold is not the model's.
     """
     model = load_model(build)
@@ -59,6 +60,13 @@ def load_model(build: str | os.PathLike | Model) -> Model:
     if isinstance(build, Model):
         return build
     path = Path(build)
+    if not path.exists() or path.suffix.lower() in (".yaml", ".yml"):
+        # Imported late, as a core needs neither.
+        from tagforge.circuits.constituents.features import feature_extractor
+        from tagforge.taggers.recipes import is_recipe, load_recipe
+
+        if is_recipe(path) and (settings := load_recipe(path).constituents):
+            return feature_extractor(settings)
     return storage.load(path / "model.json" if path.is_dir() else path)
 
 

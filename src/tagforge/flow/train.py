@@ -1,20 +1,22 @@
 """Trains a recipe's float tagger and saves it for `build`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tagforge import training
-from tagforge.errors import InputError, naming
-from tagforge.flow.build.rows import HELD_OUT, recipe_columns, recipe_rows
+from tagforge.errors import naming
+from tagforge.flow.build.constituents import behind, extractor_for, share_budget
+from tagforge.flow.build.rows import HELD_OUT, Tables, read_rows
+from tagforge.flow.build.task import Rows
 from tagforge.frontends.saved import is_saved_float_model, save_float_model
 from tagforge.metrics import auc
 from tagforge.options import Options
 from tagforge.system.files import atomic_output
-from tagforge.tables import read_table
 from tagforge.tables.reading import name_of
 from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.recipes import Recipe, load_recipe
+from tagforge.taggers.selection import with_columns
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,6 @@ def train(
     """`recipe` is a built-in name or a YAML file. A fifth of `data` is held out for validation."""
     if not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe)
-    if recipe.constituents:
-        raise InputError(
-            f"Recipe {recipe.name} computes its features on the chip, and a float model cannot hold that. "
-            "Give the recipe to `tagforge build`."
-        )
     seed = Options(seed=recipe.build_options.get("seed", 0) if seed is None else seed).seed
     if output is None:
         return _train(recipe, data, seed)
@@ -47,11 +44,22 @@ def train(
 
 
 def _train(recipe: Recipe, data: Any, seed: int) -> Trained:
-    table = recipe_rows(recipe, data, read_table(data, recipe_columns(recipe, data)))
+    """With constituents, the features are those that the recipe's own budget would choose."""
+    options, settings = Options.of({"seed": seed}, recipe.build_options), recipe.constituents
+    if settings:
+        settings = replace(settings, precision=settings.precision or "fine")
+        recipe = replace(recipe, constituents=settings)
+    _, extractor = extractor_for(recipe, options)
+    table = read_rows(recipe, extractor, Tables(data), Options(), []).table
+    assert table is not None
     with naming(name_of(data)):
         rows, validation = table.split(HELD_OUT, seed)
         del table
+        if extractor:
+            chosen, _ = share_budget(recipe, extractor, Rows(training=rows), options, [])
+            recipe = replace(recipe, features=chosen.features)
+        rows, validation = (with_columns(each, recipe.inputs(each.features)) for each in (rows, validation))
         model = training.train(recipe, rows, validation, seed)
     assert validation.labels is not None
     power = auc(model.margins(validation.values), validation.labels, validation.weights)
-    return Trained(model, len(rows), len(validation), power)
+    return Trained(behind(model, settings) if settings else model, len(rows), len(validation), power)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.circuits.slots import count_slots
+from tagforge.circuits.slots import slots_of
 from tagforge.dataset import Dataset
 from tagforge.ir.model import Model
 from tagforge.tables import columns_for_unnamed, read_chunks, require_same_jets
@@ -40,7 +40,7 @@ def port_values(
 
 
 def _chunks(model: Model, table: Any, note: Callable[[str], None]) -> Iterator[Dataset]:
-    if slots := count_slots(model.inputs):
+    if slots := slots_of(model.inputs):
         # Imported late, so that other cores do not wait for the readers of jets.
         from tagforge.jets.slot_tables import slot_chunks
 

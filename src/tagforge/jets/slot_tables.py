@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tagforge.circuits.slots import slot_ports
+from tagforge.circuits.slots import Slots
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
 from tagforge.jets.balance import balancing_weights
@@ -20,26 +20,26 @@ from tagforge.tables.reading import BALANCE, name_of
 from tagforge.tables.source import count_matches, folded
 
 
-def slot_chunks(table: Any, count: int) -> Iterator[Dataset]:
+def slot_chunks(table: Any, slots: Slots) -> Iterator[Dataset]:
     """The ports' values alone, in bounded memory."""
-    names = _names(count)
+    names = _names(slots)
     if _has_port_columns(table):
         yield from (_with_whole_angles(chunk, table) for chunk in read_chunks(table, names))
         return
     files = open_jets(table)
     for jets in (jets for part in files.parts for jets in part.read()):
-        values = slot_values(jets.constituents, count)
+        values = slot_values(jets.constituents, slots)
         yield Dataset(names, values, None, np.ones(len(values)), files.jet_definition)
 
 
-def read_slots(table: Any, count: int) -> Dataset:
+def read_slots(table: Any, slots: Slots) -> Dataset:
     """Labelled jets without weights are balanced in mass and pT, as `tagforge features` does."""
     if _has_port_columns(table):
-        return _with_whole_angles(read_table(table, _names(count)), table)
+        return _with_whole_angles(read_table(table, _names(slots)), table)
     files = open_jets(table)
     blocks, chunks = [], []
     for jets in (jets for part in files.parts for jets in part.read()):
-        blocks.append(slot_values(jets.constituents, count))
+        blocks.append(slot_values(jets.constituents, slots))
         totals = jets.constituents.sums()
         roles = [name for name in jets.columns if folded(name) in ("label", "weight", BALANCE)]
         kinematics = {"mass": invariant_mass(totals), "pt": transverse_momentum(totals)}
@@ -55,11 +55,11 @@ def read_slots(table: Any, count: int) -> Dataset:
         weights = balancing_weights(rows.values[:, 0], rows.values[:, 1], rows.labels)
         rows = replace(rows, weights=weights) if weights.any() else rows
     values = np.concatenate(blocks)
-    return replace(rows, features=_names(count), values=values, jet_definition=files.jet_definition)
+    return replace(rows, features=_names(slots), values=values, jet_definition=files.jet_definition)
 
 
-def _names(count: int) -> tuple[str, ...]:
-    return tuple(port.name for port in slot_ports(count))
+def _names(slots: Slots) -> tuple[str, ...]:
+    return tuple(port.name for port in slots.ports)
 
 
 def _has_port_columns(table: Any) -> bool:
@@ -75,9 +75,9 @@ def _has_port_columns(table: Any) -> bool:
 def _with_whole_angles(rows: Dataset, table: Any) -> Dataset:
     """Angles in radians would all reach the ports as 0 or -1, and give plausible nonsense."""
     for column, name in enumerate(rows.features):
-        if name.startswith(("eta", "phi")) and (rows.values[:, column] % 1).any():
+        if name.removeprefix("jet_").startswith(("eta", "phi")) and (rows.values[:, column] % 1).any():
             raise InputError(
-                f"{name_of(table)}: column {name!r} has fractions, and the port counts steps of π/720 from "
-                "the jet's axis. Give whole steps, or a jet table with the lists px, py, pz and E."
+                f"{name_of(table)}: column {name!r} has fractions, and the port counts steps of π/720. "
+                "Give whole steps, or a jet table with the lists px, py, pz and E."
             )
     return rows

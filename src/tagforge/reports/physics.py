@@ -92,9 +92,9 @@ class Search(Record):
 
 
 class Efficiencies(Record):
-    background_efficiency: float
+    background_efficiency: Omitted[float] = None
     background_efficiency_error: Omitted[float] = None
-    signal_efficiency: float
+    signal_efficiency: Omitted[float] = None
     signal_efficiency_error: Omitted[float] = None
 
 
@@ -117,16 +117,33 @@ class Flatness(Efficiencies):
     jensen_shannon_of_plain_cut: float | None
 
 
-class PlainCut(Record):
-    asked_efficiency: float
+class Rate(Record):
+    """On the events that set the working point, and on others."""
+
+    asked_khz: float
+    luminosity: float
+    fitted_khz: float
+    fitted_khz_error: float
+    test_khz: float
+    test_khz_error: float
+
+
+class Cut(Record):
+    """The efficiencies are among the jets from `pt_threshold` up."""
+
+    asked_efficiency: float | None
+    pt_threshold: Omitted[float] = None
+    rate: Omitted[Rate] = None
+
+
+class PlainCut(Cut):
     validation: Efficiencies
     test: Efficiencies
     cut_word: int
     cut: float
 
 
-class FlatCut(Record):
-    asked_efficiency: float
+class FlatCut(Cut):
     validation: Efficiencies
     test: Flatness
     test_is_independent: bool

@@ -115,15 +115,27 @@ def _given_model_line(given: GivenModel) -> str:
 
 def _trigger_lines(trigger: PlainCut | FlatCut) -> dict[str, str]:
     test = trigger.test
-    passes = (
-        f"passes {_percent(test.background_efficiency, test.background_efficiency_error, '.3g')} of QCD and "
-        f"{_percent(test.signal_efficiency, test.signal_efficiency_error)} of signal in the test rows"
-    )
+    kinds = {
+        "QCD": (test.background_efficiency, test.background_efficiency_error),
+        "signal": (test.signal_efficiency, test.signal_efficiency_error),
+    }
+    shares = [
+        f"{_percent(share, error, '.3g')} of {kind}"
+        for kind, (share, error) in kinds.items()
+        if share is not None
+    ]
+    rule = f"score_0 >= {trigger.cut}" if isinstance(trigger, PlainCut) else "the table over mass and pT"
+    above = f"from a pT of {trigger.pt_threshold:g} GeV, " if trigger.pt_threshold else ""
+    lines = {"Trigger": f"{above}{rule} passes {' and '.join(shares) or 'nothing'} in the test rows"}
+    if rate := trigger.rate:
+        lines["Rate"] = (
+            f"{rate.test_khz:.3g} ± {rate.test_khz_error:.2g} kHz on the test events, and "
+            f"{rate.fitted_khz:.3g} ± {rate.fitted_khz_error:.2g} on those that set it"
+        )
     if isinstance(trigger, PlainCut):
-        return {"Trigger": f"score_0 >= {trigger.cut} {passes}"}
+        return lines
     flatness, divergence = trigger.test, trigger.test.jensen_shannon
-    return {
-        "Trigger": f"the table over mass and pT {passes}",
+    return lines | {
         "Flatness": f"the worst bin is off by {flatness.worst_deviation:+.0%} "
         f"± {flatness.worst_deviation_error:.0%}"
         + ("" if divergence is None else f", Jensen-Shannon divergence {divergence:.4f}")

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.circuits.slots import count_slots
+from tagforge.circuits.slots import slots_of
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
 from tagforge.flow.predict import load_model, predict
@@ -18,7 +18,7 @@ from tagforge.reports.float_file import load_float_tagger
 from tagforge.reports.report import load_report
 from tagforge.studies.jets import Jets
 from tagforge.studies.sample import Sample
-from tagforge.taggers.constituents import StagedTagger
+from tagforge.taggers.constituents import ConstituentTagger
 
 _ROWS_AT_ONCE = 1 << 15
 Outputs = Mapping[str, NDArray[np.float64]]
@@ -71,8 +71,8 @@ class Scoring:
             values[members] = inputs_of(self.samples[number]).values[jets.row[members]]
         return values
 
-    def of_float(self, name: str, tagger: Tagger | StagedTagger) -> Scorer:
-        ported = tagger.stage if isinstance(tagger, StagedTagger) else tagger
+    def of_float(self, name: str, tagger: Tagger | ConstituentTagger) -> Scorer:
+        ported = tagger.extractor if isinstance(tagger, ConstituentTagger) else tagger
         if not isinstance(ported, Model) and not ported.named:
             raise InputError(
                 f"Tagger {name} was saved without feature names. "
@@ -103,7 +103,7 @@ class Scoring:
 
     def _inputs(self, jets: Jets, tagger: Tagger | Model) -> NDArray[np.float64]:
         def inputs_of(sample: Sample) -> Dataset:
-            if isinstance(tagger, Model) and count_slots(tagger.inputs):
+            if isinstance(tagger, Model) and slots_of(tagger.inputs):
                 return sample.constituents_for(tagger, self.note)
             return sample.inputs_for(tagger.features, tagger.jet_definition, self.note)
 

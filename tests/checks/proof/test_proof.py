@@ -12,14 +12,14 @@ from random_models import random_forest, random_graph, random_network
 from tagforge.backends.verilog import verilog_project
 from tagforge.checks.proof import Prover, proof_check
 from tagforge.checks.vectors import make_vectors
+from tagforge.circuits.constituents.features import feature_extractor
+from tagforge.circuits.constituents.settings import ConstituentSettings
 from tagforge.errors import InputError
 from tagforge.ir import ops, storage
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType, Rounding
 from tagforge.ir.model import Port
 from tagforge.results import State
-from tagforge.taggers.constituents import feature_stage
-from tagforge.taggers.recipes.recipe import ConstituentSettings
 from tagforge.target import Target
 from tagforge.tools.rtl_sim import simulate_rtl
 
@@ -95,7 +95,7 @@ CORES = {
     "network": (network_core, (0, 4), Target(latency_cycles=20)),
     "tables": (table_core, (0, 4), Target("xcvc1902-vsva2197-2MP-e-S")),
     "lanes": (lane_core, (4, 2, 5), Target(ii=4)),
-    "constituents": (lambda: feature_stage(ConstituentSettings(4, 2, 2)), (), Target(ii=2)),
+    "constituents": (lambda: feature_extractor(ConstituentSettings(4, 2, 2)), (), Target(ii=2)),
 }
 
 

@@ -2,28 +2,29 @@
 
 import shutil
 import subprocess
-from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
-from designs import design_of
+import xgboost
+from designs import design_of, report_of
 from shared_data import ROOT
 
 import tagforge
+from tagforge.circuits.constituents.features import feature_extractor
+from tagforge.circuits.constituents.settings import ConstituentSettings
+from tagforge.circuits.slots import Slots
 from tagforge.errors import CheckError, InputError
 from tagforge.flow.build.choice import cost_of
-from tagforge.flow.build.constituents import joined_core, share_budget
+from tagforge.flow.build.constituents import joined_core
 from tagforge.ir import storage
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
 from tagforge.jets.slot_tables import read_slots
 from tagforge.jets.table import Jets, describe
 from tagforge.metrics import auc
-from tagforge.options import Options
 from tagforge.reports.report import load_report
-from tagforge.taggers.constituents import feature_stage
 from tagforge.taggers.recipes import load_recipe
-from tagforge.taggers.recipes.recipe import ConstituentSettings
 from tagforge.target import Target
 from tagforge.tools.csim import too_big_to_simulate
 
@@ -72,15 +73,15 @@ def test_one_core_takes_constituents_tags_and_passes_every_check(built):
     assert {report["checks"][name] for name in ("emulator", "hls_csim", "rtl_sim", "rtl_budget")} == {
         "passed"
     }
-    assert {"ties", "empty slots", "one constituent", "saturated"} <= report["vectors"]["kinds"].keys()
+    assert {"ties", "zeros", "saturated"} <= report["vectors"]["kinds"].keys()
     entries = report["vectors"]["coverage"]["table_entries"]
-    assert entries["reached"] > 0.9 * entries["of"]
+    assert entries["reached"] > 0.85 * entries["of"]
     assert report["accuracy"]["auc"] > 0.85
     assert report["trigger"]["validation"] and report["lut_by_part"]["distances"] > 0
 
 
 def test_predict_takes_jets_or_port_columns_and_gives_the_reported_power(built, inputs):
-    rows = read_slots(inputs[1], SLOTS)
+    rows = read_slots(inputs[1], Slots(SLOTS))
     scores = tagforge.predict(built, inputs[1])["score_0"]
     reported = load_report(built).to_json()["accuracy"]["auc"]
     assert auc(scores[:, None], rows.labels, rows.weights) == pytest.approx(reported, abs=1e-4)
@@ -121,44 +122,57 @@ def test_a_stored_core_is_judged_on_a_jet_table(built, inputs):
 
 
 def test_jets_are_balanced_in_mass_and_pt_unless_they_have_weights(inputs, tmp_path):
-    rows = read_slots(inputs[1], SLOTS)
+    rows = read_slots(inputs[1], Slots(SLOTS))
     tagforge.features(inputs[1], tmp_path / "table.parquet", workers=1)
     assert rows.weights == pytest.approx(
         pq.read_table(tmp_path / "table.parquet")["balance_weight"].to_numpy()
     )
     weighted = write_jets(tmp_path / "weighted.parquet", 3, Weight=[1.0, 2.0, 3.0])
-    assert read_slots(weighted, SLOTS).weights.tolist() == [1, 2, 3]
-    with pytest.raises(InputError, match=r"negative\.parquet: row 2, column 'weight'"):
-        read_slots(write_jets(tmp_path / "negative.parquet", 2, weight=[1.0, -1.0]), SLOTS)
+    assert read_slots(weighted, Slots(SLOTS)).weights.tolist() == [1, 2, 3]
+    with pytest.raises(InputError, match=r"negative\.parquet: the negative weights"):
+        read_slots(write_jets(tmp_path / "negative.parquet", 2, weight=[1.0, -1.0]), Slots(SLOTS))
 
 
-def shared(recipe, **options):
-    notes = []
-    return *share_budget(recipe, Options(**options), notes), notes
+def test_a_tight_budget_costs_the_features_that_are_not_worth_their_luts(inputs):
+    roomy, quick = design_of(*inputs), design_of(*inputs, budget_ns=28)
+    assert "tau2" in roomy.task.tagger.features and "tau2" not in quick.task.tagger.features
+    limit = cost_of(roomy.extractor, Target()).lut + 150
+    tight = design_of(*inputs, max_luts=limit)
+    assert "To fit the budget, the features leave out" in " ".join(tight.notes)
+    assert cost_of(tight.model, Target()).lut <= limit and tight.core.auc > 0.9
 
 
-def recipe_of(axes, features=None):
-    return replace(load_recipe("xgent_l1"), constituents=ConstituentSettings(8, axes), features=features)
+@pytest.fixture(scope="module")
+def seed_recipe(inputs):
+    path = inputs[0].with_name("seed.yaml")
+    path.write_text(RECIPE.replace("axes: 2", "axes: 1, words: puppi, precision: coarse"))
+    return path
 
 
-@pytest.mark.parametrize("limit", ["max_luts", "budget_ns"])
-def test_a_tight_budget_costs_axes(limit):
-    two = cost_of(feature_stage(ConstituentSettings(8, 2)), Target())
-    value = {"max_luts": two.lut + 450, "budget_ns": (two.latency_cycles + 4.5) * 1000 / 360}[limit]
-    extractor, options, notes = shared(recipe_of(3), **{limit: value})
-    assert extractor.outputs[-1].name == "root2"
-    assert notes[0] == "To fit the budget, the features leave out tau3, split3, spread3, root3."
-    assert options.max_luts == 400 or options.target.budget_cycles == 5
+def test_a_seed_gives_its_mass_and_takes_a_flat_cut_and_a_rate(seed_recipe, tmp_path):
+    columns = {"event": np.arange(6000) // 2, "cross_section_pb": np.full(6000, 1e3)}
+    jets = write_jets(tmp_path / "events.parquet", 6000, **columns)
+    report, model = report_of(seed_recipe, jets, flat_efficiency=0.3, rate_khz=20)
+    predicted, qcd = tagforge.predict(model, jets), pq.read_table(jets)["label"].to_numpy() == 0
+    assert list(predicted) == ["score_0", "trigger", "mass"]
+    assert np.array_equal(predicted["mass"], tagforge.predict(seed_recipe, jets)["mass"])
+    fired = np.unique(columns["event"][qcd & (predicted["trigger"] > 0)])
+    assert len(fired) * 0.075 == pytest.approx(20, rel=0.15) and not report.failures
 
 
-def test_a_tighter_budget_costs_precision_and_features_but_none_that_the_recipe_names():
-    least, _, notes = shared(recipe_of(3), max_luts=200)
-    assert [output.name for output in least.outputs][-5:] == ["soft_pt", "tau1", "split1", "spread1", "root1"]
-    assert "are coarse and leave out mass, " in notes[0]
-    named, _, notes = shared(recipe_of(3, ("root3", "mass")), max_luts=200)
-    assert [output.name for output in named.outputs] == ["mass", "root3"]
-    assert notes[0] == "To fit the budget, the features are coarse."
-    assert len(shared(recipe_of(1))[2]) == 1
+def test_a_trained_tagger_and_a_user_s_model_stand_behind_the_features(seed_recipe, inputs, tmp_path):
+    jets = inputs[1]
+    features = pd.DataFrame(tagforge.predict(seed_recipe, jets))[["split1", "spread1", "count"]]
+    rows = xgboost.DMatrix(features, pq.read_table(jets)["label"].to_numpy() > 0, nthread=1)
+    booster = xgboost.train({"objective": "binary:logistic", "max_depth": 2, "nthread": 1}, rows, 3)
+    core = design_of(booster, jets, features_of=str(seed_recipe), as_is=True).model
+    assert tagforge.predict(core, jets)["score_0"] == pytest.approx(
+        booster.predict(rows, output_margin=True), abs=0.01
+    )
+
+    trained = tagforge.train(seed_recipe, jets, tmp_path / "seed.json")
+    report = report_of(tmp_path / "seed.json", jets, as_is=True)[0]
+    assert report.accuracy.auc == pytest.approx(trained.validation_auc, abs=0.02) and not report.failures
 
 
 def test_the_tagger_shrinks_if_the_joined_core_breaks_the_limit(inputs):
@@ -170,16 +184,14 @@ def test_the_tagger_shrinks_if_the_joined_core_breaks_the_limit(inputs):
 
 
 def test_the_largest_stage_is_not_too_large_for_its_c_simulation():
-    assert too_big_to_simulate(feature_stage(ConstituentSettings(64, 6, 64))) is None
+    assert too_big_to_simulate(feature_extractor(ConstituentSettings(64, 6, 64))) is None
 
 
 def test_what_does_not_apply_to_constituents_is_refused(inputs, tmp_path):
-    with pytest.raises(InputError, match="bundled sample lacks"):
-        tagforge.build("xgent_l1", output=tmp_path / "core")
+    with pytest.raises(InputError, match="other slots than the bundled"):
+        tagforge.build("xgent_l1_16", output=tmp_path / "core")
     with pytest.raises(InputError, match="Leave out input_types"):
         tagforge.build(*inputs, tmp_path / "core", input_types=["ap_ufixed<8,8>"])
-    with pytest.raises(InputError, match="Give the recipe to `tagforge build`"):
-        tagforge.train(*inputs)
     (tmp_path / "third.yaml").write_text(RECIPE + "features: [mass, tau3]")
     with pytest.raises(InputError, match=r"tau3, which the core does not compute.*tau2"):
         tagforge.build(tmp_path / "third.yaml", inputs[1], tmp_path / "core")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tagforge.circuits.slots import Slots
 from tagforge.errors import InputError
 from tagforge.ir import storage
 from tagforge.ir.model import Model
@@ -21,6 +22,7 @@ from tagforge.taggers.recipes import BUILTIN_NAMES, Recipe, is_recipe, load_reci
 
 DEFAULT_TAGGER = "xgent"
 SAMPLE = Path(__file__).parents[2] / "data" / "sample.parquet"
+LEVEL1_SAMPLE = SAMPLE.with_name("level1_sample.parquet")
 
 
 def build(
@@ -29,6 +31,7 @@ def build(
     output: str | os.PathLike | None = None,
     *,
     test_data: Any = None,
+    rate_data: Any = None,
     check: bool = True,
     **options: Any,
 ) -> Document:
@@ -49,21 +52,26 @@ def build(
             f"{shown}: is the build to start from, and would lose its float tagger and its test figures. "
             "Choose another folder with -o, or another --name."
         )
-    given = {"tagger": tagger, "data": data, "test_data": test_data}
+    given = {"tagger": tagger, "data": data, "test_data": test_data, "rate_data": rate_data}
     if isinstance(source, Path):
         given |= {f"weights{k or ''}": path for k, path in enumerate(companions(source, chosen.weights))}
+    if chosen.features_of is not None:
+        given["features_of"] = chosen.features_of
     made_from = {role: _provenance(given[role], role) for role in given if given[role] is not None}
     loaded = source if isinstance(source, Recipe | Model) else None
-    is_hashed = all(made_from[role].sha256 or (loaded and role == "tagger") for role in made_from)
+    is_hashed = all(
+        made_from[role].sha256 or (loaded and role == "tagger") or role == "features_of" for role in made_from
+    )
     key = digest(repr(made_from), loaded, replace(chosen, require=())) if is_hashed else None
 
     if (report := current_build(folder, key)) is None:
         # Imported late, so that a build with nothing to do is quick.
+        from tagforge.flow.build.rows import Tables
         from tagforge.flow.build.steps import build_into
 
         with staging(folder) as stage:
-            report = build_into(stage, source, data, test_data, chosen)
-            if data is SAMPLE and isinstance(source, Recipe) and source.sample:
+            report = build_into(stage, source, Tables(data, test_data, rate_data), chosen)
+            if (data is SAMPLE or data is LEVEL1_SAMPLE) and isinstance(source, Recipe) and source.sample:
                 report.notes.append(f"The tagger learnt from the bundled sample. {source.remedy}")
             report.made_from, report.build_key = made_from, key
             publish_build(stage, folder, report)
@@ -89,10 +97,12 @@ def resolve(tagger: Any) -> Any:
 
 
 def _bundled_sample(recipe: Recipe) -> Path:
+    if recipe.constituents and recipe.constituents.slots == Slots(32, are_puppi=True):
+        return LEVEL1_SAMPLE
     if recipe.constituents:
         raise InputError(
-            f"Recipe {recipe.name} learns from constituents, which the bundled sample lacks. "
-            "Give a jet table with --data; `tagforge simulate xgent` makes one."
+            f"Recipe {recipe.name} learns from other slots than the bundled sample has. "
+            "Give a jet table with --data; `tagforge simulate level1` makes one."
         )
     if recipe.dedicated:
         raise InputError(
@@ -128,6 +138,6 @@ def options_for(source: Any, given: dict[str, Any]) -> Options:
 def _provenance(given: Any, role: str) -> Provenance:
     if not isinstance(given, str | os.PathLike):
         return Provenance(name="in memory", sha256=None)
-    name = "the bundled sample" if given is SAMPLE else Path(given).name
+    name = "the bundled sample" if given is SAMPLE or given is LEVEL1_SAMPLE else Path(given).name
     hash_of = table_hash if role.endswith("data") else file_hash
     return Provenance(name=name, sha256=hash_of(Path(given)) if os.path.isfile(given) else None)

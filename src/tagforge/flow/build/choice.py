@@ -18,10 +18,10 @@ from tagforge.flow.build.outputs import with_decisions
 from tagforge.flow.build.size import is_far_too_large, suits_a_twin
 from tagforge.flow.build.task import Goal, Task, core_margins
 from tagforge.ir.model import Model
-from tagforge.metrics import KEPT_TAIL_EFFICIENCY, Power
+from tagforge.metrics import KEPT_TAIL_EFFICIENCY, TAIL_EFFICIENCY, Power
 from tagforge.reports import physics
 from tagforge.system.progress import progress
-from tagforge.taggers.floats import FloatModel
+from tagforge.taggers.floats import FloatEnsemble, FloatModel
 from tagforge.target import Target
 
 # The smallest of many candidates is the luckiest too, so each must pass by this many standard errors.
@@ -169,8 +169,12 @@ class _Validation:
             core = replace(
                 core, auc=power.auc, auc_loss=loss, auc_loss_error=error, signal_efficiency_kept=kept
             )
+            # Both cuts rest on the same few background rows, so half of one efficiency's error is chance.
+            chance = self._power.signal_at(TAIL_EFFICIENCY)[1] / tail / 2 if tail else 0.0
             keeps_power = abs(loss) + _SAFETY_SIGMAS * error <= task.options.allowed_loss
-            if task.goal is Goal.WITHIN_AUC_LOSS and not (keeps_power and kept >= KEPT_TAIL_EFFICIENCY):
+            if task.goal is Goal.WITHIN_AUC_LOSS and not (
+                keeps_power and kept + chance >= KEPT_TAIL_EFFICIENCY
+            ):
                 faults.insert(
                     0,
                     f"the validation AUC changes by {-loss:+.4f} ± {error:.4f} and {kept:.0%} of the signal "
@@ -195,7 +199,8 @@ def _faithful_candidates(task: Task, validation: _Validation) -> list[Candidate]
 def _uncompressed_rival(task: Task, cores: list[Core]) -> list[Core]:
     """It may be missing only where a compressed core can be built."""
     sizes = [core.lut for core in cores if not core.faults and core.cost]
-    if is_far_too_large(task.tagger) and (sizes or (cores and task.goal is not Goal.FAITHFUL)):
+    is_far = is_far_too_large(task.tagger) or (task.is_trained and isinstance(task.tagger, FloatEnsemble))
+    if is_far and (sizes or (cores and task.goal is not Goal.FAITHFUL)):
         return []
     if not sizes:
         return [_priced(uncompressed(task), task)]

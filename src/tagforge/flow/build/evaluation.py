@@ -24,6 +24,8 @@ from tagforge.taggers.port_check import count_misfits, port_check
 from tagforge.taggers.recipes import Recipe
 
 _RANDOM_ROWS = _ROWS_FOR_A_REFUSAL = 4000
+# Where a loss was accepted, the ports may move the model by this share of its spread.
+_LOSSY_PORT_ERROR = 0.1
 _MASS_BINS, _FEWEST_ROWS_IN_A_SPECTRUM = 20, 50
 _SHARES = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01, 0.005, 0.002, 0.001)
 
@@ -56,7 +58,13 @@ def evaluate(report: Report, whole: Model, core: Core, task: Task, source: Sourc
         report.notes.append("Without a table, the float model is compared on random port words.")
         return
     report.fidelity = _fidelity(reference, agreement, margins)
-    report.record(checks=[port_check(tagger, task.ports, rows)])
+    moved = float((np.sqrt(np.square(on_ports - exact).mean(axis=0)) / exact.std(axis=0).clip(1e-300)).max())
+    if into_the_tail or moved > _LOSSY_PORT_ERROR:
+        report.record(checks=[port_check(tagger, task.ports, rows)])
+    else:
+        report.record(
+            checks=[Check.of("port_range", True, f"the ports move the model by {moved:.1%} of its spread")]
+        )
     if task.options.retrain and not isinstance(source, Recipe | Model):
         given = Reference(partial(float_margins, source), rows, source.is_classifier, into_the_tail=False)
         report.retrained_from = physics.GivenModel(

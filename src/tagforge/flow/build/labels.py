@@ -45,7 +45,7 @@ def with_usable_labels(source: Source, rows: Rows, options: Options, notes: list
         )
     is_compressed = not keeps_structure(source, options)
     if not isinstance(source, Recipe) and (
-        fault := _misfit(source, table, rows.test or table, bool(relying))
+        fault := _misfit(source, table, rows.test or table, bool(relying or options.rate_khz))
     ):
         has_other_classes = n_scores > 1 and len(np.unique(table.labels)) not in (1, n_scores)
         if relying or (is_compressed and has_other_classes and getattr(source, "is_classifier", False)):

@@ -1,19 +1,20 @@
 """A build, step by step. Each step reads only what earlier ones made."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from tagforge.errors import naming
 from tagforge.flow.build.choice import Core, choose_core, confirmed, describe_search, make_cores
-from tagforge.flow.build.constituents import joined_core, share_budget, with_features
+from tagforge.flow.build.constituents import extractor_for, joined_core, share_budget
 from tagforge.flow.build.evaluation import evaluate
 from tagforge.flow.build.labels import with_usable_labels
 from tagforge.flow.build.outputs import describe_decisions, require_decidable
 from tagforge.flow.build.ports import input_ports
-from tagforge.flow.build.rows import read_rows, split_rows
+from tagforge.flow.build.rows import Tables, read_rows, split_rows
 from tagforge.flow.build.tagger import float_tagger, imported
-from tagforge.flow.build.task import Source, Task, choose_goal
+from tagforge.flow.build.task import Goal, Source, Task, choose_goal
+from tagforge.flow.build.trigger import require_rate_resolved
 from tagforge.flow.check import check_firmware
 from tagforge.flow.firmware import new_report, write_firmware
 from tagforge.ir.model import Model
@@ -21,7 +22,7 @@ from tagforge.options import Options
 from tagforge.reports.float_file import save_float_tagger
 from tagforge.reports.report import Report
 from tagforge.tables.reading import name_of
-from tagforge.taggers.constituents import StagedTagger
+from tagforge.taggers.constituents import ConstituentTagger
 from tagforge.taggers.recipes import Recipe
 from tagforge.tools.csim import require_compiler
 
@@ -39,13 +40,13 @@ class Design:
     notes: list[str]
 
 
-def build_into(folder: Path, given: Any, data: Any, test_data: Any, options: Options) -> Report:
+def build_into(folder: Path, given: Any, tables: Tables, options: Options) -> Report:
     require_compiler()
-    design = make_design(given, data, test_data, options)
+    design = make_design(given, tables, options)
     report = describe(design, options)
     tagger, test, model = design.task.tagger, design.task.rows.test, design.model
     if not isinstance(tagger, Model):
-        save_float_tagger(StagedTagger(design.extractor, tagger) if design.extractor else tagger, folder)
+        save_float_tagger(ConstituentTagger(design.extractor, tagger) if design.extractor else tagger, folder)
     bench = write_firmware(
         folder, model, model.to_words(test.columns(model.features)) if test else None, report
     )
@@ -53,24 +54,24 @@ def build_into(folder: Path, given: Any, data: Any, test_data: Any, options: Opt
     return report
 
 
-def make_design(given: Any, data: Any, test_data: Any, options: Options) -> Design:
+def make_design(given: Any, tables: Tables, options: Options) -> Design:
     notes: list[str] = []
-    target, extractor = options.target, None
-    source = imported(given, data, options, notes)
-    rows = read_rows(source, data, test_data, options, notes)
-    if isinstance(source, Recipe) and source.constituents:
-        extractor, options = share_budget(source, options, notes)
-        source = replace(source, features=source.features or tuple(out.name for out in extractor.outputs))
-        rows = with_features(extractor, rows)
-    with naming(name_of(data)):
+    target = options.target
+    source, extractor = extractor_for(imported(given, tables.data, options, notes), options)
+    rows = read_rows(source, extractor, tables, options, notes)
+    with naming(name_of(tables.data)):
         rows = with_usable_labels(source, rows, options, notes)
     goal = choose_goal(source, rows.table, options, notes)
-    with naming(name_of(data)):
+    with naming(name_of(tables.data)):
         rows = split_rows(source, rows, goal, options, notes)
         require_decidable(source, rows, options)
-    tagger = float_tagger(source, rows, options)
-    ports, cut_ports = input_ports(tagger, rows.table, options)
-    task = Task(tagger, isinstance(source, Recipe) or options.retrain, ports, cut_ports, rows, goal, options)
+    if extractor:
+        source, options = share_budget(source, extractor, rows, options, notes)
+    tagger, is_trained = float_tagger(source, rows, options), isinstance(source, Recipe) or options.retrain
+    ports = input_ports(tagger, extractor, rows, options, is_trained and goal is not Goal.KEEP)
+    task = Task(tagger, is_trained, *ports, rows, goal, options)
+    with naming(name_of(tables.data if tables.rate_data is None else tables.rate_data)):
+        require_rate_resolved(task)
     cores = make_cores(task)
     core, cores = confirmed(choose_core(cores, task, notes), cores, task, notes)
     model, core = joined_core(extractor, core, cores, task, target) if extractor else (core.model, core)

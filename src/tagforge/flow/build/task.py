@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from tagforge.dataset import Dataset
+from tagforge.decisions.rate import Events
 from tagforge.errors import InputError
 from tagforge.fidelity import Margins
 from tagforge.frontends import QuantizedTagger, Tagger
@@ -31,7 +32,7 @@ class Rows:
     """`table` is all of --data. `training` is None where nothing is fitted, and nothing is then held out.
 
     Each has the tagger's features and any other columns that the build reads, which are found by name.
-    `is_test_apart` says that the test set is no part of `table`.
+    `is_test_apart` says that the test set is no part of `table`. `events` set a rate.
     """
 
     table: Dataset | None = None
@@ -39,6 +40,8 @@ class Rows:
     validation: Dataset | None = None
     test: Dataset | None = None
     is_test_apart: bool = False
+    events: Events | None = None
+    test_events: Events | None = None
 
     def without_labels(self) -> "Rows":
         sets = {name: rows for name, rows in vars(self).items() if isinstance(rows, Dataset)}
@@ -49,7 +52,7 @@ class Rows:
 class Task:
     """`is_trained` says that this build trained the tagger, so that it is nobody's agreed model yet.
 
-    `cut_ports` follow the tagger's `ports`, and only a flat cut reads them.
+    `cut_ports` follow the tagger's `ports`, and only its decisions read them.
     """
 
     tagger: Tagger | Model

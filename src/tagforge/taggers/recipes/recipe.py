@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from annotated_types import Interval
 
+from tagforge.circuits.constituents.settings import ConstituentSettings
 from tagforge.dataset import JET_FEATURES, Dataset
 from tagforge.errors import InputError
 from tagforge.options import Method
@@ -57,15 +58,6 @@ class DecorrelationSettings:
     pt: tuple[GeV, ...] = option((0.0,), min_length=1, max_length=16)
     mass_bins: int = option(16, ge=1, le=64)
     fewest_jets: int = option(300, ge=20, le=10**8)
-
-
-@dataclass(frozen=True)
-class ConstituentSettings:
-    """Of the `count` slots, only the `leading` ones can be axes, or enter τ by their pT."""
-
-    count: int = option(32, ge=2, le=64)
-    axes: int = option(3, ge=1, le=6)
-    leading: int = option(16, ge=2, le=64)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
 format: 1
-description: Generic anti-QCD tagger from a jet's 32 hardest constituents, with its features computed on the chip
+description: Generic Level-1 seed from a jet's 32 PUPPI candidates, with its features computed on the chip
+sample: the jets of your own Level-1 trigger, or of `tagforge simulate level1`
 constituents:
   count: 32
-  axes: 3
-  leading: 16
+  axes: 2
+  words: puppi
+  precision: coarse
 forest:
   rounds: 500
   max_depth: 5
@@ -15,4 +17,5 @@ forest:
 ensemble: 4
 methods: [distil]
 build:
-  max_luts: 43000
+  max_luts: 7000
+  budget_ns: 75

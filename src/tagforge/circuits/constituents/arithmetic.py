@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tagforge.circuits.constituents.scales import Point, Scale
 from tagforge.ir.builder import Builder
 from tagforge.ir.fixed import Overflow
 from tagforge.ir.ops import Wire
-from tagforge.taggers.constituents.scales import Point, Scale
 
 
 class Angularity(NamedTuple):

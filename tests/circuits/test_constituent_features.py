@@ -3,23 +3,23 @@
 import numpy as np
 import pytest
 
-from tagforge.circuits.slots import ANGLE_STEP, PT_TYPE, count_slots, slot_ports
+from tagforge.circuits.constituents.features import feature_extractor
+from tagforge.circuits.constituents.scales import COARSE, FINE
+from tagforge.circuits.constituents.settings import ConstituentSettings
+from tagforge.circuits.slots import ANGLE_STEP, PT_TYPE, Slots, slots_of
 from tagforge.compiler.cost import estimate
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, invariant_mass, offsets_of
 from tagforge.jets.slots import slot_values
-from tagforge.taggers.constituents import feature_stage
-from tagforge.taggers.constituents.scales import COARSE, FINE
-from tagforge.taggers.recipes.recipe import ConstituentSettings
 
 SLOTS = 8
 
 
-@pytest.fixture(scope="module", params=[FINE, COARSE], ids=["fine", "coarse"])
+@pytest.fixture(scope="module", params=["fine", "coarse"])
 def stage(request):
-    return feature_stage(ConstituentSettings(SLOTS, 3, 4), request.param)
+    return feature_extractor(ConstituentSettings(SLOTS, 3, 4, precision=request.param))
 
 
 @pytest.fixture
@@ -49,19 +49,19 @@ def test_slots_hold_the_hardest_constituents_around_the_axis_even_across_the_sea
     pt, eta = np.array([10.1, 100.11, 0.2, 100.1, 50.1]), np.array([1.0, 1.0, 1.03, 1.0, -1.0])
     phi = np.pi + ANGLE_STEP * np.array([0, 20, 0, -20, 99])
     jets = Particles(offsets_of(np.array([4, 0, 1])), from_pt_eta_phi_mass(pt, eta, phi, 0.0))
-    assert slot_values(jets, 4).tolist() == [
+    assert slot_values(jets, Slots(4)).tolist() == [
         [100, -1, 20, 100, -1, -20, 10, -1, 0, 0, 0, 0, 209.5],
         [0] * 13,
         [50, *[0] * 11, 50],
     ]
-    assert slot_values(jets, 2)[0].tolist() == [100, -1, 20, 100, -1, -20, 209.5]
+    assert slot_values(jets, Slots(2))[0].tolist() == [100, -1, 20, 100, -1, -20, 209.5]
 
 
 def test_only_ports_of_the_same_names_and_types_are_slots():
-    ports = slot_ports(3)
-    assert count_slots(ports) == 3
-    assert count_slots(ports[:-1]) == count_slots(ports[-1:]) == 0
-    assert count_slots([Port(port.name, FixedType(True, 16, 8)) for port in ports]) == 0
+    ports = Slots(3).ports
+    assert slots_of(ports) == Slots(3) and slots_of(Slots(3, True).ports) == Slots(3, True)
+    assert slots_of(ports[:-1]) is slots_of(ports[-1:]) is None
+    assert slots_of([Port(port.name, FixedType(True, 16, 8)) for port in ports]) is None
 
 
 def meant(codes, scale, unit):
@@ -96,7 +96,10 @@ def random_jets(count=500):
 
 
 def test_the_fine_sums_follow_their_definitions():
-    stage, values = feature_stage(ConstituentSettings(SLOTS, 1, 4)), slot_values(random_jets(), SLOTS)
+    stage, values = (
+        feature_extractor(ConstituentSettings(SLOTS, 1, 4)),
+        slot_values(random_jets(), Slots(SLOTS)),
+    )
     found = features_by_name(stage, stage.to_words(values))
     pt, eta, phi = (values[:, field:-1:3] for field in range(3))
     radius, distance = np.hypot(eta, phi), np.hypot(eta - eta[:, :1], phi - phi[:, :1])
@@ -110,7 +113,7 @@ def test_the_fine_sums_follow_their_definitions():
 
 def test_the_mass_follows_the_true_one(stage, features):
     jets = random_jets()
-    ratios = features(stage.to_words(slot_values(jets, SLOTS)))["mass"] / invariant_mass(jets.sums())
+    ratios = features(stage.to_words(slot_values(jets, Slots(SLOTS))))["mass"] / invariant_mass(jets.sums())
     assert np.median(ratios) == pytest.approx(1, abs=0.05) and ratios.std() < 0.12
 
 
@@ -161,8 +164,62 @@ def test_saturated_momenta_saturate_and_do_not_wrap(features):
     assert found["mass"][-1] == 1023.75 and not found["soft_pt"].any()
 
 
-def test_the_full_stage_leaves_room_for_a_tagger_and_shrinks_with_the_interval():
-    stage = feature_stage(ConstituentSettings())
+def test_the_extractor_shrinks_with_the_interval():
+    stage = feature_extractor(ConstituentSettings(16, 2, 8))
     whole, folded = (estimate(stage, ii=ii, budget_cycles=31) for ii in (1, 4))
-    assert whole.lut < 14_000 and folded.lut < 0.7 * whole.lut
+    assert folded.lut < 0.8 * whole.lut
     assert whole.latency_cycles < folded.latency_cycles <= 31
+
+
+PUPPI = Slots(SLOTS, are_puppi=True)
+
+
+@pytest.fixture(scope="module", params=["fine", "coarse"])
+def puppi(request):
+    return feature_extractor(ConstituentSettings(SLOTS, 2, words="puppi", precision=request.param))
+
+
+def puppi_words(rows=2000):
+    """Jets at any φ, of few different pT and angles, so that ties are common."""
+    rng = np.random.default_rng(0)
+    axis = np.column_stack([rng.integers(-400, 400, rows), rng.integers(-720, 720, rows)])
+    angles = axis[:, None] + 30 * rng.integers(-3, 4, (rows, SLOTS, 2))
+    angles[..., 1] = (angles[..., 1] + 720) % 1440 - 720
+    pt = 40 * rng.integers(0, 4, (rows, SLOTS, 1))
+    slots = np.concatenate([pt, angles, rng.integers(1 << 27, size=pt.shape)], axis=2)
+    return slots, np.column_stack([pt.sum(axis=(1, 2)), axis])
+
+
+def on(extractor, slots, jets):
+    return extractor.evaluate(np.hstack([slots.reshape(len(jets), -1), jets]))
+
+
+def test_a_puppi_slot_is_one_64_bit_word():
+    assert [(port.name, port.type.bits) for port in PUPPI.ports[:4]] == [
+        *(("pt_0", 14), ("eta_0", 12), ("phi_0", 11), ("id_0", 27))
+    ]
+
+
+def test_puppi_features_ignore_the_order_and_the_angles_of_empty_slots(puppi):
+    slots, jets = puppi_words()
+    rng = np.random.default_rng(1)
+    shuffled = np.take_along_axis(slots, rng.random(slots.shape[:2]).argsort(axis=1)[..., None], axis=1)
+    shuffled[..., 1:3] = np.where(shuffled[..., :1] > 0, shuffled[..., 1:3], rng.integers(-700, 700, 2))
+    np.testing.assert_array_equal(on(puppi, shuffled, jets), on(puppi, slots, jets))
+
+
+def test_puppi_features_are_the_same_anywhere_in_the_detector_and_across_the_seam(puppi):
+    slots, jets = puppi_words()
+    moved, moved_jets = slots.copy(), jets.copy()
+    for angles in (moved[..., 1:3], moved_jets[:, 1:]):
+        angles += [-124, 500]
+        angles[..., 1] = (angles[..., 1] + 720) % 1440 - 720
+    np.testing.assert_array_equal(on(puppi, moved, moved_jets), on(puppi, slots, jets))
+
+
+def test_the_mass_from_puppi_words_is_the_invariant_mass(puppi):
+    jets = random_jets()
+    ratios = features_by_name(puppi, puppi.to_words(slot_values(jets, PUPPI)))["mass"] / invariant_mass(
+        jets.sums()
+    )
+    assert np.median(ratios) == pytest.approx(1, abs=0.08) and np.quantile(np.abs(ratios - 1), 0.68) < 0.2

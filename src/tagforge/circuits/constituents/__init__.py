@@ -1,0 +1,1 @@
+"""Computes a jet's features from its constituents, in integers and without a multiplier."""

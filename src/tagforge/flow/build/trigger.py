@@ -1,0 +1,156 @@
+"""The output `trigger`: a cut on the score, a threshold on pT, and what they pass."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagforge.dataset import Dataset
+from tagforge.decisions.flat_cut import FlatCut
+from tagforge.decisions.flatness import mass_divergence, sculpting
+from tagforge.decisions.trigger import Trigger, efficiencies, with_pt_threshold
+from tagforge.errors import InputError
+from tagforge.flow.build.task import Task, output_words
+from tagforge.ir.model import Model, Port
+from tagforge.ir.ops import Words
+from tagforge.taggers.selection import KINEMATICS, with_columns
+
+# A sample that was cut at some pT has its softest jet within this share of it.
+_SAMPLE_EDGE = 0.03
+
+
+@dataclass(frozen=True)
+class WorkingPoint:
+    """`pt_word` is the least word on the pT port that fires."""
+
+    cut: Trigger | FlatCut
+    pt_word: int | None
+
+    def added_to(self, model: Model, task: Task) -> Model:
+        model, port = self.cut.added_to(model), _pt_port(task)
+        return with_pt_threshold(model, port, self.pt_word) if port and self.pt_word else model
+
+
+def has_trigger(task: Task) -> bool:
+    return bool(task.options.cuts) or task.options.rate_khz is not None
+
+
+def fit_working_point(model: Model, task: Task) -> WorkingPoint:
+    """A rate sets the cut on the score or, where an efficiency sets that, the threshold on pT."""
+    options, events, least = task.options, task.rows.events, _least_pt_word(task)
+    if options.cuts:
+        sets = _scored_sets(model, task)
+        cut: Trigger | FlatCut
+        if options.flat_efficiency is not None:
+            cut = FlatCut.fitted(task.ports + task.cut_ports, sets, options.flat_efficiency)
+        else:
+            cut = Trigger.fitted(sets, *options.cuts.values())
+        if events is None or options.rate_khz is None:
+            return WorkingPoint(cut, least)
+        fires = _fires(cut.added_to(model), events.jets)
+        lowest = events.threshold(_pt_words(task, events.jets), fires, options.rate_khz)
+        return WorkingPoint(cut, max(int(lowest) + 1, least or 0))
+    assert events is not None and options.rate_khz is not None
+    scores = output_words(model, events.jets)[:, 0]
+    return WorkingPoint(
+        Trigger(int(events.threshold(scores, _above(task, least), options.rate_khz)) + 1), least
+    )
+
+
+def require_rate_resolved(task: Task) -> None:
+    """Judged on the float tagger, before the minutes of compression."""
+    options, events = task.options, task.rows.events
+    if events is None or options.rate_khz is None or options.cuts:
+        return
+    model = task.tagger
+    scores = output_words(model, events.jets) if isinstance(model, Model) else task.margins(events.jets)
+    events.require_resolved(scores[:, 0], _above(task, _least_pt_word(task)), options.rate_khz)
+
+
+def describe_trigger(model: Model, task: Task) -> dict[str, Any]:
+    """The report's section. `model` has the trigger."""
+    options, rows, point = task.options, task.rows, fit_working_point(model, task)
+    section: dict[str, Any] = {"asked_efficiency": next(iter(options.cuts.values()), None)}
+    port, sets = _pt_port(task), {"validation": rows.validation, "test": rows.test}
+    if port and point.pt_word:
+        section["pt_threshold"] = point.pt_word * port.type.step
+    for name, table in sets.items():
+        # An efficiency is that of the cut on the score, among the jets that the threshold lets through.
+        above = table and table.rows(
+            _pt_words(task, table) >= point.pt_word if point.pt_word else slice(None)
+        )
+        section[name] = efficiencies(_fires(model, above), above) if above else {}
+    if rows.events and rows.test_events and options.rate_khz is not None:
+        if options.cuts:
+            fires = _fires(point.cut.added_to(model), rows.events.jets)
+            rows.events.require_resolved(_pt_words(task, rows.events.jets), fires, options.rate_khz)
+        section["rate"] = {"asked_khz": options.rate_khz, "luminosity": options.luminosity}
+        for name, events in {"fitted": rows.events, "test": rows.test_events}.items():
+            khz, error = events.rate(_fires(model, events.jets))
+            section["rate"] |= {f"{name}_khz": khz, f"{name}_khz_error": error}
+    if isinstance(point.cut, Trigger):
+        return section | {"cut_word": point.cut.cut, "cut": point.cut.cut * 2.0 ** -model.outputs[0].frac}
+    section["test"] |= _flatness(point.cut.added_to(model), task)
+    return section | {
+        "test_is_independent": True,
+        "tie_bits": dict(zip(("pt", "mass"), point.cut.tie_bits, strict=True)),
+        "mass_edges": point.cut.thresholds.mass_edges.tolist(),
+        "pt_edges": point.cut.thresholds.pt_edges.tolist(),
+        "threshold_words": point.cut.thresholds.values.tolist(),
+    }
+
+
+def _flatness(model: Model, task: Task) -> dict[str, Any]:
+    test, share = task.rows.test, task.options.flat_efficiency
+    assert test is not None and test.labels is not None and share is not None
+    rows = test.rows(test.labels == test.labels.min())
+    mass, pt = rows.columns(KINEMATICS).T
+    plainly = output_words(model, rows)[:, 0] >= Trigger.fitted(_scored_sets(model, task), share).cut
+    return sculpting(_fires(model, rows), mass, pt, rows.weights, share) | {
+        "jensen_shannon_of_plain_cut": mass_divergence(plainly, mass, rows.weights)
+    }
+
+
+def _scored_sets(model: Model, task: Task) -> list[tuple[Words, Dataset]]:
+    """The validation set, which is new to a tagger that was trained here, and then the training set."""
+    sets, columns = (task.rows.validation, task.rows.training), [p.name for p in task.ports + task.cut_ports]
+    return [(output_words(model, rows)[:, 0], with_columns(rows, columns)) for rows in sets if rows]
+
+
+def _fires(model: Model, rows: Dataset) -> NDArray[np.bool_]:
+    return output_words(model, rows)[:, [output.name for output in model.outputs].index("trigger")] > 0
+
+
+def _pt_port(task: Task) -> Port | None:
+    ports = {port.name: port for port in task.ports + task.cut_ports}
+    return ports.get("pt", ports.get("jet_pt"))
+
+
+def _pt_words(task: Task, rows: Dataset) -> Words:
+    port = _pt_port(task)
+    assert port is not None
+    return port.type.to_words(rows.columns([port.name])[:, 0])
+
+
+def _above(task: Task, pt_word: int | None) -> NDArray[np.bool_]:
+    assert task.rows.events is not None
+    jets = task.rows.events.jets
+    return np.ones(len(jets), bool) if pt_word is None else _pt_words(task, jets) >= pt_word
+
+
+def _least_pt_word(task: Task) -> int | None:
+    """The threshold that was asked for, or else the pT at which a sample with cross sections begins."""
+    port, events, asked = _pt_port(task), task.rows.events, task.options.pt_threshold
+    is_sample = port and events and task.options.minimum_bias_events is None
+    start = int(_pt_words(task, events.jets).min()) if is_sample and events else None
+    if asked is None or port is None:
+        return start
+    word = math.ceil(asked / port.type.step)
+    if start is not None and word < start * (1 - _SAMPLE_EDGE):
+        raise InputError(
+            f"--pt-threshold is {asked:g} GeV, and the background begins at {start * port.type.step:g}. "
+            "Raise the threshold, or give softer background with --rate-data."
+        )
+    return word
