@@ -1,8 +1,10 @@
-"""Which design stands for a tool, by one rule for tagforge and its peers. Validation rows decide."""
+"""Which design stands for a peer. Validation rows decide."""
 
 TARGETS = {"jets": (0.825, 0.830, 0.835, 0.840), "landsat": (0.970, 0.975, 0.980, 0.985)}
 # In LUTs, on jets.
 BUDGETS = (94, 112, 161, 198, 262, 745)
+# A front is flat at its top, where missing an AUC by this much could double a peer's size.
+_NEAR_ENOUGH = 0.0002
 
 
 def front(designs):
@@ -18,6 +20,10 @@ def best_within(designs, most_luts):
     return next((design for design in reversed(front(designs)) if design["lut"] <= most_luts), None)
 
 
+def reaches(design, test_auc):
+    return design["test_auc"] >= test_auc - _NEAR_ENOUGH
+
+
 def smallest_reaching(designs, test_auc):
-    """Where the front first reaches that AUC on the test rows."""
-    return next((design for design in front(designs) if design["test_auc"] >= test_auc), None)
+    """Where a peer's front first reaches that AUC on the test rows."""
+    return next((design for design in front(designs) if reaches(design, test_auc)), None)

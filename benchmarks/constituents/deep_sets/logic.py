@@ -10,7 +10,6 @@ from alkaid.types import CombLogic
 from benchmarks.constituents.deep_sets.inputs import Fields, wires
 from benchmarks.constituents.deep_sets.network import signals, size_wires
 from benchmarks.constituents.deep_sets.trials import Shape
-from benchmarks.frontier.peers.synthesis import measure_roomy
 
 _CALIBRATION_ROWS = 16_384
 _quantize = FVariable.quantize
@@ -36,9 +35,3 @@ def to_logic(shape: Shape, model, lesson: Fields) -> CombLogic:
 
 def emulate(logic: CombLogic, words: np.ndarray) -> np.ndarray:
     return logic.predict(np.float64(words), n_threads=1)[:, 0]
-
-
-def measure(logic: CombLogic, words: np.ndarray) -> dict:
-    """Maps the design, and compares its Verilog with the emulator on the first of `words`."""
-    figures = measure_roomy(logic, words)
-    return figures | {"rtl_sim": "passed"}

@@ -9,14 +9,15 @@ from alkaid.types import CombLogic
 
 from benchmarks.frontier.choice import BUDGETS, TARGETS, best_within, front, smallest_reaching
 from benchmarks.frontier.peers import front_end, fronts, problem, synthesis
-from benchmarks.frontier.peers.pipelining import DELAYS, likely_stages
 from benchmarks.frontier.peers.sweeps import Sweep
 from benchmarks.results import save_json
 from tagforge.compiler.cost import core_cost
+from tagforge.compiler.device import DEFAULT_DEVICE
 from tagforge.target import Target
 
 _PACKAGES = ("hgq2", "qxgb", "alkaid", "keras", "jax", "xgboost", "pyosys")
-_TIMING = {"usable_ns": Target().usable_ns, "delays_ps": asdict(DELAYS)}
+_ADDERS_PER_CYCLE = 4  # alkaid's unit of delay is about one adder
+_TIMING = {"usable_ns": Target().usable_ns, "delays_ps": asdict(DEFAULT_DEVICE.delays)}
 
 
 def _logic(design: dict) -> CombLogic:
@@ -34,16 +35,16 @@ def estimated(sweep: Sweep) -> Iterator[dict]:
             # Their output registers are the peer's input registers.
             logarithms = {"lut": cost.lut, "cycles": cost.latency_cycles - 1}
         lut = synthesis.estimated_lut(logic) + logarithms["lut"]
-        cycles = likely_stages(logic) + 1 + logarithms["cycles"]
+        depth = round(max(logic.latency)) + _ADDERS_PER_CYCLE * logarithms["cycles"]
         helps = {"log_bits": sweep.log_bits, "logarithms": logarithms}
-        yield design | helps | {"lut": lut, "alkaid_lut": lut, "likely_cycles": cycles}
+        yield design | helps | {"lut": lut, "alkaid_lut": lut, "estimated_depth": depth}
 
 
 def shown(table: str, peer: str, designs: list[dict]) -> Iterator[dict]:
     """At each AUC the smallest design, and the smallest of the quickest. For HGQ-LUT, also one per budget."""
     for target in TARGETS[table]:
-        limits = sorted({design["likely_cycles"] for design in designs})
-        within = ([design for design in designs if design["likely_cycles"] <= limit] for limit in limits)
+        limits = sorted({design["estimated_depth"] for design in designs})
+        within = ([design for design in designs if design["estimated_depth"] <= limit] for limit in limits)
         reaching = list(filter(None, (smallest_reaching(some, target) for some in within)))
         yield from reaching[-1:] + reaching[:1]
     if (table, peer) == ("jets", "hgq_lut"):

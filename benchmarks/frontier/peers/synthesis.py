@@ -1,5 +1,6 @@
 """Counts an alkaid design: its LUTs by alkaid and by Yosys, and its cycles under the compiler's delays."""
 
+import math
 import re
 import subprocess
 import tempfile
@@ -11,17 +12,12 @@ from alkaid.trace.passes import add_surrogate, dead_code_elimin, fuse_ternary_ad
 from alkaid.trace.pipeline import to_pipeline
 from alkaid.types import CombLogic
 
-from benchmarks.frontier.peers.pipelining import STAGE_PS, Placer, Plan, stage_count
+from tagforge.compiler.device import DEFAULT_DEVICE
 from tagforge.target import Target
-from tagforge.tools.yosys import Mapped, map_verilog
+from tagforge.tools.yosys import map_verilog
 
 _TOP = "core"
-# The share of a stage's time that each attempt plans with. The plan's delays can err either way.
-_ATTEMPTS = (1.1, *[1.0] * 5, 0.9, 0.9, 0.8, 0.8, 0.7, 0.6, 0.5)
-_BOLDER_ATTEMPTS = (1.15, 1.25, 1.35)
-_ROOMY_ATTEMPTS = 3
 _SIMULATED_ROWS = 300
-_NO_SHIFT_REGISTER = '(* shreg_extract = "no" *)'
 _TESTBENCH = """
 module bench;
     reg clk = 0;
@@ -31,9 +27,9 @@ module bench;
     core core (.clk(clk), .model_inp(row), .model_out(scores));
     initial begin
         $readmemb("rows", rows);
-        for (k = 0; k < {rows} + {cycles}; k = k + 1) begin
+        for (k = 0; k < {rows} + 2; k = k + 1) begin
             row = rows[k];
-            #1 if (k >= {cycles}) $display("%b", scores);
+            #1 if (k >= 2) $display("%b", scores);
             clk = 1;
             #1 clk = 0;
         end
@@ -54,45 +50,25 @@ def estimated_lut(logic: CombLogic) -> int:
 
 
 def measure(logic: CombLogic, signals: np.ndarray) -> dict:
-    """The pipeline with the fewest stages found to meet the clock. `signals` are rows to simulate."""
-    placer, tried = Placer(logic), dict[Plan, Mapped]()
+    """Maps all the logic between one pair of registers, and simulates it on the first rows of `signals`.
 
-    def meets_clock(plan: Plan) -> bool:
-        if plan not in tried:
-            tried[plan] = _attempt(placer, plan)
-        return tried[plan].slowest_path_ns <= Target().usable_ns
-
-    best = next(filter(meets_clock, (placer.balanced(share * STAGE_PS) for share in _ATTEMPTS)), None)
-    if best is None:
-        raise RuntimeError("No pipeline meets the clock.")
-    for share in _BOLDER_ATTEMPTS:
-        plan = placer.balanced(share * STAGE_PS)
-        if stage_count(plan) < min(map(stage_count, tried)) and meets_clock(plan):
-            best = plan
-    return _figures(logic, best, tried[best], signals)
+    The cycles are those that a perfect retiming of that netlist would need.
+    """
+    with tempfile.TemporaryDirectory() as name:
+        verilog = _write_verilog(logic, Path(name))
+        _simulate(logic, verilog, signals[:_SIMULATED_ROWS].astype(float))
+        mapped = map_verilog([verilog], _TOP)
+    delays = DEFAULT_DEVICE.delays
+    each_stage_ns = (delays.clock_to_q + delays.setup + delays.detour) / 1000
+    stages = math.ceil((mapped.slowest_path_ns - each_stage_ns) / (Target().usable_ns - each_stage_ns))
+    return {"yosys_lut": mapped.lut, "unpipelined_ns": mapped.slowest_path_ns, "latency_cycles": stages + 1}
 
 
-def measure_roomy(logic: CombLogic, signals: np.ndarray) -> dict:
-    """For designs too large to map often, the pipeline takes all the cycles of the budget."""
-    placer = Placer(logic, cautious=True)
-    for _ in range(_ROOMY_ATTEMPTS):
-        plan = placer.deepest(Target().budget_cycles - 1, STAGE_PS)
-        mapped = _attempt(placer, plan)
-        if mapped.slowest_path_ns <= Target().usable_ns:
-            break
-    return _figures(logic, plan, mapped, signals)
-
-
-def _verilog(logic: CombLogic, plan: Plan) -> str:
-    pipeline = to_pipeline(Placer(logic).staged(plan), stage_count(plan), verbose=False)
-    with tempfile.TemporaryDirectory() as folder:
-        RTLModel(pipeline, folder, _TOP, ternary_fuse=False).write(no_shreg=True)
-        paths = sorted(Path(folder, "src").rglob("*.v"))
-        text = "\n".join(path.read_text() for path in paths if path.stem != f"{_TOP}_wrapper")
-    # Yosys ignores Vivado's attribute against shift registers, which would count as LUTs.
-    return _restated(
-        text.replace(f"output {_NO_SHIFT_REGISTER}", "output").replace(_NO_SHIFT_REGISTER, "(* keep *)")
-    )
+def _write_verilog(logic: CombLogic, folder: Path) -> Path:
+    RTLModel(to_pipeline(logic, 1, verbose=False), folder, _TOP, ternary_fuse=False).write()
+    paths = sorted(path for path in (folder / "src").rglob("*.v") if path.stem != f"{_TOP}_wrapper")
+    (folder / "whole.v").write_text(_restated("\n".join(path.read_text() for path in paths)))
+    return folder / "whole.v"
 
 
 def _restated(verilog: str) -> str:
@@ -106,44 +82,15 @@ def _restated(verilog: str) -> str:
     return verilog.replace("\nmodule table_", "\n(* keep_hierarchy *) module table_")
 
 
-def _attempt(placer: Placer, plan: Plan) -> Mapped:
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "core.v").write_text(_verilog(placer.logic, plan))
-        mapped = map_verilog([Path(folder, "core.v")], _TOP)
-    print(f"    {stage_count(plan)} stages: {mapped.lut} LUTs, {mapped.slowest_path_ns} ns", flush=True)
-    placer.learn(
-        plan, {name: ns for name, ns in mapped.path_ns_by_register.items() if ns > Target().usable_ns}
-    )
-    return mapped
-
-
-def _figures(logic: CombLogic, plan: Plan, mapped: Mapped, signals: np.ndarray) -> dict:
-    cycles = stage_count(plan) + 1
-    _simulate(logic, _verilog(logic, plan), cycles, signals[:_SIMULATED_ROWS].astype(float))
-    return {
-        "yosys_lut": mapped.lut,
-        "ff": mapped.ff,
-        "latency_cycles": cycles,
-        "slowest_path_ns": mapped.slowest_path_ns,
-        "meets_clock": mapped.slowest_path_ns <= Target().usable_ns,
-    }
-
-
-def _simulate(logic: CombLogic, verilog: str, cycles: int, signals: np.ndarray) -> None:
-    """Under Icarus, with a new row in every cycle, the scores must be the emulator's after `cycles`."""
-    rows, scores = (
-        _packed(signals, logic.inp_qint),
-        _packed(logic.predict(signals, n_threads=1), logic.out_qint),
-    )
+def _simulate(logic: CombLogic, verilog: Path, signals: np.ndarray) -> None:
+    """Under Icarus, the scores must be those of alkaid's emulator."""
+    folder, rows = verilog.parent, _packed(signals, logic.inp_qint)
+    scores = _packed(logic.predict(signals, n_threads=1), logic.out_qint)
     sizes = {"rows": len(rows), "input_bits": len(rows[0]), "output_bits": len(scores[0])}
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "bench.v").write_text(verilog + _TESTBENCH.format(cycles=cycles, **sizes))
-        Path(folder, "rows").write_text("\n".join(rows))
-        subprocess.run(["iverilog", "-g2012", "-s", "bench", "bench.v"], cwd=folder, check=True)
-        printed = subprocess.run(
-            ["vvp", "a.out"], cwd=folder, check=True, capture_output=True, text=True
-        ).stdout
-    if printed.split() != scores:
+    (folder / "bench.v").write_text(_TESTBENCH.format(**sizes))
+    (folder / "rows").write_text("\n".join(rows))
+    subprocess.run(["iverilog", "-g2012", "-s", "bench", verilog, "bench.v"], cwd=folder, check=True)
+    if subprocess.check_output(["vvp", "a.out"], cwd=folder, text=True).split() != scores:
         raise RuntimeError("The Verilog differs from its emulator.")
 
 
