@@ -4,7 +4,7 @@ Both become one polynomial in the steps `feature >= threshold`. With one step of
 and only steps within its range, the polynomial of a function is unique.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -15,7 +15,8 @@ from tagforge.ir.fixed import Range
 
 Step = tuple[int, int]  # a feature and a threshold
 Polynomial = dict[frozenset[Step], int]
-_MOST_LEAVES = 1 << 22
+_MOST_LEAVES, _MOST_PRODUCTS = 1 << 20, 1 << 19
+_SHALLOW = 8
 
 
 class Split(NamedTuple):
@@ -25,10 +26,11 @@ class Split(NamedTuple):
 
 
 Branch = Split | int
+Weighted = tuple[Branch, int]
 
 
 class _NoTree(Exception):
-    """A term is not made of comparisons of the features, or has too many."""
+    """A term is not made of comparisons of the features, or the work has run away."""
 
 
 class Forest:
@@ -47,10 +49,32 @@ class Forest:
     def equals(self, output: int, value: Linear) -> bool:
         try:
             self._grow(value)
+            own = [(self._trees[term], weight) for term, weight in value.weights.items()]
+            return not _polynomial([*self._minus(own, self._model_trees(output)), (value.constant, 1)])
         except (_NoTree, RecursionError):
             return False
-        own = [(self._trees[term], weight) for term, weight in value.weights.items()]
-        return not _polynomial([*own, (value.constant, 1), *((t, -1) for t in self._model_trees(output))])
+
+    def _minus(self, trees: list[Weighted], others: Iterable[Branch]) -> list[Weighted]:
+        """A deep tree's polynomial may be huge, so it is taken straight from the tree most like it."""
+        holders: dict[Step, list[int]] = defaultdict(list)
+        for number, (tree, _) in enumerate(trees):
+            for step in _steps(tree):
+                holders[step].append(number)
+        for other in others:
+            steps = _steps(other) if _depth(other) > _SHALLOW else set()
+            # The rarest steps tell most, and keep the search short.
+            rarest = sorted((holders[step] for step in steps if step in holders), key=len)[:_SHALLOW]
+            if shared := Counter(number for numbers in rarest for number in numbers):
+                most = max(shared.values())
+                likeliest = (number for number, count in shared.items() if count == most)
+                number = min(likeliest, key=lambda k: len(steps ^ _steps(trees[k][0])))
+                tree, weight = trees[number]
+                if weight == 1:
+                    self._begin_tree()
+                    trees[number] = self._added(other, -1, tree), 1
+                    continue
+            trees.append((other, -1))
+        return trees
 
     def _begin_tree(self) -> None:
         # Each feature's ends on the path that is being walked.
@@ -157,6 +181,14 @@ class Forest:
         return new(tree)
 
 
+def _steps(tree: Branch) -> set[Step]:
+    return set() if isinstance(tree, int) else {tree.step, *_steps(tree.below), *_steps(tree.above)}
+
+
+def _depth(tree: Branch) -> int:
+    return 0 if isinstance(tree, int) else 1 + max(_depth(tree.below), _depth(tree.above))
+
+
 def _ends(tree: Branch) -> tuple[int, int]:
     if isinstance(tree, int):
         return tree, tree
@@ -164,7 +196,7 @@ def _ends(tree: Branch) -> tuple[int, int]:
     return min(ends), max(ends)
 
 
-def _polynomial(trees: Iterable[tuple[Branch, int]]) -> Polynomial:
+def _polynomial(trees: Iterable[Weighted]) -> Polynomial:
     """Of weighted trees. Those that begin alike go down together, so that deep trees cancel at their ends."""
     total: Polynomial = defaultdict(int)
     alike: dict[Step, list[tuple[Split, int]]] = defaultdict(list)
@@ -176,6 +208,8 @@ def _polynomial(trees: Iterable[tuple[Branch, int]]) -> Polynomial:
     for step, group in alike.items():
         below = _polynomial([(tree.below, weight) for tree, weight in group])
         rise = _polynomial([(tree.above, weight) for tree, weight in group])
+        if len(below) + len(rise) > _MOST_PRODUCTS:
+            raise _NoTree
         for steps, factor in below.items():
             total[steps] += factor
             rise[steps] = rise.get(steps, 0) - factor
