@@ -8,6 +8,7 @@ import pytest
 from network_checks import assert_follows
 from shared_data import SHARED_DATA, needs_shared_data
 
+from tagforge.errors import InputError
 from tagforge.frontends import QuantizedTagger, load_tagger
 
 HERE = Path(__file__).parent
@@ -48,6 +49,26 @@ def test_random_keras_and_qkeras_graphs(seed, quantized, tmp_path):
 @pytest.mark.parametrize("path", sorted((HERE / "random_models").glob("*.keras")), ids=lambda path: path.stem)
 def test_stored_random_graphs_of_keras_2_and_hgq2(path):
     assert_follows_saved(path)
+
+
+@pytest.mark.parametrize("path", sorted((HERE / "random_models").glob("*.fml")), ids=lambda path: path.stem)
+def test_saved_hls4ml_models_keep_every_bit_of_their_cpp(path):
+    rows = np.load(path.with_suffix(".npz"))
+    assert_follows(load_tagger(path), rows["inputs"], rows["outputs"], 0)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_hls4ml_model_in_memory_is_its_file_and_what_is_unknown_is_named(tmp_path):
+    pytest.importorskip("keras", reason="the networks extra is not installed")
+    from random_hls4ml import converted
+
+    model = converted("resource", tmp_path, seed=1)
+    model.save(tmp_path / "model.fml")
+    inputs = np.random.default_rng(0).normal(size=(50, 14))
+    assert_follows(load_tagger(model), inputs, load_tagger(tmp_path / "model.fml").margins(inputs), 0)
+    list(model.graph.values())[-1].set_attr("implementation", "legacy")
+    with pytest.raises(InputError, match=r"\(Softmax\): the implementation 'legacy'"):
+        load_tagger(model)
 
 
 @pytest.mark.skipif(

@@ -18,7 +18,7 @@ LOG_FRAC_LIMIT = 22
 def smooth_function(
     builder: Builder, signal: Signal, limits: Array, function: Callable[[Array], Array], frac: int
 ) -> Signal:
-    """`function` of a signal that stays between two `limits`, within two steps of 2**-frac."""
+    """`function` of a signal that stays between two `limits`, within three steps of 2**-frac."""
     wire, drop = signal.wire, 0
 
     def in_steps(words: Array) -> Array:

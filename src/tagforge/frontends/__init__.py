@@ -16,8 +16,10 @@ from tagforge.frontends.forests.sklearn_model import from_sklearn
 from tagforge.frontends.forests.tmva_model import looks_like_tmva, read_tmva
 from tagforge.frontends.forests.xgboost_model import from_xgboost, read_xgboost
 from tagforge.frontends.forests.ydf_model import from_ydf, is_ydf_folder, read_ydf
+from tagforge.frontends.hls4ml import GZIP, from_hls4ml, read_hls4ml
 from tagforge.frontends.keras import files as keras_files
 from tagforge.frontends.keras import from_keras, read_keras
+from tagforge.frontends.onnx import read_onnx_network
 from tagforge.frontends.saved import float_model_text, save_float_model
 from tagforge.system.model_files import companions, is_keras_architecture
 from tagforge.taggers.floats import FloatModel
@@ -39,7 +41,7 @@ _T = TypeVar("_T", bound=FloatModel | QuantizedTagger)
 _IN_MEMORY = {"lightgbm": from_lightgbm, "ydf": from_ydf, "sklearn": from_sklearn}
 _ACCEPTED = (
     "Give an XGBoost .json or .ubj from save_model, a conifer .json, a TMVA .xml, a LightGBM .txt, "
-    "a YDF folder, an .onnx, a Keras .keras or .h5, or a file from tagforge train."
+    "a YDF folder, an .onnx, a Keras .keras or .h5, an hls4ml .fml, or a file from tagforge train."
 )
 
 
@@ -56,6 +58,8 @@ def load_tagger(source: str | Path | Any, weights: str | Path | None = None) -> 
         return from_xgboost(source)
     if hasattr(source, "to_json") and hasattr(source, "layers"):
         return from_keras(source)
+    if hasattr(source, "get_input_variables") and hasattr(source, "graph"):
+        return from_hls4ml(source)
     if hasattr(source, "SerializeToString") and hasattr(source, "graph"):
         return read_tagger(source.SerializeToString(), "The ONNX model")
     for kind in type(source).__mro__:
@@ -67,12 +71,12 @@ def load_tagger(source: str | Path | Any, weights: str | Path | None = None) -> 
         return read_ydf(Path(source))
     data = checks.file_bytes(Path(source))
     with checks.reading(source):
-        return _read(data, companions(Path(source), weights))
+        return _read(data, Path(source), weights)
 
 
 def read_tagger(data: bytes, source: object) -> Tagger:
     with checks.reading(source):
-        return _read(data, [])
+        return _read(data)
 
 
 def name_features(tagger: _T, columns: Sequence[str]) -> _T:
@@ -83,11 +87,13 @@ def name_features(tagger: _T, columns: Sequence[str]) -> _T:
     return replace(tagger, features=tuple(columns), named=True, notes=(*tagger.notes, note))
 
 
-def _read(data: bytes, beside: list[Path]) -> Tagger:
+def _read(data: bytes, path: Path | None = None, weights: str | Path | None = None) -> Tagger:
     if data.startswith(keras_files.ZIP):
         return read_keras(keras_files.read_archive(data))
     if data.startswith(keras_files.HDF5):
         return read_keras(keras_files.read_hdf5(data))
+    if data.startswith(GZIP):
+        return read_hls4ml(data)
     if data.startswith(b"\x80"):
         raise InputError(
             "this is a pickle, and loading one would run code. "
@@ -100,7 +106,7 @@ def _read(data: bytes, beside: list[Path]) -> Tagger:
         return read_lightgbm(data.decode(errors="replace"))
     # An ONNX file begins with the number of its version.
     if data.startswith(b"\x08"):
-        return _read_onnx(data)
+        return _read_onnx(data, path and path.parent)
     if data.startswith((b"binf", b"CONFIG-offset:")) or (b"\0" * 64 in data[:136] and b"gb" in data[136:256]):
         raise InputError(
             "this is XGBoost's old binary format. Load it with the XGBoost that wrote it "
@@ -115,7 +121,7 @@ def _read(data: bytes, beside: list[Path]) -> Tagger:
             raise
         raise InputError(f"this is not a model file. {_ACCEPTED}") from error
     if isinstance(document, dict) and {"class_name", "config"} <= document.keys():
-        if not beside:
+        if not (beside := companions(path, weights) if path else []):
             raise InputError(
                 "this is a Keras architecture without weights. Give them with --weights, "
                 "or use model.save('model.keras')."
@@ -124,7 +130,7 @@ def _read(data: bytes, beside: list[Path]) -> Tagger:
     return _read_document(document)
 
 
-def _read_onnx(data: bytes) -> Tagger:
+def _read_onnx(data: bytes, folder: Path | None) -> Tagger:
     import onnx
     from google.protobuf.message import DecodeError
 
@@ -134,7 +140,7 @@ def _read_onnx(data: bytes) -> Tagger:
         raise ValueError(str(error)) from None
     if is_onnx_forest(model):
         return read_onnx_forest(model)
-    raise InputError("this ONNX model has no tree ensemble. Give a network as a Keras file.")
+    return read_onnx_network(model, folder)
 
 
 def _read_document(document: Any) -> Tagger:

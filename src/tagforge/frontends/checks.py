@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from tarfile import TarError
 from typing import Any
 from zipfile import BadZipFile
 from zlib import error as ZlibError
@@ -30,7 +31,7 @@ def reading(source: object) -> Iterator[None]:
     try:
         with naming(source), np.errstate(all="ignore"):
             yield
-    except (*_DAMAGE, EOFError, BadZipFile, ZlibError) as error:
+    except (*_DAMAGE, EOFError, BadZipFile, TarError, ZlibError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise InputError(
             f"{source}: the model is damaged or incomplete ({cause[:200]}). Save or copy it again."

@@ -18,7 +18,7 @@ from tagforge.ir.model import Model
 from tagforge.options import Options
 from tagforge.system.cache import remember
 from tagforge.tables import columns_for_unnamed
-from tagforge.taggers.floats import FloatModel
+from tagforge.taggers.floats import FloatModel, FloatNetwork
 from tagforge.taggers.recipes import Recipe
 from tagforge.taggers.selection import with_columns
 
@@ -28,7 +28,9 @@ def imported(given: Any, data: Any, options: Options, notes: list[str]) -> Sourc
         return given
     tagger = load_tagger(given, options.weights)
     if data is not None and not tagger.named:
-        tagger = name_features(tagger, columns_for_unnamed(data, tagger.features))
+        model = teacher_of(tagger)
+        inputs = list(model.graph.inputs) if isinstance(model, FloatNetwork) else []
+        tagger = name_features(tagger, columns_for_unnamed(data, tagger.features, inputs))
     notes += tagger.notes
     return tagger
 

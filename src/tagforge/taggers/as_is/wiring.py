@@ -25,6 +25,7 @@ from tagforge.circuits.signals import (
     weighted_sums,
 )
 from tagforge.circuits.staircase import even_staircase, find_steps, staircase
+from tagforge.errors import naming
 from tagforge.ir.builder import Builder
 from tagforge.ir.fixed import MAX_BITS, Overflow, Range, drop_bits
 from tagforge.ir.ops import Wire, Words
@@ -72,7 +73,7 @@ class Wiring:
         self._limits = np.zeros((2, graph.n_values))
         self._limits[:, : len(inputs)] = limits(builder, inputs)
         for node, results in graph.steps():
-            with builder.part(node.name):
+            with builder.part(node.name), naming(f"Layer {node.name!r}"):
                 self._build(node, np.r_[results])
             self._limits[:, results] = limits(builder, self.signals[results])
             if isinstance(node, Clip):
@@ -251,9 +252,10 @@ class Wiring:
             int(drop_bits(end << max(-drop, 0), max(drop, 0), node.rounding))
             for end in builder.ranges[signal.wire]
         )
-        if node.low[k] <= low and high <= node.high[k] and drop <= 0:
+        fits = node.low[k] <= low and high <= node.high[k]
+        if fits and drop <= 0:
             return signal
-        if node.wraps:
+        if node.wraps and not fits:
             word = Range(int(node.low[k]), int(node.high[k]))
             return Signal(
                 builder.requantize(signal.wire, drop, word.signed, word.bits, node.rounding, Overflow.WRAP),

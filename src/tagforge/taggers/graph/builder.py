@@ -213,8 +213,8 @@ class GraphBuilder:
         def number(rank: Index) -> NDArray[np.float32]:
             return np.abs(rank).astype(np.int32).view(np.float32) * np.sign(rank).astype(np.float32)
 
-        ranks = np.unique(np.abs(_KNOTS).view(np.int32) * np.sign(_KNOTS).astype(np.int64))
-        starts, levels = find_steps(lambda rank: formula(number(rank)), ranks)
+        ranks = np.unique(np.abs(_KNOTS).view(np.int32) * np.sign(_KNOTS).astype(np.int32))
+        starts, levels = find_steps(lambda rank: formula(number(rank)), ranks.astype(np.int64))
         edges = number(starts).astype(np.float64)
         return self.steps(x.reshape(1, -1), edges[None], levels.astype(np.float64)[None]).reshape(x.shape)
 

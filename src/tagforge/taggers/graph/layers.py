@@ -242,10 +242,10 @@ class Window(NamedTuple):
         ]
         return self._replace(pads=[(both // 2, both - both // 2) for both in sums])
 
-    def patches(self, x: Tensor, mode: str = "constant") -> Tensor:
+    def patches(self, x: Tensor) -> Tensor:
         """Batch × places… × cells × channels."""
         rank = len(self.size)
-        x = padded(x, [(0, 0), *(self.pads or [(0, 0)] * rank), (0, 0)], mode)
+        x = padded(x, [(0, 0), *(self.pads or [(0, 0)] * rank), (0, 0)])
         view = sliding_window_view(x, self.reach, tuple(range(1, rank + 1)))
         every = [slice(None, None, step) for step in (1, *self.strides, 1, *self.dilation)]
         view = np.moveaxis(view[tuple(every)], rank + 1, -1)
@@ -272,7 +272,10 @@ def depthwise(kernel: Kernel) -> Kernel:
 
 
 def max_pool(graph: GraphBuilder, x: Tensor, window: Window) -> Tensor:
-    return largest(graph, window.patches(x, "edge"), [-2])
+    patches, is_inside = window.patches(x), window.patches(as_tensor(np.ones(x.shape)))["offset"] > 0
+    # A cell of the padding repeats one of the image.
+    inside = np.take_along_axis(patches, is_inside.argmax(axis=-2)[..., None, :], -2)
+    return largest(graph, np.where(is_inside, patches, inside), [-2])
 
 
 def average_pool(graph: GraphBuilder, x: Tensor, window: Window, counts_padding: bool = False) -> Tensor:

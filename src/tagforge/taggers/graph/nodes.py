@@ -225,4 +225,7 @@ def rounded(values: NDArray, rounding: Rounding) -> NDArray:
 
 
 def fitted(words: NDArray, low: NDArray | float, high: NDArray | float, wraps: bool) -> NDArray:
-    return (words - low) % (high - low + 1) + low if wraps else np.clip(words, low, high)
+    if not wraps:
+        return np.clip(words, low, high)
+    # No remainder is taken, as a wide type's offset would cost a small word its low bits.
+    return words - np.floor((words - low) / (high - low + 1)) * (high - low + 1)
