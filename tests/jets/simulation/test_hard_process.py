@@ -111,6 +111,20 @@ def test_a_signal_starts_at_its_papers_threshold():
     assert choose_settings(["S200_WW"], zprime=1100).pt == (500, math.inf)
 
 
+def test_the_background_for_rates_has_the_cross_section_of_qcd_with_even_errors():
+    for_rates, plain = (
+        hard_events(choose_settings([name], events=1500), 0, np.random.default_rng(0))[1]
+        for name in ("level1_rate", "qcd")
+    )
+    assert for_rates.pt.min() < 80
+    for threshold in (100, 200, 400, 800):
+        shares = for_rates.cross_section[for_rates.pt > threshold]
+        assert np.linalg.norm(shares) < 0.13 * shares.sum()
+    totals = [truth.cross_section[truth.pt > 400].sum() for truth in (for_rates, plain)]
+    assert totals[0] == pytest.approx(totals[1], rel=0.25)
+    assert not choose_settings(["level1_rate"], pileup=0).puppi
+
+
 @pytest.mark.parametrize(
     ("samples", "options", "message"),
     [

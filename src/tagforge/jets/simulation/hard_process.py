@@ -33,6 +33,8 @@ from tagforge.jets.simulation.settings import HADRONISATION_MARGIN, Settings
 
 _PB_PER_MB = 1e9
 _FLATTENING_BINS = 40
+# For rates, in units of the jets' least pT: where the partons start, and from where they thin out.
+_RATE_PARTONS_FROM, _RATE_TAIL_FROM = 0.5, 4
 _MAX_POOL_ROUNDS = 200
 _MAX_MOMENTUM_FRACTION = 0.9
 
@@ -122,7 +124,8 @@ def _draw_scatterings(
     source: Process, zprime: float | None, count: int, settings: Settings, rng: np.random.Generator
 ) -> _Scatterings:
     # Radiation moves a jet's pT away from its parton's, so the partons cover a wider range.
-    low = settings.pt[0] * (0.8 if source.flat_in_pt else 0.9)
+    low = settings.pt[0] * (_RATE_PARTONS_FROM if source.for_rates else 0.8 if source.flat_in_pt else 0.9)
+    power = 4 if source.for_rates else 6
     high = min(settings.pt[1] * 1.05, settings.energy / 2)
     commands = [
         f"Beams:eCM = {settings.energy}",
@@ -134,7 +137,7 @@ def _draw_scatterings(
         commands += ["ProcessLevel:resonanceDecays = off", f"PhaseSpace:pTHatMin = {low}"]
         commands += [f"PhaseSpace:pTHatMax = {high}"]
     if source.flat_in_pt:
-        commands += ["PhaseSpace:bias2Selection = on", "PhaseSpace:bias2SelectionPow = 6"]
+        commands += ["PhaseSpace:bias2Selection = on", f"PhaseSpace:bias2SelectionPow = {power}"]
     pythia = start_pythia(commands, rng)
     entries = (3, 4, 6, 7) if zprime else (3, 4, 5, 6)
 
@@ -152,19 +155,22 @@ def _draw_scatterings(
         table = np.array(pool).reshape(-1, 4, 8)
         pt = transverse_momentum(table[:, 2])
         central = np.abs(rapidity(table[:, 2:, :4])).min(axis=1) < settings.max_eta + 0.5
-        usable = central & (pt >= low) & (pt <= high)
+        usable = (central | source.for_rates) & (pt >= low) & (pt <= high)
         if usable.sum() >= wanted:
             break
     else:
         raise InputError("Hardly any event of this process is in the range. Widen --pt or --max-eta.")
 
     # Pythia weights a biased event by pT to the minus the power.
-    weights = pt**-6.0 if source.flat_in_pt else np.ones(len(pt))
+    weights = pt ** -float(power) if source.flat_in_pt else np.ones(len(pt))
     weights *= pythia.infoPython().sigmaGen() * _PB_PER_MB / weights.sum()
     chance = usable.astype(float)
     if source.flat_in_pt:
-        bins = np.digitize(pt, np.linspace(low, high, _FLATTENING_BINS + 1))
+        edges = (np.geomspace if source.for_rates else np.linspace)(low, high, _FLATTENING_BINS + 1)
+        bins = np.digitize(pt, edges)
         chance /= np.maximum(np.bincount(bins, usable)[bins], 1)
+    if source.for_rates:
+        chance *= np.minimum(1, _RATE_TAIL_FROM * settings.pt[0] / pt) ** 2
     chance /= chance.sum()
     chosen = rng.choice(len(pt), count, replace=source.flat_in_pt, p=chance)
     table = table[chosen]

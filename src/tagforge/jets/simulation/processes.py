@@ -34,7 +34,8 @@ class Process:
     """`label` is 0 for QCD and otherwise the number of prongs.
 
     `pythia` switches on the hard process. A signal without it comes from a Z' of mass `zprime`,
-    or, without that too, takes the kinematics of QCD dijets.
+    or, without that too, takes the kinematics of QCD dijets. A background `for_rates` keeps every jet of
+    an event, and draws its events evenly in the logarithm of pT.
     """
 
     description: str
@@ -44,6 +45,7 @@ class Process:
     pythia: tuple[str, ...] = ()
     flat_in_pt: bool = False
     pt_min: float | None = None
+    for_rates: bool = False
 
 
 def _decaying(pdg_id: int, mass: float, *products: Particle) -> Particle:
@@ -88,6 +90,9 @@ _HEAVY_QUARK_PAIRS = (
 
 PROCESSES = {
     "qcd": Process("pp → jj, evenly filled in pT", 0, pythia=("HardQCD:all = on",), flat_in_pt=True),
+    "qcd_rate": Process(
+        "pp → jj with all jets, for rates", 0, pythia=("HardQCD:all = on",), flat_in_pt=True, for_rates=True
+    ),
     "zq": Process("pp → Z(νν) q", 0, pythia=("WeakBosonAndParton:qg2gmZq = on", *_Z_PLUS_JET)),
     "zg": Process("pp → Z(νν) g", 0, pythia=("WeakBosonAndParton:qqbar2gmZg = on", *_Z_PLUS_JET)),
     "mi_uu": _model_independent("uu", UP, -UP),

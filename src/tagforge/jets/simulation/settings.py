@@ -42,8 +42,14 @@ def _first_paper(pt_min: float, mass: Range, resonance: float, zprime: float) ->
     )
 
 
+_XGENT = (*_LIGHT_AND_B, "mi_udb", *("qcd",) * 6)
+_LEVEL_1 = Settings(pileup=200.0, puppi=True, min_particle_pt=2.0)
+_NAMED = ("w", "a200_bb", "top", "n80_eqq", "h80_aa30_4b", "h200_ww")
 PRESETS = {
-    "xgent": Settings(processes=(*_LIGHT_AND_B, "mi_udb", *("qcd",) * 6)),
+    "xgent": Settings(processes=_XGENT),
+    "level1": replace(_LEVEL_1, processes=_XGENT),
+    "level1_rate": replace(_LEVEL_1, processes=("qcd_rate",), pt=(150.0, 3000.0)),
+    "level1_signals": replace(_LEVEL_1, processes=_NAMED, pt=(150.0, math.inf), zprime=1600.0),
     "std500": _first_paper(500, (65, 105), 80, 1100),
     "std1000": _first_paper(1000, (65, 105), 80, 2200),
     "std1500": _first_paper(1500, (350, 450), 400, 3300),
@@ -59,6 +65,10 @@ def catalogue() -> str:
     lines = ["Presets"]
     for name, preset in PRESETS.items():
         ranges = "pT {:g} to {:g}, mass {:g} to {:g} GeV".format(*preset.pt, *preset.mass)
+        ranges += (
+            f", pile-up {preset.pileup:g} with PUPPI, particles from {preset.min_particle_pt:g} GeV"
+            * preset.puppi
+        )
         lines.append(f"  {name:<16}{ranges}: {' '.join(dict.fromkeys(preset.processes))}")
     lines.append("Processes, with their labels")
     aliases = {name: f" (also {alias})" for alias, name in ALIASES.items()}
@@ -83,7 +93,7 @@ def choose_settings(samples: Sequence[str | Path], **options: Any) -> Settings:
         raise InputError(_unknown_sample(samples, names))
     for name in options.keys() & _without_effect(base, options):
         raise InputError(f"--{name.replace('_', '-')} has no effect on {samples[0]}. Leave it out.")
-    settings = replace(base, **options)
+    settings = replace(replace(base, puppi=False) if options.get("pileup") == 0 else base, **options)
     if settings.events is None and not settings.event_file:
         settings = replace(settings, events=10_000)
     _check(settings)

@@ -24,6 +24,7 @@ from tagforge.jets.simulation.event_file import LHE, Format
 from tagforge.jets.simulation.hard_process import Truth, hard_events
 from tagforge.jets.simulation.les_houches import END, header
 from tagforge.jets.simulation.pileup import Pileup, puppi
+from tagforge.jets.simulation.processes import PROCESSES
 from tagforge.jets.simulation.pythia import Record, event_weights, shower_file
 from tagforge.jets.simulation.settings import Settings
 from tagforge.jets.table import Jets
@@ -33,6 +34,7 @@ from tagforge.system.files import scratch_folder
 Choice = Callable[[NDArray[np.float64], NDArray[np.int64]], tuple[NDArray[np.int64], dict[str, Any]]]
 
 _MATCH_IN_RADII = 0.75
+_FOR_RATES = [name for name, process in PROCESSES.items() if process.for_rates]
 _PILEUP_BATCH_EVENTS = 20
 
 
@@ -62,7 +64,7 @@ def generated_shard(settings: Settings, index: int) -> pa.Table:
 
 
 class _Matching:
-    """Keeps the hardest jet near each product of the hard process."""
+    """Keeps the hardest jet near each product of the hard process, and for rates all others too."""
 
     def __init__(self, truth: Truth, settings: Settings, first_event: int) -> None:
         self._truth, self._first_event = truth, first_event
@@ -83,12 +85,14 @@ class _Matching:
         side = gap.argmin(axis=1)
         near = np.flatnonzero(gap.min(axis=1) < self._max_distance)
         keep = np.sort(near[np.unique(2 * row[near] + side[near], return_index=True)[1]])
+        has_parton = np.isin(np.arange(len(row)), keep) & (truth.label[row] == 0)
+        keep = np.union1d(keep, np.flatnonzero(np.isin(truth.process[row], _FOR_RATES)))
         row, side = row[keep], side[keep]
         return keep, {
             "event": self._first_event + row,
             "label": truth.label[row],
             "process": truth.process[row],
-            "flavour": np.where(truth.label[row] == 0, np.abs(truth.pdg_ids[row, side]), 0).astype(np.int8),
+            "flavour": np.where(has_parton[keep], np.abs(truth.pdg_ids[row, side]), 0).astype(np.int8),
             "b_quarks": truth.b_quarks[row, side],
             "parton_pt": truth.pt[row].astype(np.float32),
             "resonance_mass": truth.resonance_mass[row, side].astype(np.float32),
