@@ -196,6 +196,8 @@ def test_a_rise_in_rate_shows_because_the_threshold_is_frozen():
     assert passing(second, replace(scorer, thresholds={0.01: norm.isf(0.01)})) == pytest.approx(
         [0.14], rel=0.05
     )
+    built_on_it = replace(scorer, thresholds={0.01: norm.isf(0.01)}, built_on="a")
+    assert passing(second, built_on_it) == pytest.approx([0.01], rel=0.1)
     with pytest.raises(InputError, match="would hide"):
         passing(second, replace(scorer, jet_definition={"pileup": "0"}))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tagforge.cli.arguments import add_options, add_table_choice, chosen_table, given_options
 from tagforge.errors import InputError
-from tagforge.studies.catalogue import HERWIG, SAMPLES, STUDIES, how_to_make
+from tagforge.studies.catalogue import HERWIG, LEVEL_1_SAMPLES, SAMPLES, STUDIES, how_to_make
 from tagforge.studies.options import StudyOptions
 
 HELP = "Run physics studies of a tagger and its core, and write their plots and tables."
@@ -49,7 +49,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.list:
         print(*(f"{name:<15} {description}" for name, (_, description) in STUDIES.items()), "", sep="\n")
-        print(*(how_to_make(name, f"samples/{name}.parquet") for name in (*SAMPLES, HERWIG)), sep="\n")
+        print(
+            *(how_to_make(name, f"samples/{name}.parquet") for name in (*SAMPLES, *LEVEL_1_SAMPLES, HERWIG)),
+            sep="\n",
+        )
         return 0
     if not args.names:
         raise InputError(f"Name a study, or all. Choose from: {', '.join(STUDIES)}.")
@@ -59,8 +62,8 @@ def run(args: argparse.Namespace) -> int:
 
     names = [study_name(name) for name in args.names if name.lower() != "all"]
     if len(names) < len(args.names):
-        # The sample of `showers` needs Herwig, and its lack should hold up no other study.
-        names = sorted(STUDIES, key=lambda name: name == "showers")
+        # These two need samples of their own, whose lack should hold up no other study.
+        names = sorted(STUDIES, key=lambda name: name in ("seed", "showers"))
     options = {name: getattr(args, name) for name in ("samples", "taggers", "cores")}
     options |= {
         name: [chosen_table(args, path) for path in getattr(args, name) or ()] for name in ("train", "test")

@@ -68,6 +68,10 @@ class Analysis:
         self._scoring = Scoring(self._samples, self.notes.append)
         self._roles: dict[int, str] = {}
 
+    @property
+    def is_bundled(self) -> bool:
+        return self.sources.samples is None
+
     def begin_study(self) -> None:
         for record in (self.used, self.notes, self._roles):
             record.clear()

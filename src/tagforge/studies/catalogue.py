@@ -11,6 +11,10 @@ STUDIES = {
         "QCD efficiency in bins of mass and pT, and the change of the mass spectrum",
     ),
     "rate": ("trigger.rate", "QCD rate in kHz against the pT threshold, and signal turn-on curves"),
+    "seed": (
+        "trigger.seed",
+        "One page for the review of a Level-1 seed: rates, efficiencies, bumps and pile-up",
+    ),
     "roc": (
         "papers.first_paper",
         "ROC and significance improvement of std500, std1000 and std1500, against τ ratios",
@@ -61,10 +65,16 @@ SAMPLES = {
     "dedicated_w": "w h80_gg --seed 113 --events 8000",
     "dedicated_1500": "h400_ww h400_ww t400_ccc t400_ccc h400_gg --seed 114 --events 6000",
 }
+# The same collisions at each pile-up, the highest first.
+LEVEL_1_SAMPLES = {
+    f"{preset}_{pileup}": f"{preset} --pileup {pileup} --seed {seed} --events {events}"
+    for pileup in (200, 140, 0)
+    for preset, seed, events in (("level1_rate", 115, 60000), ("level1_signals", 116, 12000))
+}
 HERWIG = "herwig_1000"
 
 
 def how_to_make(name: str, path: object) -> str:
     if name == HERWIG:
         return f"# {path} needs Herwig: see 'Pythia against Herwig' in docs/studies.md"
-    return f"tagforge simulate {SAMPLES[name]} --detector cms -o {path}"
+    return f"tagforge simulate {LEVEL_1_SAMPLES.get(name) or f'{SAMPLES[name]} --detector cms'} -o {path}"

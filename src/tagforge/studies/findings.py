@@ -57,9 +57,13 @@ class Plot:
 
 @dataclass(frozen=True)
 class Findings:
-    """`missed` describes each target that is missed beyond the statistical errors."""
+    """`missed` describes each target that is missed beyond the statistical errors.
+
+    With a `title`, all is also written as one page, where a plot follows the table of its name.
+    """
 
     tables: Sequence[Table]
     plots: Sequence[Plot]
     notes: Sequence[str] = ()
     missed: Sequence[str] = ()
+    title: str = ""

@@ -13,6 +13,7 @@ from tagforge.errors import InputError
 from tagforge.flow.predict import load_model, predict
 from tagforge.frontends import Tagger
 from tagforge.ir.model import Model
+from tagforge.ir.storage import model_hash
 from tagforge.metrics import class_log_odds
 from tagforge.reports.float_file import load_float_tagger
 from tagforge.reports.report import load_report
@@ -29,7 +30,7 @@ class Scorer:
     """A float tagger or its core, which share their `name`. The outputs are named as by `predict`.
 
     `trigger_efficiency` is the QCD efficiency that a core's `trigger` was built for. `thresholds` has those
-    that the build found for some QCD efficiencies.
+    that the build found for some QCD efficiencies, on the table whose hash is `built_on`.
     """
 
     name: str
@@ -39,6 +40,8 @@ class Scorer:
     has_trigger: bool = False
     trigger_efficiency: float | None = None
     thresholds: Mapping[float, float] = field(default_factory=dict)
+    built_on: str | None = None
+    sha256: str = ""
 
     @property
     def label(self) -> str:
@@ -92,14 +95,17 @@ class Scoring:
             return predict(model, rows, threads=1, note=lambda _: None) or {}
 
         has_trigger = any(output.name == "trigger" for output in model.outputs)
-        return Scorer(name, outputs, True, model.jet_definition, has_trigger)
+        return Scorer(name, outputs, True, model.jet_definition, has_trigger, sha256=model_hash(model))
 
     def of_build(self, name: str, folder: Path) -> list[Scorer]:
         report = load_report(folder)
         core = self.of_core(name, load_model(folder))
         core = replace(core, trigger_efficiency=report.trigger.asked_efficiency if report.trigger else None)
         tagger = load_float_tagger(folder)
-        return [core] if tagger is None else [self.of_float(name, tagger), core]
+        scorers = [core] if tagger is None else [self.of_float(name, tagger), core]
+        thresholds = {float(share): cut for share, cut in (report.background_thresholds or {}).items()}
+        built_on = report.made_from["data"].sha256 if "data" in report.made_from else None
+        return [replace(scorer, thresholds=thresholds, built_on=built_on) for scorer in scorers]
 
     def _inputs(self, jets: Jets, tagger: Tagger | Model) -> NDArray[np.float64]:
         def inputs_of(sample: Sample) -> Dataset:

@@ -1,8 +1,8 @@
 """Draws a study's plots."""
 
+import io
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ _DOTS_PER_INCH = 110
 _METADATA = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
 
 
-def draw(plot: Plot, path: Path, others: Sequence[Plot]) -> None:
+def draw(plot: Plot, kind: str, others: Sequence[Plot]) -> bytes:
     """A curve has the colour that it has in the study's `others`, while there are colours enough."""
     columns = min(plot.columns, len(plot.panels))
     rows = math.ceil(len(plot.panels) / columns)
@@ -41,7 +41,8 @@ def draw(plot: Plot, path: Path, others: Sequence[Plot]) -> None:
             )
             axes = figure.add_axes(tuple(np.divide(box, np.tile(figure.get_size_inches(), 2))))
             _draw_panel(axes, panel, plot, shared if len(shared) <= len(SERIES) else _colours(panel.curves))
-        figure.savefig(path, dpi=_DOTS_PER_INCH, metadata=_METADATA[path.suffix[1:]])
+        figure.savefig(image := io.BytesIO(), format=kind, dpi=_DOTS_PER_INCH, metadata=_METADATA[kind])
+    return image.getvalue()
 
 
 def _colours(curves: Sequence[Curve]) -> dict[str, str]:

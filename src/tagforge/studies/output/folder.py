@@ -44,7 +44,11 @@ def write_study(folder: Path, findings: Findings, about: Document, plots: str) -
             from tagforge.studies.output.drawing import draw
 
             for plot in findings.plots:
-                draw(plot, stage / f"{plot.name}.{plots}", findings.plots)
+                (stage / f"{plot.name}.{plots}").write_bytes(draw(plot, plots, findings.plots))
+        if findings.title:
+            from tagforge.studies.output.page import page
+
+            (stage / f"{about['study']}.html").write_text(page(findings, document), "utf-8", "replace")
         document["files"] = file_hashes(stage)
         (stage / INDEX).write_text(json.dumps(document, indent=1, allow_nan=False) + "\n", encoding="utf-8")
         with folder_lock(folder):

@@ -10,7 +10,7 @@ def study_text(document: dict[str, Any]) -> str:
     lines = [f"{document['study']}: {document['description']}"]
     for table in document["tables"].values():
         if not table["detail"]:
-            lines += ["", table["title"], *_aligned(table["rows"])]
+            lines += ["", table["title"], *aligned(spelled_rows(table["rows"]))]
     lines += ["", *(f"Note    {note}" for note in document["notes"])]
     lines += [f"MISSED  {miss}" for miss in document["missed"]]
     lines.append(f"Wrote {document['folder']}: {', '.join(document['files'])}, study.json")
@@ -29,7 +29,8 @@ def with_error(value: Any, error: float | None = None) -> str:
     return f"{value:.{max(decimals, 0)}f} ± {error:.{max(decimals, 0)}f}"
 
 
-def _aligned(rows: list[dict[str, Any]]) -> list[str]:
+def spelled_rows(rows: list[dict[str, Any]]) -> list[list[str]]:
+    """The header, then each row with its errors."""
     names = [name for name in (rows[0] if rows else ()) if not name.endswith("_error")]
     cells = ([with_error(row[name], row.get(f"{name}_error")) for name in names] for row in rows)
-    return aligned([names, *cells])
+    return [names, *cells]
