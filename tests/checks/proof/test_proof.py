@@ -95,7 +95,11 @@ CORES = {
     "network": (network_core, (0, 4), Target(latency_cycles=20)),
     "tables": (table_core, (0, 4), Target("xcvc1902-vsva2197-2MP-e-S")),
     "lanes": (lane_core, (4, 2, 5), Target(ii=4)),
-    "constituents": (lambda: feature_extractor(ConstituentSettings(4, 2, 2)), (), Target(ii=2)),
+    "constituents": (
+        feature_extractor,
+        (ConstituentSettings(8, 2, words="puppi", precision="coarse"),),
+        None,
+    ),
 }
 
 

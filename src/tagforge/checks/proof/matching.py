@@ -129,7 +129,7 @@ class _Matcher:
     def _matched_inputs(self, signal: Signal) -> set[Signal]:
         """The certificate's signals that a gate of the module rests on."""
         seen, pending = set[Signal](), [signal]
-        while pending and len(seen) < 64:
+        while pending and len(seen) < _GATES_FOR_A_NET:
             if gate := self._logic.definition(pending.pop()):
                 pending += [source for source in gate[0] if source >= self._first_own and source not in seen]
                 seen.update(gate[0])

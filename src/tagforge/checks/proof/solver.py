@@ -25,7 +25,7 @@ def never(logic: Logic, literal: Literal, inputs: Collection[Signal], most_gates
         if len(leaves) <= _MOST_TO_ENUMERATE:
             if _enumerate(literal, gates, leaves):
                 return True
-        elif len(gates) < most_gates and _refute(literal, gates):
+        elif _refute(literal, gates):
             return True
     window = _FIRST_WINDOW
     while True:
