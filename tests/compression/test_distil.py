@@ -8,7 +8,7 @@ from compression_jobs import job_for, ratio_table
 from designs import report_of
 
 from tagforge.compression import distil
-from tagforge.compression.distil import search
+from tagforge.compression.distil import fitting, search
 from tagforge.compression.distil.addresses import Addresses
 from tagforge.compression.distil.fitting import expand
 from tagforge.compression.distil.rounding import rounded
@@ -19,7 +19,7 @@ from tagforge.flow.build import SAMPLE
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
-from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.floats import FloatNetwork, chain_view
 from tagforge.taggers.graph.chain import Chain, FloatLayer
 from tagforge.target import Target
 
@@ -94,7 +94,10 @@ def test_a_faithful_ladder_reaches_a_smooth_teacher_and_gives_up_on_a_rough_one(
     rng = np.random.default_rng(0)
     weights = rng.normal(size=(6, 300)) * np.array([4, 4, 2, 0, 6, 0])[:, None]
     hidden = FloatLayer(
-        weights, -job.teacher.first_layer_inputs(job.values[:300]).dot(weights).diagonal(), True, 0.2
+        weights,
+        -chain_view(job.teacher).first_layer_inputs(job.values[:300]).dot(weights).diagonal(),
+        True,
+        0.2,
     )
     rough = FloatNetwork.of(
         Chain(job.teacher.features, (hidden, FloatLayer(rng.normal(size=(300, 1)), np.zeros(1), False)), LOGS)
@@ -152,8 +155,9 @@ def a_student():
     return rows, distil._trained(job, thinning)[0]
 
 
-def test_slopes_match_finite_differences():
+def test_slopes_match_finite_differences(monkeypatch):
     rows, point = a_student()
+    monkeypatch.setattr(fitting, "_ROUGHNESS", 0)
     student = replace(point.student, weights=0.8 * point.student.weights)
     quadratic = expand(student, student.forward(), rows, student.weights != 0, student.is_read)
     for index, slope in zip(quadratic.indices, quadratic.slopes, strict=True):

@@ -1,13 +1,14 @@
 """Whatever the method, a core keeps what its teacher was made to do."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 from compression_jobs import job_for, ratio_table
+from shared_data import SHARED_DATA, needs_shared_data
 
-from tagforge.compression import candidates, choose_methods
+from tagforge.compression import candidates, choose_methods, distil
+from tagforge.compression.distil import descent, search
 from tagforge.compression.generated_rows import jittered, with_more_prongs
 from tagforge.errors import InputError
 from tagforge.frontends import load_tagger
@@ -15,15 +16,21 @@ from tagforge.tables import read_table
 from tagforge.taggers.floats import FloatForest, FloatNetwork
 from tagforge.taggers.graph.chain import Chain, FloatLayer
 
-DATA = Path(__file__).parents[3] / "shared/data"
-needs_data = pytest.mark.skipif(not DATA.exists(), reason="needs ../shared/data")
+
+@pytest.fixture(autouse=True)
+def short_search(monkeypatch):
+    monkeypatch.setattr(distil, "_SEARCHED_ROWS", 4096)
+    monkeypatch.setattr(descent, "_MOST_WEIGHTS_TO_SHAKE", 0)
+    monkeypatch.setattr(search, "_INPUTS_FOR_FULL_EFFORT", 100)
 
 
 def fault(name, **limits):
     """The job, and fresh rows."""
-    teacher = load_tagger(DATA / "faults" / name / "model.json")
-    table = read_table(DATA / "faults" / name / "table.parquet", teacher.features)
-    return job_for(teacher, table, **limits), read_table(DATA / "benchmark/test.parquet", teacher.features)
+    teacher = load_tagger(SHARED_DATA / "faults" / name / "model.json")
+    table = read_table(SHARED_DATA / "faults" / name / "table.parquet", teacher.features)
+    return job_for(teacher, table, **limits), read_table(
+        SHARED_DATA / "benchmark/test.parquet", teacher.features
+    )
 
 
 def largest(job, method):
@@ -32,7 +39,7 @@ def largest(job, method):
     return max(fitting, key=lambda model: job.cost_of(model).lut)
 
 
-@needs_data
+@needs_shared_data
 @pytest.mark.parametrize("method", ["prune", "distil"])
 def test_a_class_weight_keeps_its_thresholds(method):
     job, fresh = fault("imbalance", max_luts=200)
@@ -42,7 +49,7 @@ def test_a_class_weight_keeps_its_thresholds(method):
         assert np.mean(scores > np.quantile(wanted, 1 - rate)) == pytest.approx(rate, rel=0.3)
 
 
-@needs_data
+@needs_shared_data
 def test_a_faithful_ladder_keeps_a_decorrelation_where_the_table_has_no_signal():
     job, fresh = fault("decorrelation", faithful=True)
     mass, is_qcd = fresh.columns(["mass"])[:, 0], fresh.labels == 0
@@ -54,15 +61,28 @@ def test_a_faithful_ladder_keeps_a_decorrelation_where_the_table_has_no_signal()
         assert np.mean(scores[rows] > cut) == pytest.approx(np.mean(wanted[rows] > cut), rel=0.1)
 
 
-@pytest.mark.parametrize("method", ["distil"])
-def test_a_regressor_keeps_its_offset_and_its_unit(method):
+@needs_shared_data
+def test_a_small_core_keeps_a_decorrelation_too():
+    job, fresh = fault("decorrelation", max_luts=250)
+    mass, is_qcd = fresh.columns(["mass"])[:, 0], fresh.labels == 0
+    cut = np.quantile(job.teacher.margins(fresh.values[is_qcd]), 0.95)
+    passes = largest(job, "distil").predict(fresh.values)[:, 0] > cut
+    for low, high, kind, rate in (
+        (65, 105, is_qcd, 0.059),
+        (150, 250, is_qcd, 0.046),
+        (250, 500, ~is_qcd, 0.2),
+    ):
+        assert passes[kind & (low <= mass) & (mass < high)].mean() == pytest.approx(rate, rel=0.35)
+
+
+def test_a_regressor_keeps_its_offset_and_its_unit():
     table = ratio_table(3000)
     layer = FloatLayer(np.array([[40.0], [-40], [25], [0], [0], [0]]), np.array([5000.0]), False)
     teacher = FloatNetwork.of(
         Chain(table.features, (layer,), {"wide": 1e-4, "narrow": 1e-4}), is_classifier=False
     )
     wanted = teacher.margins(table.values)
-    errors = largest(job_for(teacher, table, max_luts=150), method).predict(table.values) - wanted
+    errors = largest(job_for(teacher, table, max_luts=150), "distil").predict(table.values) - wanted
     assert np.sqrt(np.mean(errors**2)) < 0.15 * wanted.std()
 
 

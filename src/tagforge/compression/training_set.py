@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
-from scipy.special import expit
 
 from tagforge.compression.generated_rows import jittered, recombined, with_more_prongs
 from tagforge.compression.job import CompressionJob
@@ -22,6 +21,8 @@ SQUARED_CURVATURE = 0.2
 _EVEN_SHARE = 0.1
 _MORE_PRONGS_SHARE = 0.04
 _RARE, _COMMON = 0.2, 0.6
+# The cross-entropy hardly sees the tail, where triggers cut, so it is taken again about a higher margin.
+_CUTS, _TAIL_SHARE = np.array([[0], [3.5]], np.float32), 0.35
 _MOST_LIFT = 1e4
 _MATCHED_RATES, _MATCHING_WEIGHTS = np.array([0.5, 0.1, 0.01, 0.001]), np.array([1.0, 1, 2, 1])
 _GAINS = (0.8, 1.6)
@@ -45,12 +46,13 @@ class TrainingSet:
     is_squared: bool
     centre: NDArray[np.float64]
     exponent: int
+    weighs_tail: bool = True
 
     @staticmethod
     def of(job: CompressionJob, fewest: int, most: int, rng: np.random.Generator) -> "TrainingSet":
         """At most `most` rows of the table, with generated ones to make up `fewest`."""
         chosen = rng.permutation(len(job.values))[:most]
-        values, weights = job.values[chosen], job.weights[chosen] / job.weights.mean()
+        values, weights = job.values[chosen], np.abs(job.weights[chosen]) / np.abs(job.weights).mean()
         margins, is_squared = job.teacher.margins(values), job.faithful or job.is_regression
         centre, exponent = np.zeros(margins.shape[1]), 0
         if is_squared:
@@ -71,7 +73,7 @@ class TrainingSet:
         if job.faithful:
             parts.append(recombined(values, parents[: count // 4], rng))
         if len(centre) == 1 and not is_squared:
-            signal = weights * expit(margins[:, 0] - centre[0]) + 1e-30
+            signal = weights * _sigmoid(margins[:, 0] - centre[0]) + 1e-30
             invented = round(_MORE_PRONGS_SHARE * (len(values) + count))
             parts.append(with_more_prongs(job.teacher.features, values, signal, invented, rng))
         generated = np.concatenate([values[:0], *parts])
@@ -112,7 +114,23 @@ class TrainingSet:
     def row_losses(self, margins: NDArray) -> NDArray:
         if self.is_squared:
             return self.weights * (SQUARED_CURVATURE / 2) * np.square(margins - self.margins).sum(axis=0)
-        return self.weights * (log_partition(margins.T)[:, 0] - (self.targets * margins).sum(axis=0))
+        if len(margins) > 1:
+            return self.weights * (log_partition(margins.T)[:, 0] - (self.targets * margins).sum(axis=0))
+        cut = self._about_cuts(margins)
+        return self.weights * (
+            self._cut_shares @ (np.maximum(cut, 0) + np.log1p(np.exp(-np.abs(cut))) - self._passing * cut)
+        )
+
+    @cached_property
+    def _cut_shares(self) -> Floats:
+        return np.array([1, _TAIL_SHARE][: 1 + self.weighs_tail], np.float32)
+
+    def _about_cuts(self, margins: NDArray) -> NDArray:
+        return margins - _CUTS[: 1 + self.weighs_tail]
+
+    @cached_property
+    def _passing(self) -> Floats:
+        return _sigmoid(self._about_cuts(self.margins))
 
     def loss(self, margins: NDArray) -> float:
         return float(self.row_losses(margins).sum(dtype=np.float64))
@@ -122,6 +140,13 @@ class TrainingSet:
         if self.is_squared:
             curvature = np.tile(SQUARED_CURVATURE * self.weights, (len(margins), 1))
             return curvature * (margins - self.margins), curvature
+        if len(margins) == 1:
+            shares = _sigmoid(self._about_cuts(margins))
+            slopes, curvature = (
+                self._cut_shares @ (shares - self._passing),
+                self._cut_shares @ (shares * (1 - shares)),
+            )
+            return self.weights * slopes[None], self.weights * curvature[None]
         shares = probabilities(margins.T).T
         return self.weights * (shares - self.targets), self.weights * shares * (1 - shares)
 
@@ -135,7 +160,8 @@ class TrainingSet:
         if self.is_squared:
             roots = SQUARED_CURVATURE**0.5 * signs
         elif len(margins) == 1:
-            roots = np.sqrt(expit(margins) * expit(-margins))
+            shares = _sigmoid(self._about_cuts(margins))
+            roots = np.sqrt(self._cut_shares @ (shares * (1 - shares)))[None]
         else:
             shares = probabilities(margins.T).T
             roots = np.sqrt(shares) * signs
@@ -166,7 +192,7 @@ class TrainingSet:
     def _thresholds(self, margins: NDArray) -> NDArray[np.float64]:
         """Each row counts as background as far as the teacher takes it for that."""
         order = np.argsort(-margins)
-        background = (self.weights * self.is_real * expit(-self.margins[0]))[order].astype(np.float64)
+        background = (self.weights * self.is_real * _sigmoid(-self.margins[0]))[order].astype(np.float64)
         return np.interp(_MATCHED_RATES * background.sum(), np.cumsum(background), margins[order])
 
     def shortfall(self, margins: NDArray, max_auc_loss: float) -> float:
@@ -203,15 +229,20 @@ class TrainingSet:
         return builder.finish(job.name, scores(wires, frac - self.exponent), job.teacher.jet_definition)
 
 
+def _sigmoid(margins: NDArray) -> NDArray:
+    """Several times quicker than SciPy's."""
+    return 0.5 + 0.5 * np.tanh(0.5 * margins)
+
+
 def _balanced(margins: NDArray, weights: NDArray) -> tuple[float, NDArray]:
     """The margin at which signal and background weigh alike, and the rows' weights for that."""
-    share = float(np.average(expit(margins), weights=weights + 1e-30))
+    share = float(np.average(_sigmoid(margins), weights=weights + 1e-30))
     if share > _COMMON:
         # Such margins come from a class weight, not from a table of signal alone.
         low, high = margins.min() - 1, margins.max() + 1
-        return brentq(lambda shift: (expit(margins - shift) - 0.5) @ (weights + 1e-30), low, high), weights
+        return brentq(lambda shift: (_sigmoid(margins - shift) - 0.5) @ (weights + 1e-30), low, high), weights
     if share > _RARE:
         return 0.0, weights
     lift = min((1 - share) / max(share, 1e-30), _MOST_LIFT)
-    weights = weights * (expit(-margins) + lift * expit(margins))
+    weights = weights * (_sigmoid(-margins) + lift * _sigmoid(margins))
     return -np.log(lift), weights / weights.mean()

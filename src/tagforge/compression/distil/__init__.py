@@ -1,6 +1,7 @@
 """Distillation into the smallest cores: trained tables on the ports' own bits, and sums of their entries."""
 
 import json
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -17,19 +18,29 @@ from tagforge.system.cache import remember
 
 # Tables are filled from all rows. The smooth student needs fewer.
 _ROWS, _SEARCHED_ROWS = 40_000, 12_288
-_MOST_INPUTS = 40
+_MOST_INPUTS, _MOST_SCORE_WEIGHTS = (12, 40), 480
+# A smaller core cannot follow the tail, and would only lose AUC by trying.
+_LUTS_FOR_THE_TAIL = 400
 _PROBED_ROWS = 1024
 
 
 def models(job: CompressionJob) -> list[Model]:
+    if job.faithful and len(job.ports) > _most_inputs(job):
+        return []
     # A trial step that overflows is rejected by its loss. One thread gives the same sums everywhere.
     with threadpool_limits(1), np.errstate(over="ignore", invalid="ignore"):
         rows = TrainingSet.of(job, _ROWS, _ROWS, np.random.default_rng(job.seed))
+        rows = replace(rows, weighs_tail=(job.max_luts or math.inf) >= _LUTS_FOR_THE_TAIL)
         if not (inputs := _useful_inputs(job, rows)):
             return []
         thinning = Thinning(inputs, rows.rows(slice(_SEARCHED_ROWS)), 1.0)
         points = _trained(job, thinning)
         return Search(job, rows, thinning, points).run() if points else []
+
+
+def _most_inputs(job: CompressionJob) -> int:
+    """A step of the fit takes time as the cube of its weights."""
+    return int(np.clip(_MOST_SCORE_WEIGHTS // job.teacher.n_scores, *_MOST_INPUTS))
 
 
 def _useful_inputs(job: CompressionJob, rows: TrainingSet) -> list[Input]:
@@ -39,7 +50,9 @@ def _useful_inputs(job: CompressionJob, rows: TrainingSet) -> list[Input]:
         moved = values.copy()
         moved[:, port] = np.roll(moved[:, port], 1)
         influence.append(np.mean((job.teacher.margins(moved) - margins) ** 2))
-    useful = [port for port in np.argsort(influence)[::-1].tolist() if influence[port] > 0][:_MOST_INPUTS]
+    useful = [port for port in np.argsort(influence)[::-1].tolist() if influence[port] > 0][
+        : _most_inputs(job)
+    ]
     return [
         Input(port, job.ports[port].type.range, rows.words[:, port].copy(), _SEARCHED_ROWS, rows.is_squared)
         for port in sorted(useful)
@@ -52,7 +65,8 @@ def _trained(job: CompressionJob, thinning: Thinning) -> list[Point]:
 
     def stored() -> str:
         found = []
-        for point in descend(thinning, job.faithful, np.random.default_rng([job.seed, 1])):
+        plain = replace(thinning, rows=replace(thinning.rows, weighs_tail=False))
+        for point in descend(plain, job.faithful, np.random.default_rng([job.seed, 1])):
             student = point.student
             numbers = [
                 own.addresses.options.index(at) for own, at in zip(inputs, student.addresses, strict=True)

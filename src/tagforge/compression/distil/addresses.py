@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 
 import numpy as np
@@ -36,19 +36,19 @@ class Address:
     start: int
     finer: int = 0
 
-    @property
+    @cached_property
     def width(self) -> int:
         return self.bits + (self.finer > 0)
 
-    @property
+    @cached_property
     def _blocks(self) -> Range:
         return Range(self.start, self.start + (1 << self.bits - self.raw) - 1)
 
-    @property
+    @cached_property
     def _reached(self) -> Range:
         return Range(*(end >> self.drop + self.raw for end in self.word))
 
-    @property
+    @cached_property
     def luts(self) -> float:
         """Of the logic between the word and the table."""
         clamped, read = self.bits - self.raw, self._reached.bits
@@ -60,7 +60,7 @@ class Address:
             luts = math.ceil(clamped / 2) if read <= 5 else min(clamped + 2 * math.ceil((read - 6) / 5), 9)
         return luts + (1 + math.ceil(self.bits / 2) if self.finer else 0)
 
-    @property
+    @cached_property
     def levels(self) -> float:
         """Roughly, of the LUTs and wide multiplexers that it adds before a table's last LUT."""
         is_simple = self._reached.bits <= (
@@ -69,7 +69,7 @@ class Address:
         clamp = 0 if self._blocks.covers(self._reached) else 2 - is_simple
         return clamp + 1.5 * (self.finer > 0) + 0.4 * max(self.width - 6, 0)
 
-    @property
+    @cached_property
     def slowness(self) -> float:
         """What it pays, in LUTs, for each unit of haste."""
         return 3 * max(self.levels - 1, 0)

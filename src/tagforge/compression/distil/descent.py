@@ -13,8 +13,10 @@ from tagforge.compression.prices import Array
 from tagforge.compression.training_set import TrainingSet
 from tagforge.training.scaling import input_scaling
 
-_UNITS, _MOST_UNITS_FOR_CLASSES = 11, 4
-_FIRST_PRICE, _FIRST_SQUARED_PRICE, _PRICE_STEP, _LAST_PRICE = 2e-6, 2e-8, 1.7, 0.05
+_UNITS = 11
+_FIRST_PRICE, _PRICE_STEP, _LAST_PRICE = 2.5e-6, 1.7, 0.05
+_SQUARED_PRICE_SHARE = 0.01
+_MOST_WEIGHTS_TO_SHAKE = 70
 _FEWEST_LUTS = 12
 # In shares of a faithful regressor's error.
 _HOPELESS = 4.0
@@ -71,7 +73,7 @@ def _dense_student(inputs: list[Input], rows: TrainingSet, units: int, rng: np.r
         for direction in _bent_directions(student, rows, rng)[:count]:
             student = _with_unit(student, direction, rng)
         student = recentred(fit(student, rows, 8, 0.03, curves=np.arange(len(student.knots)) >= len(inputs)))
-    return recentred(fit(student, rows, 10, 0.01))
+    return recentred(fit(student, rows, 10 if len(rows.margins) == 1 else 4, 0.01))
 
 
 def _with_unit(student: Student, direction: Array, rng: np.random.Generator) -> Student:
@@ -118,19 +120,33 @@ def shaken(student: Student, thinning: Thinning, may_bend: bool, rng: np.random.
     return thinning.thin(thinning.thin(student))
 
 
+def trimmed(student: Student, thinning: Thinning, count: int) -> Iterator[Student]:
+    """The student without each of its weakest sources, whether that pays at this price or not."""
+    for _, source, smaller in thinning.removals(student)[:count]:
+        smaller = fit(smaller.without_dead_units(), thinning.rows, 2)
+        yield thinning.choose_weights(
+            thinning.choose_addresses(smaller), source if source < student.n_inputs else None
+        )
+
+
 def descend(thinning: Thinning, is_faithful: bool, rng: np.random.Generator) -> Iterator[Point]:
     """Ever smaller students, with units and without. None, if not even a dense one could be faithful."""
     rows = thinning.rows
-    units = _UNITS + min(len(rows.margins) - 1, _MOST_UNITS_FOR_CLASSES)
-    for count in (min(units, 2 * len(thinning.inputs) - 2), 0):
+    for count in (min(_UNITS, 2 * len(thinning.inputs) - 2), 0):
         student = _dense_student(thinning.inputs, rows, count, rng)
-        price = _FIRST_SQUARED_PRICE if rows.is_squared else _FIRST_PRICE if count else 4 * _FIRST_PRICE
+        # With more classes, or without units, the first prices would keep nearly every weight.
+        price = _FIRST_PRICE * len(rows.margins) * (1 if count else 4)
+        price *= _SQUARED_PRICE_SHARE if rows.is_squared else 1
         while price < _LAST_PRICE:
             if is_faithful and rows.shortfall(student.forward().margins, 0) > _HOPELESS:
                 break
             thinning = replace(thinning, price=price)
             student = thinning.thin(student)
-            if student.n_units and not rows.is_squared:
+            if (
+                student.n_units
+                and np.count_nonzero(student.weights) <= _MOST_WEIGHTS_TO_SHAKE
+                and not rows.is_squared
+            ):
                 student = min(student, shaken(student, thinning, True, rng), key=thinning.objective)
             yield (point := Point.of(student, thinning))
             if point.luts < _FEWEST_LUTS:

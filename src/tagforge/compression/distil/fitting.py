@@ -17,7 +17,7 @@ from tagforge.training.examples import Floats
 
 Mask = NDArray[np.bool_]
 
-_CURVATURE_ROWS = 3072
+_CURVATURE_ROWS = 2048
 _ROUGHNESS = 1e-4
 _TAIL = 0.002
 _LEAST_GAIN = 2e-4

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from tagforge.compression.distil.circuit import Circuit
-from tagforge.compression.distil.descent import Point, shaken
+from tagforge.compression.distil.descent import Point, shaken, trimmed
 from tagforge.compression.distil.fitting import fit
 from tagforge.compression.distil.rounding import Rounded, rounded
 from tagforge.compression.distil.thinning import Thinning
@@ -19,13 +19,13 @@ from tagforge.system.progress import progress
 
 # Effort is counted in steps, so that a seed gives the same core on any machine. A step's time grows with
 # the core's LUTs, so these are divided by them.
-_SHAKING, _FINISHING, _POLISHING = 9000, 1800, 2400
+_SHAKING, _FINISHING, _POLISHING = 14_000, 1800, 1200
 _INPUTS_FOR_FULL_EFFORT = 16
-_NEW_AMONG, _SPARE_STEPS = 8, 8
-_HASTES = (0.0, 2.0, 6.0)
-# The caller judges on labelled rows, so it is offered cores on both sides of the loss that is allowed.
+_NEW_AMONG, _SPARE_STEPS, _TRIMMED_SOURCES = 8, 8, 3
+_HASTES, _MORE_HASTE = (0.0, 0.0, 1.0, 3.0), (3, 20)
+# The caller judges on labelled rows, where a student loses less if its teacher is overtrained.
 _AIMED_SHORTFALL = 0.8
-_OFFERED_SIZES = (0.6, 0.8, 1.25, 1.6, 2.2)
+_OFFERED_SIZES = (0.15, 0.25, 0.45, 0.75, 1.3, 1.8)
 _NEAR_SHORTFALLS, _MOST_NEAR = (0.15, 4.0), 7
 # In nats. Rounding at a high price can throw a student so far off that its sums overflow.
 _RUINOUS_LOSS = 1.0
@@ -47,6 +47,28 @@ class Core:
         return self.luts <= other.luts and self.cycles <= other.cycles and self.loss < other.loss
 
 
+@dataclass
+class _Depths:
+    """The `limit` is bisected between the deepest core that was in time and the shallowest that was late."""
+
+    quick: float = 0.0
+    limit: float = math.inf
+    slow: float = math.inf
+
+    @property
+    def binds(self) -> bool:
+        return self.limit < math.inf
+
+    def record(self, depth: float, share_of_cycles: float) -> None:
+        if share_of_cycles <= 1:
+            self.quick = max(self.quick, depth)
+        else:
+            self.slow = min(self.slow, depth)
+            self.limit = min(self.limit, depth * min(1.25 / share_of_cycles, 0.92))
+        if self.quick:
+            self.limit = max((self.quick + self.slow) / 2, self.quick)
+
+
 class Search:
     def __init__(
         self, job: CompressionJob, rows: TrainingSet, thinning: Thinning, points: list[Point]
@@ -54,9 +76,11 @@ class Search:
         self._job, self._rows, self._thinning, self._points = job, rows, thinning, points
         self._rng = np.random.default_rng([job.seed, 2])
         self._cores: list[Core] = []
+        self._trimmed: set[Point] = set()
         self._effort = min(len(thinning.inputs) / _INPUTS_FOR_FULL_EFFORT, 1) ** 2 / len(rows.margins) ** 0.5
         # What the compiled cores have shown: their LUTs per estimated one, and how deep they may be.
-        self._luts_per_estimate, self._most_depth = 1.0, math.inf
+        self._luts_per_estimate = 1.0
+        self._depths = _Depths()
 
     def run(self) -> list[Model]:
         if self._job.max_luts:
@@ -92,7 +116,7 @@ class Search:
         enough = [point for point in self._points if self._shortfall(point) <= _AIMED_SHORTFALL]
         aimed = min(enough, key=lambda point: point.luts, default=min(self._points, key=lambda p: p.loss))
         largest = max(point.luts for point in self._points)
-        self._approach(aimed.luts, 0.4)
+        self._approach(aimed.luts, 0.3)
         for luts in (share * aimed.luts for share in _OFFERED_SIZES):
             if luts < 1.3 * largest:
                 self._finish(self._resized(self._ranked(luts)[0], luts))
@@ -100,34 +124,31 @@ class Search:
     def _approach(self, luts: float, effort: float) -> None:
         """Takes turns at shaking the most promising students and compiling the best that is new."""
         effort *= self._effort
-        turns = int(np.clip(effort * _FINISHING / (luts + 20), 3, 8))
+        turns = int(np.clip(effort * _FINISHING / (luts + 20), 2, 10))
         shakes = round(effort * _SHAKING / (luts + 130) / turns)
         tried: list[Point] = []
-        for turn in progress("Distilling", range(3 * turns)):
-            # Cores that were too slow have only shown how deep a student may be.
-            if (
-                sum(core.cycles <= self._job.max_cycles for core in self._cores) >= min(turns, 3)
-                and turn >= turns
-            ):
+        for _ in progress("Distilling", range(2 * turns + 4)):
+            # Cores that are late have only shown how deep a student may be.
+            in_time = sum(core.cycles <= self._job.max_cycles for core in self._cores)
+            if in_time >= turns + 2 * self._depths.binds:
                 break
-            for _ in range(shakes if turn < 2 * turns else 0):
+            for _ in range(shakes):
                 self._shake(luts)
-            ranked = self._ranked(luts)
-            tried.append(
-                next(
-                    (point for point in ranked[:_NEW_AMONG] if not any(map(point.resembles, tried))),
-                    ranked[0],
-                )
-            )
+            ranked = self._ranked(luts)[:_NEW_AMONG]
+            new = [point for point in ranked if not any(map(point.resembles, tried))]
+            tried.append((new or ranked)[0])
             point = self._resized(tried[-1], luts)
             if core := self._finish(point):
-                self._luts_per_estimate = (self._luts_per_estimate * max(core.luts, 1) / point.luts) ** 0.5
-                if core.cycles > self._job.max_cycles:
-                    share = min(0.97, (self._job.max_cycles - 0.6) / (core.cycles - 1))
-                    self._most_depth = min(self._most_depth, share * point.depth)
+                self._learn_from(core, point)
 
-    def _fits(self, core: Core) -> bool:
-        return core.luts <= (self._job.max_luts or math.inf) and core.cycles <= self._job.max_cycles
+    def _learn_from(self, core: Core, point: Point) -> None:
+        ratio = np.clip(core.luts / point.luts, 0.7, 1.5)
+        self._luts_per_estimate = float(self._luts_per_estimate * ratio) ** 0.5
+        self._depths.record(point.depth, core.cycles / self._job.max_cycles)
+        for factor in _MORE_HASTE if core.cycles > self._job.max_cycles else ():
+            thinning = replace(self._thinning, price=point.price, haste=factor * (point.haste or 1))
+            student = thinning.choose_weights(thinning.choose_addresses(point.student))
+            self._points.append(Point.of(student, thinning))
 
     def _price_at(self, luts: float) -> float:
         """The price at which students of about this size arise."""
@@ -142,28 +163,36 @@ class Search:
         def reachable(point: Point) -> tuple[float, float]:
             excess = point.luts * self._luts_per_estimate / luts - 1
             change = excess + 2.5 * excess**2 if excess > -0.2 else -0.1
-            return max(point.depth - self._most_depth, 0), point.loss + price * luts * change
+            return max(point.depth - self._depths.limit, 0), point.loss + price * luts * change
 
         return sorted(self._points, key=reachable)
 
     def _shake(self, luts: float) -> None:
         ranked, rng = self._ranked(luts), self._rng
         point, haste = ranked[min(rng.geometric(0.6), len(ranked)) - 1], 0.0
-        if self._most_depth < math.inf:
+        if self._depths.binds:
             haste = rng.choice(_HASTES)
         excess = point.luts * self._luts_per_estimate / luts
         price = self._price_at(luts) * np.clip(excess**2, 0.4, 2.5) * rng.lognormal(0, 0.3)
         thinning = replace(self._thinning, price=price, haste=haste)
-        student = shaken(point.student, thinning, point.student.n_units > 0 or rng.random() < 0.3, rng)
-        self._points.append(Point.of(student, thinning))
+        if (
+            (excess > 0.95 or point.depth > 0.9 * self._depths.limit)
+            and point not in self._trimmed
+            and rng.random() < 0.5
+        ):
+            self._trimmed.add(point)
+            students = list(trimmed(point.student, thinning, _TRIMMED_SOURCES))
+        else:
+            students = [shaken(point.student, thinning, point.student.n_units > 0 or rng.random() < 0.6, rng)]
+        self._points += [self._resized(Point.of(student, thinning), luts, 1) for student in students]
 
-    def _resized(self, point: Point, luts: float) -> Point:
+    def _resized(self, point: Point, luts: float, steps: int = 3) -> Point:
         """With the same sums, and the addresses and entries of the price that gives this size."""
         usual = self._price_at(luts)
-        for _ in range(4):
+        for _ in range(steps):
             excess = point.luts * self._luts_per_estimate / luts
             # A slow core must not grow, and a lean one gains nothing from ever finer tables.
-            least = point.price if point.depth > 0.95 * self._most_depth else min(usual / 3, point.price)
+            least = point.price if point.depth > 0.95 * self._depths.limit else min(usual / 3, point.price)
             price = max(point.price * np.clip(excess**3, 0.5, 2 * max(usual / point.price, 1)), least)
             thinning = replace(self._thinning, price=price, haste=point.haste)
             student = (thinning.thin if excess > 1.2 else thinning.choose_addresses)(point.student)

@@ -18,9 +18,10 @@ from tagforge.training.examples import Floats
 _DAMPING = 3e-3
 _MOST_FLIPS = 2
 _SLACK_LUTS = 2
+_HOPELESS_SHARE = 2.5
 # A table absorbs the weight of one reader. The others' weights take about this many signed digits.
 _DIGITS = 1.2
-_LUTS_PER_UNIT = 4.0
+_LUTS_PER_UNIT = 2.5
 _DORMANT_BITS = 4
 # So many terms of a unit take one level of adders, and of a score two.
 _QUICK_TERMS = (3, 7)
@@ -181,16 +182,17 @@ class Thinning:
             options.append((float(share), source, student.with_parameters(parameters)))
         return sorted(options, key=lambda option: option[0])
 
-    def drop_source(self, student: Student, tries: int = 2) -> Student | None:
+    def drop_source(self, student: Student) -> Student | None:
         """The student without one of its least useful units or inputs, if any can go at this price."""
         current = self.objective(student)
-        for share, source, trial in self.removals(student)[:tries]:
-            if share > 3:
+        for rank, (share, source, trial) in enumerate(self.removals(student)[:2]):
+            if share > _HOPELESS_SHARE:
                 break
             trial = fit(trial.without_dead_units(), self.rows, 2)
-            if self.objective(trial) >= current:
+            if (objective := self.objective(trial)) >= current and not rank:
                 trial = self.choose_weights(trial, source if source < student.n_inputs else None)
-            if self.objective(trial) < current:
+                objective = self.objective(trial)
+            if objective < current:
                 return recentred(trial)
         return None
 
