@@ -1,6 +1,7 @@
 """Keeps the features that are worth their LUTs, where circuits are shared between features."""
 
 from collections.abc import Collection, Mapping
+from functools import cache, partial
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -12,6 +13,9 @@ from tagforge.dataset import Dataset
 
 _MOST_ROWS = 60_000
 _RIDGE = 1e-4
+# What a tagger spends on reading one more feature.
+_READING_LUTS = 25
+_FINALISTS = 3
 
 
 def select_features(
@@ -23,7 +27,8 @@ def select_features(
 ) -> tuple[str, ...]:
     """Of the features in `parts`, which names the parts of the circuit that each needs.
 
-    Each step gives up the part that tells least about the labels for its LUTs, with its features.
+    Parts are given up in the order of what they tell about the labels for their LUTs. Giving up a large one
+    frees room, which the features that tell most for their LUTs then fill again.
     """
 
     def luts(features: Collection[str]) -> int:
@@ -33,18 +38,37 @@ def select_features(
     if luts(chosen) <= most_luts:
         return chosen
     fit = _QuadraticFit(rows, chosen)
+
+    def worth(fewer: tuple[str, ...], more: tuple[str, ...]) -> float:
+        return (fit.explained(more) - fit.explained(fewer)) / (luts(more) - luts(fewer) + _READING_LUTS)
+
+    def without(part: str) -> tuple[str, ...]:
+        return tuple(name for name in chosen if part not in parts[name])
+
+    def refilled(features: tuple[str, ...]) -> tuple[str, ...]:
+        while fitting := [
+            (*features, name)
+            for name in parts
+            if name not in features and luts((*features, name)) <= most_luts
+        ]:
+            best = max(fitting, key=partial(worth, features))
+            if worth(features, best) <= 0:
+                break
+            features = best
+        return features
+
+    # Giving up a shared part at once may beat whittling its features down to the limit.
+    endings = []
     while luts(chosen) > most_luts:
-        used = sorted(frozenset().union(*(parts[name] for name in chosen)))
-        rests = dict.fromkeys(tuple(name for name in chosen if part not in parts[name]) for part in used)
+        rests = dict.fromkeys(map(without, sorted(frozenset().union(*(parts[name] for name in chosen)))))
         cheaper = [rest for rest in rests if rest and set(kept) <= set(rest) and luts(rest) < luts(chosen)]
         if not cheaper:
             break
-        explained, size = fit.explained(chosen), luts(chosen)
-        # LUTs saved beyond the limit are worth nothing.
-        chosen = min(
-            cheaper, key=lambda rest: (explained - fit.explained(rest)) / (size - max(luts(rest), most_luts))
-        )
-    return chosen
+        endings += [rest for rest in cheaper if luts(rest) <= most_luts]
+        chosen = min(cheaper, key=lambda rest: worth(rest, chosen))
+    finalists = sorted(endings or [chosen], key=fit.explained)[-_FINALISTS:]
+    best = max(map(refilled, finalists), key=fit.explained)
+    return tuple(name for name in parts if name in best)
 
 
 class _QuadraticFit:
@@ -63,10 +87,13 @@ class _QuadraticFit:
         self._gram = design @ design.T + _RIDGE * np.eye(len(design))
         self._moments = design @ (root * (2.0 * is_signal - 1))
         self._chance_per_term = float(np.sum(root**4))
+        self._explained = cache(self._solve)
 
     def explained(self, features: Collection[str]) -> float:
         """The share of the labels' variance, less what as many terms explain by chance."""
-        known = {None, *features}
+        return self._explained(frozenset({None, *features}))
+
+    def _solve(self, known: frozenset[str | None]) -> float:
         terms = [k for k, pair in enumerate(self._terms) if known.issuperset(pair)]
         solution = cho_solve(cho_factor(self._gram[np.ix_(terms, terms)]), self._moments[terms])
         return float(self._moments[terms] @ solution) - len(terms) * self._chance_per_term

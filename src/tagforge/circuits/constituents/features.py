@@ -71,6 +71,9 @@ class _Circuit:
             for counts, point in zip(self.counts, points, strict=True)
         ]
 
+    def highest(self, codes: list[Wire]) -> Wire:
+        return self.on.largest([(code,) for code in codes])[0]
+
     def soft_pt(self, total: Wire) -> Wire:
         missed = self.builder.subtract(self.jet_pt, total)
         return self.builder.requantize(missed, 0, False, PT_TYPE.bits - 2)
@@ -95,7 +98,7 @@ class _Circuit:
         on, radii = self.on, self.radii
         yield self.feature("girth", lambda: on.angularity(_TAUS[0], self.pt_codes[:hard], radii))
         yield self.feature("width", lambda: on.angularity(_WIDTH, self.pt_codes, radii))
-        yield self.feature("reach", lambda: on.largest([(radius,) for radius in radii])[0])
+        yield self.feature("reach", lambda: self.highest(radii))
 
     def from_axis(self, axis: Point, leading: int, largest: Callable) -> Iterator[Output]:
         """Each further axis is the leading slot with the most pT × distance from all before it."""
@@ -115,13 +118,13 @@ class _Circuit:
                 entries = [(on.product(pt, nearest[k]), *points[k]) for k, pt in enumerate(hard)]
             kind = min(number, len(_TAUS)) - 1
             yield self.feature(f"tau{number}", partial(on.angularity, _TAUS[kind], hard, nearest))
-            with builder.part(f"axis {number + 1}" if number < self.axes else f"split{number}"):
-                split, eta, phi = (largest if number < self.axes else on.largest)(entries)
-                axis = eta, phi
-            yield Output(f"split{number}", split, 0)
+            products = [product for product, _, _ in entries]
+            yield self.feature(f"split{number}", partial(self.highest, products))
+            with builder.part(f"axis {number + 1}"):
+                axis = largest(entries)[1:]
             yield self.feature(f"spread{number}", partial(on.total, nearest))
             yield self.feature(f"root{number}", partial(on.angularity, _ROOTS[kind], self.pt_codes, nearest))
-            yield from self.counted(number, nearest, [product for product, _, _ in entries])
+            yield from self.counted(number, nearest, products)
 
     def counted(self, axis: int, lengths: list[Wire], products: list[Wire]) -> Iterator[Output]:
         """Counts of slots beyond a distance or a kT, which only PUPPI slots offer."""
@@ -201,7 +204,7 @@ class _Puppi(_Circuit):
         yield self.feature("root", lambda: self.on.angularity(_ROOTS[0], self.pt_codes, self.radii))
         with self.builder.part("products 0"):
             products = [self.on.product(*pair) for pair in zip(self.pt_codes, self.radii, strict=True)]
-        yield self.feature("split0", lambda: self.on.largest([(product,) for product in products])[0])
+        yield self.feature("split0", lambda: self.highest(products))
         yield from self.counted(0, self.radii, products)
 
     def counted(self, axis: int, lengths: list[Wire], products: list[Wire]) -> Iterator[Output]:
