@@ -45,8 +45,8 @@ def auc(scores, table, counts=1):
     return roc(scores, table.labels > 0, table.weights * counts).auc
 
 
-def power(scores, table, reference=None):
-    """Errors come from resampling the jets, and that of a difference from resampling both alike."""
+def power(scores, table):
+    """Errors come from resampling the jets."""
     curve = roc(scores, table.labels > 0, table.weights)
     draws = np.random.default_rng(0).poisson(1, (_RESAMPLINGS, len(table)))
     aucs = np.array([auc(scores, table, counts) for counts in draws])
@@ -56,9 +56,6 @@ def power(scores, table, reference=None):
         "rejection_at_50": 1 / curve.background_at(0.5),
         "signal_at_1_percent": curve.signal_at(0.01),
     }
-    if reference is not None:
-        figures["auc_over_xgent"] = curve.auc - auc(reference, table)
-        figures["auc_over_xgent_error"] = np.std(aucs - [auc(reference, table, counts) for counts in draws])
     return {name: round(float(value), 4) for name, value in figures.items()}
 
 
