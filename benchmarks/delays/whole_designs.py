@@ -6,10 +6,8 @@ FOLDER is that of `fit`. The designs are KANELÉ's, whose VHDL goes through GHDL
 """
 
 import argparse
-import io
 import re
 import subprocess
-import tarfile
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -29,12 +27,12 @@ _VERILOG_KEYWORD = re.compile(rb"\b(input|output)\b")
 
 def as_verilog(clone: Path, commit: str, design: Path, folder: Path) -> Path | None:
     """None where the commit lacks a source or GHDL cannot synthesise it."""
-    with tarfile.open(fileobj=io.BytesIO(git(clone, "archive", f"{commit}:{design}"))) as archive:
-        for member in archive:
-            if re.fullmatch(r"src/\w+\.vhd|mem/\w+\.mem", member.name):
-                text = _AGGREGATE.sub(rb"\1 & (W-2 downto 0 => \2)", archive.extractfile(member).read())
-                text = _VERILOG_KEYWORD.sub(rb"\1_words", text)
-                (folder / Path(member.name).name).write_bytes(text + b"\n")
+    for name in git(clone, "ls-tree", "-r", "--name-only", f"{commit}:{design}").decode().splitlines():
+        if re.fullmatch(r"src/\w+\.vhd|mem/\w+\.mem", name):
+            text = _AGGREGATE.sub(
+                rb"\1 & (W-2 downto 0 => \2)", git(clone, "show", f"{commit}:{design}/{name}")
+            )
+            (folder / Path(name).name).write_bytes(_VERILOG_KEYWORD.sub(rb"\1_words", text) + b"\n")
     sources = sorted(path.name for path in folder.glob("*.vhd"))
     command = ["ghdl", "--synth", "--std=08", "-frelaxed", "--out=verilog", "--work=xpm", _ROM]
     run = subprocess.run([*command, "--work=work", *sources, "-e", "top"], cwd=folder, capture_output=True)

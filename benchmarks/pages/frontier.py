@@ -1,0 +1,90 @@
+"""tagforge beside its peers, as the README and docs/benchmarks.md show it."""
+
+from benchmarks.frontier.choice import BUDGETS, TARGETS, best_within, reaches, smallest_reaching
+from benchmarks.pages.markdown import commits, listed, span, table
+from benchmarks.results import stored
+
+OURS = "tagforge"
+_PEERS = {"hgq_lut": "HGQ-LUT", "hgq2": "HGQ2", "qxgb": "qxgb"}
+
+
+def designs(name):
+    """Each tool's designs on one table. Ours are the builds of the first seed."""
+    builds = [build for build in stored("frontier/builds").values() if build["table"] == name]
+    peers = stored("frontier/peers")
+    return {OURS: [build for build in builds if not build["options"].get("seed")]} | {
+        title: peers[f"{name}-{peer}"]["designs"]
+        for peer, title in _PEERS.items()
+        if f"{name}-{peer}" in peers
+    }
+
+
+def _reaching(tool, own, target):
+    if tool == OURS:
+        return [build for build in own if build["test_auc"] >= target]
+    return [design for design in own if reaches(design, target) and "latency_cycles" in design]
+
+
+def _smallest(tool, own, target):
+    if tool != OURS:
+        return smallest_reaching(own, target)
+    # Each of our builds has already chosen on the validation rows.
+    return min(_reaching(tool, own, target), key=lambda build: build["lut"], default=None)
+
+
+def _by_auc(name):
+    tools = designs(name)
+    cells = {tool: [_smallest(tool, own, target) for target in TARGETS[name]] for tool, own in tools.items()}
+    rows = [
+        (tool, *(f"{one['lut']:,}/{one['latency_cycles']}" if one else "–" for one in row))
+        for tool, row in cells.items()
+    ]
+    ratios, smaller, quicker = [], {}, {}
+    kinds = ("smaller", smaller), ("quicker", quicker)
+    for k, target in enumerate(TARGETS[name]):
+        luts = {tool: row[k]["lut"] for tool, row in cells.items() if row[k]}
+        cycles = {
+            tool: min(one["latency_cycles"] for one in _reaching(tool, tools[tool], target)) for tool in luts
+        }
+        for figures, wins in ((luts, smaller), (cycles, quicker)):
+            # On a tie, ours comes first.
+            if figures and (best := min(figures, key=figures.get)) != OURS:
+                wins.setdefault(best, []).append(f"{target:.3f}")
+        if OURS in luts and len(luts) > 1:
+            ratios.append(luts.pop(OURS) / min(luts.values()))
+    wins = [
+        f"{tool} is {' and '.join(f'{word} at {listed(won[tool])}' for word, won in kinds if tool in won)}."
+        for tool in smaller | quicker
+    ]
+    return {
+        "table": table(("Test AUC", *(f"{target:.3f}" for target in TARGETS[name])), rows),
+        "ratios": span(ratios, ".2f") if ratios else None,
+        "wins": " ".join(wins) or "No peer is smaller or quicker at these AUCs.",
+    }
+
+
+def _by_budget():
+    tools = designs("jets")
+    builds = sorted(tools[OURS], key=lambda build: -build["lut"])
+    rows = {
+        OURS: [next((build for build in builds if build["lut"] <= most), None) for most in BUDGETS],
+        "HGQ-LUT": [best_within(tools["HGQ-LUT"], most) for most in BUDGETS],
+    }
+    cells = [
+        (tool, *(f"{one['test_auc']:.4f}/{one['latency_cycles']}" if one else "–" for one in row))
+        for tool, row in rows.items()
+    ]
+    return table(("Budget in LUTs", *BUDGETS), cells)
+
+
+def figures():
+    return {
+        "commits": commits(*stored("frontier/builds").values()),
+        "by_budget": _by_budget(),
+        "jets": _by_auc("jets"),
+        "landsat": _by_auc("landsat"),
+        "sweeps": {
+            "run": sum(len(entry["sweeps"]) for entry in stored("frontier/peers").values()),
+            "not_run": sum(entry["sweeps_not_run"] for entry in stored("frontier/peers").values()),
+        },
+    }

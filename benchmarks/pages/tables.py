@@ -1,0 +1,88 @@
+"""The figures of docs/benchmarks.md other than the frontier."""
+
+from benchmarks.pages.markdown import commits, table
+from benchmarks.results import stored
+
+_EMULATED = {"small_forest": "Emulating a forest", "network": "Emulating a network"}
+_PREDICTED = {"100.parquet": "100", "1e5.parquet": "100,000", "1e7.parquet": "10,000,000"}
+
+
+def _delays():
+    tested = [(name, entry["left_out"]) for name, entry in stored("delays/fit").items() if entry["left_out"]]
+    tested += [(f"{name}, whole", entry) for name, entry in stored("delays/whole_designs").items()]
+    rows = [
+        (
+            name,
+            test["designs"],
+            f"{test['safe_share']:.0%}",
+            f"{test['median_ratio']:.3f}",
+            "met" if test["met"] else "**missed**",
+        )
+        for name, test in tested
+    ]
+    return table(("Device", "Designs", "Safe", "Median ratio", "Target"), rows)
+
+
+def _exactness():
+    entry = stored("compiler/bit_exact")["random_models"]
+    return {
+        "models": entry["models"]["emulator"],
+        "differing": sum(entry["differing_words"].values()),
+        "words": sum(entry["words"].values()),
+        "commits": commits(entry),
+    }
+
+
+def _speed():
+    """Each row holds a job, its fastest peer, and how many times as fast as that peer tagforge is."""
+    rows, entries = [], [stored("speed/verbs")["build"], stored("speed/predict")["command"]]
+    for size in ("usual", "tenfold"):
+        ours, peer = (entries[0][size][side] for side in ("cli", "peer"))
+        rows.append(
+            (
+                f"`build`, {ours['input']}",
+                f"{ours['cpu_s']:.1f} s",
+                peer["peer"],
+                peer["cpu_s"] / ours["cpu_s"],
+            )
+        )
+    for run in entries[1]["runs"]:
+        if run["model"] == "small_forest" and run["table"] in _PREDICTED:
+            job = f"`predict`, {_PREDICTED[run['table']]} rows"
+            rows.append((job, f"{run['cpu_s']:.2f} s", "XGBoost", run["xgboost_cpu_s"] / run["cpu_s"]))
+    for model, title in _EMULATED.items():
+        entries.append(entry := stored("speed/emulator")[model])
+        ours, *peers = (timing for timing in entry["timings"] if timing["threads"] == 1)
+        peer = min(peers, key=lambda timing: timing["ns_per_jet"])
+        rows.append(
+            (
+                title,
+                f"{ours['ns_per_jet']:.0f} ns/jet",
+                peer["tool"].replace("xgboost", "XGBoost"),
+                peer["many_jets_ratio"],
+            )
+        )
+    entries.append(entry := stored("jets/substructure")["fastjet_contrib"])
+    tau = entry["tau_against_plain_sums"]
+    rows.append(("17 τ", f"{1e6 / tau['jets_per_s']:.0f} µs/jet", "FastJet", tau["ratio"]))
+    cells = [(*row, f"{ratio:.1f}" if ratio >= 2 else f"**{ratio:.1f}**") for *row, ratio in rows]
+    return {"table": table(("Job", "tagforge", "Peer", "Speed-up"), cells), "commits": commits(*entries)}
+
+
+def _training():
+    entry = stored("training/float_taggers")["power"]
+    rows = [
+        (
+            name if " " in name else f"`{name}`",
+            f"{row['auc']:.4f}",
+            f"{row['rejection_at_50']:.1f}",
+            f"{row['cpu_s']:.1f}",
+        )
+        for name, row in entry.items()
+        if "auc" in row
+    ]
+    return {"table": table(("Tagger", "AUC", "Rejection", "Seconds"), rows), "commits": commits(entry)}
+
+
+def figures():
+    return {"delays": _delays(), "exactness": _exactness(), "speed": _speed(), "training": _training()}
