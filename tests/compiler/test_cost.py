@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from random_cores import forest_core, lane_core, table_core
 
 from tagforge.compiler.cost import core_cost
+from tagforge.ir import storage
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
@@ -70,3 +73,35 @@ def test_folding_trades_interval_for_area():
 
 def test_a_core_without_equal_lanes_is_not_folded():
     assert cost_at(forest_core(0, 6), ii=4) == cost_at(forest_core(0, 6))
+
+
+@pytest.mark.parametrize(
+    ("name", "luts", "cycles"),
+    [("forest", 228, 4), ("network", 683, 7), ("distilled", 501, 5), ("constituents", 484, 7)],
+)
+def test_stored_models_keep_their_size_and_latency(name, luts, cycles):
+    """A gain fails too, so that it is written down here and then guarded."""
+    cost = cost_at(storage.load(Path(__file__).parent / "models" / f"{name}.json"))
+    assert cost.lut == pytest.approx(luts, rel=0.02) and cost.latency_cycles == cycles
+
+
+@pytest.mark.parametrize("cycles", [6, 9, 40, 500])
+def test_the_latency_is_exactly_the_one_asked_for(cycles):
+    assert cost_at(table_core(0, 6), latency_cycles=cycles).latency_cycles == cycles
+
+
+def test_a_latency_that_cannot_be_met_gives_the_fewest_cycles():
+    model = forest_core(0, 12)
+    assert 2 < cost_at(model, latency_cycles=2).latency_cycles <= cost_at(model).latency_cycles
+
+
+@pytest.mark.parametrize("margin", [0, 0.1, 0.3])
+def test_paths_leave_the_margin_free(margin):
+    assert 1.0 < cost_at(table_core(0, 6), timing_margin=margin).slowest_path_ns <= (1 - margin) / 0.36
+
+
+def test_a_slower_part_needs_more_cycles():
+    parts = ("xcvu13p-flga2577-3-e", "xcku115-flvb2104-1-c", "xc7z020clg400-1")
+    cycles = [cost_at(table_core(0, 6), part=part, clock_mhz=150).latency_cycles for part in parts]
+    assert cycles == sorted(set(cycles))
+    assert cost_at(table_core(0, 6), part=parts[-1]).slowest_path_ns > 1 / 0.36

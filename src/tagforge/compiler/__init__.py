@@ -1,6 +1,7 @@
 """From the integer model to a pipelined netlist of cells."""
 
-from functools import lru_cache
+from collections.abc import Iterator
+from functools import lru_cache, partial
 
 from tagforge.compiler.device import DEFAULT_DEVICE, device_for
 from tagforge.compiler.folding import foldings
@@ -13,9 +14,6 @@ from tagforge.compiler.scheduling import schedule
 from tagforge.ir.model import Model
 from tagforge.target import Target
 
-# With counters in the adders, a sum that only two rows hold is as cheap to add twice.
-_SHARE_FROM = 3
-
 
 def compile(model: Model, target: Target) -> Netlist:
     """The result is shared between callers: a build prices, prints and proves the same core."""
@@ -24,25 +22,33 @@ def compile(model: Model, target: Target) -> Netlist:
 
 @lru_cache(maxsize=1)
 def _compile(model: Model, target: Target) -> Netlist:
-    """Folding and mapping each offer a few ways. The best trade of LUTs against cycles wins."""
+    """The best trade of LUTs against cycles. Only a core that misses its budget is compiled in a hurry."""
+    best = min(_netlists(model, target, hurry=False), key=partial(_price, target))
+    if best.latency_cycles > _cycles_allowed(target):
+        best = min(best, *_netlists(model, target, hurry=True), key=partial(_price, target))
+    return best
+
+
+def _netlists(model: Model, target: Target, hurry: bool) -> Iterator[Netlist]:
+    """The passes. Folding and mapping each offer a few ways."""
     device, period = device_for(target.part) or DEFAULT_DEVICE, int(1000 * target.usable_ns + 1e-6)
     output_bits = [model.output_type(output).bits for output in model.outputs]
-    candidates = []
-    lowered = lower(model, _SHARE_FROM)
+    lowered = lower(model, hurry)
     for folded in foldings(lowered, target.ii):
-        for netlist in map_to_cells(folded, output_bits, device, period):
+        for netlist in map_to_cells(folded, output_bits, device, period, hurry):
             schedule(netlist, period)
             pair_luts(netlist)
             insert_registers(netlist, target.latency_cycles or 0)
-            candidates.append(netlist)
-    return min(candidates, key=lambda netlist: _price(netlist, target))
+            yield netlist
 
 
-def _price(netlist: Netlist, target: Target) -> tuple[float, float]:
+def _cycles_allowed(target: Target) -> int:
+    return target.latency_cycles or target.budget_cycles
+
+
+def _price(target: Target, netlist: Netlist) -> tuple[float, float]:
     """A larger core that meets the budget goes before a smaller one that does not."""
     cycles = netlist.latency_cycles
     # Whoever allows an interval has chosen area over the cycles that the turns take.
     priced = cycles - netlist.folding_cycles
-    return max(cycles, target.latency_cycles or target.budget_cycles), (
-        netlist.luts + 1
-    ) * priced**LATENCY_PRICE
+    return max(cycles, _cycles_allowed(target)), (netlist.luts + 1) * priced**LATENCY_PRICE

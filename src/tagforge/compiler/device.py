@@ -56,8 +56,8 @@ _FAMILIES = [
         {"1": 350, "2": 300, "3": 250, "1lv": 449, "2lv": 391},
     ),
     ("UltraScale", r"[vk]u\d+\b", (8, 3, _ULTRASCALE_PLUS, 300), {"1": 490, "2": 425, "3": 360}),
-    ("Artix-7", r"7([as]\d|z0[012]\d)", (4, 2, _ARTIX, 575), _SEVEN),
-    ("Kintex-7", r"7([kvz])", (4, 2, _ULTRASCALE_PLUS, 300), _SEVEN),
+    ("Artix-7", r"7([as]\d|z0[012]\d)(?!\d*tl)", (4, 2, _ARTIX, 575), _SEVEN),
+    ("Kintex-7", r"7(k\d+t(?!l)|v|z(0[34]|1))", (4, 2, _ULTRASCALE_PLUS, 300), _SEVEN),
 ]
 
 

@@ -163,6 +163,9 @@ class Netlist:
     parts: dict[Signal, str] = field(default_factory=dict)
     pairs: dict[Signal, Signal] = field(default_factory=dict)
     stages: dict[Signal, int] = field(default_factory=dict)
+    register_fanouts: dict[Signal, int] = field(
+        default_factory=dict
+    )  # the most readers of each one's registers
     outputs: list[list[Literal]] = field(default_factory=list)
     in_valid: Signal = 0
     out_valid: Signal = 0

@@ -5,8 +5,6 @@ from functools import partial
 
 from tagforge.compiler.netlist import TRUE, CarryChain, Delayed, Lut, Netlist, Register, Signal, WideMux
 
-# A register with more readers is duplicated.
-MOST_FANOUT = 16
 # A shift-register LUT pays only where it replaces many flip-flops.
 _MOST_PLAIN_REGISTERS = 8
 _LONGEST_SHIFT = 32
@@ -86,7 +84,9 @@ class _Lines:
         return (cell.source, tap[1] + cell.cycles) if isinstance(cell, Delayed) else tap
 
     def _has_room(self, tap: Tap) -> bool:
-        return tap in self._newest and self._readers[self._newest[tap]] < MOST_FANOUT
+        return (
+            tap in self._newest and self._readers[self._newest[tap]] < self._netlist.register_fanouts[tap[0]]
+        )
 
     def _stage_before(self, signal: Signal, stage: int) -> int:
         """A long wait is a shift register between two flip-flops, as it is too slow to border on logic."""

@@ -17,7 +17,7 @@ def certificate_files(netlist: Netlist) -> dict[str, str]:
     """A model file holds no delays, so each is written as a shift by 0 and listed beside it."""
     derivation = netlist.derivation
     assert derivation is not None
-    model, nodes, delays = derivation.model, [], []
+    model, nodes, delays = derivation.model, [], list[tuple[int, int]]()
     for node, (wire,) in model.steps():
         if isinstance(node, Earlier):
             delays.append((wire, node.cycles))

@@ -9,10 +9,10 @@ from tagforge.ir.builder import Builder, with_operands
 from tagforge.ir.model import Model
 
 
-def lower(model: Model, share_from: int = 2) -> Model:
+def lower(model: Model, hurry: bool = False) -> Model:
     """The same ports and output words from primitives alone. An output's range may differ.
 
-    A sum of two terms is computed once if dense rows hold it at least `share_from` times.
+    In a `hurry`, no shared sum waits for another.
     """
     builder = Builder(model.inputs)
     wires = list(builder.inputs)
@@ -20,7 +20,7 @@ def lower(model: Model, share_from: int = 2) -> Model:
         node = with_operands(original, wires)
         with builder.part(part):
             if isinstance(node, ops.Dense):
-                wires += lower_dense(builder, node, share_from)
+                wires += lower_dense(builder, node, 1 if hurry else 2)
             elif isinstance(node, ops.Forest):
                 wires += lower_forest(builder, node, part)
             else:

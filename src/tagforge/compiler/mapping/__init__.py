@@ -10,6 +10,7 @@ from tagforge.compiler.mapping.clock import Arrival, Clock
 from tagforge.compiler.mapping.logic import Derivation, Logic
 from tagforge.compiler.mapping.packing import pack
 from tagforge.compiler.mapping.primitives import Mapper
+from tagforge.compiler.mapping.ranges import tight_ranges
 from tagforge.compiler.netlist import CarryChain, Delayed, Lut, Netlist, Signal, WideMux
 from tagforge.ir.ops import Wire
 
@@ -18,15 +19,15 @@ LATENCY_PRICE = 0.4
 
 
 def map_to_cells(
-    folded: Folded, output_bits: Sequence[int], device: Device, period: int
+    folded: Folded, output_bits: Sequence[int], device: Device, period: int, hurry: bool
 ) -> Sequence[Netlist]:
     """The netlist with the fastest sums; then smaller ones, with as many cycles and with more."""
-    clock = Clock.of(device, period)
+    clock, ranges = Clock.of(device, period), tight_ranges(folded.model)
 
     def mapped(deadline: Callable[[Wire], float]) -> Mapper:
-        logic = Logic(device, clock)
+        logic = Logic(device, clock, hurry)
         logic.lanes, logic.folding_cycles = folded.lanes, folded.cycles
-        mapper = Mapper(folded.model, logic, deadline)
+        mapper = Mapper(folded.model, ranges, logic, deadline)
         if folded.lanes > 1:
             logic.in_valid = sum(port.type.bits for port in folded.model.inputs)
         else:

@@ -53,7 +53,9 @@ def at_least(logic: Logic, bits: Sequence[Literal], threshold: int) -> Literal:
 def comparator_bank(logic: Logic, bits: Sequence[Literal], thresholds: Collection[int]) -> dict[int, Literal]:
     """`at_least` for each threshold."""
     inside = tuple(sorted(threshold for threshold in thresholds if 0 < threshold < 1 << len(bits)))
-    windows = _Planner(inside, len(bits)).best(inside, len(bits))[1] if len(inside) > 2 else ()
+    windows = (
+        _Planner(inside, len(bits)).best(inside, len(bits))[1] if len(inside) > 2 and not logic.hurry else ()
+    )
     reached = {}
     if windows:
         edges = comparator_bank(logic, bits, {edge for window in windows for edge in window.edges})
@@ -183,4 +185,4 @@ def _chosen_at_least(
     signals = [bit >> 1 for bit in (*bits, *index)]
     settle(logic, signals)
     ready = [max(logic.arrivals[signal] for signal in signals)] * len(columns)
-    return logic.adder(columns, TRUE, logic.clock.sums(ready, [0] * len(ready), False))[-1]
+    return logic.adder(columns, TRUE, logic.clock.sums(ready, [False] * len(ready), False, True))[-1]

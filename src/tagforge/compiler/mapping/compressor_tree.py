@@ -6,14 +6,13 @@ from functools import cache
 
 from tagforge.compiler import truth
 from tagforge.compiler.lowering.sums import signed_digits
+from tagforge.compiler.mapping.atoms import Top
 from tagforge.compiler.mapping.clock import Arrival
 from tagforge.compiler.mapping.compressor_plan import (
     Bit,
     Kind,
     Plan,
     PlannedAdder,
-    PlannedCounter,
-    Top,
     plan_tree,
 )
 from tagforge.compiler.mapping.logic import Column, Logic, Source
@@ -95,24 +94,22 @@ def _reduce(
 
     def describe(bit: Literal) -> tuple[Arrival, Kind]:
         kind = Kind.INVERTED if bit > TRUE and bit & 1 else Kind.UPRIGHT
-        return max(
-            logic.arrivals[bit >> 1] - edge, logic.clock.start
-        ), Kind.FUSIBLE if bit >> 1 in fusible else kind
+        ready = logic.arrivals[bit >> 1]
+        if (pins := logic.expected_pins.get(bit >> 1, 0)) > 2:
+            rest = logic.clock.column - logic.clock.nets[2]
+            ready = logic.clock.after(ready, logic.device.delays.general_net(pins), rest) - logic.clock.column
+        return max(ready - edge, logic.clock.start), Kind.FUSIBLE if bit >> 1 in fusible else kind
 
     # Equal shapes then share one cached plan.
     matrix = sorted(matrix, key=lambda entry: (entry[1], describe(entry[0])))
     columns: list[list[Bit]] = [[] for _ in range(width)]
     for number, (bit, column) in enumerate(matrix):
         columns[column].append(Bit(*describe(bit), number))
-    plan = choose(plan_tree(tuple(map(tuple, columns)), logic.clock), edge)
+    is_crowded = any(logic.expected_pins.get(signal, 0) > 2 for signal in uses)
+    plan = choose(plan_tree(tuple(map(tuple, columns)), logic.clock, is_crowded, logic.hurry), edge)
     literals = [bit for bit, _ in matrix]
-    for step in plan.steps:
-        if isinstance(step, PlannedCounter):
-            counted = [(literals[k], column) for column, numbers in enumerate(step.columns) for k in numbers]
-            literals += _count(logic, counted, len(step.columns))
-            fusible.update(bit >> 1 for bit in literals[-len(step.columns) :] if bit >> 1 not in uses)
-        else:
-            literals += _adder(logic, step, literals, edge, fusible)
+    for adder in plan.adders:
+        literals += _adder(logic, adder, literals, edge, fusible)
     return [FALSE if number is None else literals[number] for number in plan.result]
 
 

@@ -59,12 +59,14 @@ class Column(NamedTuple):
 
 
 class Logic(Netlist):
-    def __init__(self, device: Device, clock: Clock) -> None:
+    def __init__(self, device: Device, clock: Clock, hurry: bool = False) -> None:
         super().__init__(device)
-        self.clock, self.part = clock, "ports"
+        self.clock, self.hurry, self.part = clock, hurry, "ports"
         # Known once the logic before a signal has been packed.
         self.arrivals: dict[Signal, Arrival] = {0: clock.start}
         self.definitions: dict[Signal, Cell] = {}
+        # The fan-out that the bits of words with many readers are going to have.
+        self.expected_pins: dict[Signal, int] = {}
         # How many LUTs read each set of signals.
         self.alike = Counter[tuple[Signal, ...]]()
         self._literals: dict[Lut | Delayed, Literal] = {}

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tagforge.compiler import truth
+from tagforge.compiler.mapping.clock import Arrival
 from tagforge.compiler.mapping.logic import Logic
 from tagforge.compiler.netlist import (
     FALSE,
@@ -52,10 +53,35 @@ def pack(logic: Logic) -> None:
     packer.merge_for_speed()
     packer.make_wide_muxes()
     _drop_unread(logic)
+    _absorb_inverted_signs(logic)
     for chain in logic.chains:
         tidy = _without_buffers(logic, _looking_ahead(logic, chain))
         logic.cells.update((signal, tidy) for signal in chain.sums if signal in logic.cells)
     _drop_unread(logic)
+
+
+def _absorb_inverted_signs(logic: Logic) -> None:
+    """A chain's top sum has no carry to spoil, so its column's LUT can invert it for an output."""
+    pins, outputs = logic.fanouts(), logic.output_signals
+    for signal in outputs:
+        lut = logic.cells[signal]
+        if not isinstance(lut, Lut) or (len(lut.inputs), lut.table) != (1, 0b01) or pins[signal]:
+            continue
+        chain = logic.cells[top := lut.inputs[0]]
+        if isinstance(chain, CarryChain) and top == chain.sums[-1] and pins[top] == 1 and top not in outputs:
+            _invert(logic, chain.propagate[-1] >> 1)
+            logic.outputs = [
+                [2 * top if bit == 2 * signal else bit for bit in bits] for bits in logic.outputs
+            ]
+
+
+def _invert(logic: Logic, signal: Signal) -> None:
+    """A wide multiplexer cannot invert, so its LUTs do."""
+    if isinstance(cell := logic.cells[signal], Lut):
+        logic.cells[signal] = Lut(cell.inputs, cell.table ^ truth.ones(len(cell.inputs)))
+    else:
+        for arm in cell.inputs[:2]:
+            _invert(logic, arm)
 
 
 def _looking_ahead(logic: Logic, chain: CarryChain) -> CarryChain:
@@ -144,47 +170,41 @@ class _Packer:
     def merge_for_speed(self) -> None:
         """A LUT with room repeats the logic of its last inputs, which costs nothing."""
         cells, arrivals, clock = self._logic.cells, self._logic.arrivals, self._logic.clock
+        net, expected = self._logic.device.delays.general_net, self._logic.expected_pins
+
+        def through(source: Signal, delay: int) -> Arrival:
+            pins = max(len(self._readers[source]), expected.get(source, 0))
+            return clock.after(arrivals[source], net(pins), delay)
+
         for signal, lut in self._luts.items():
             if signal in self._muxes:
-                low, high, condition = (arrivals[source] for source in self._muxes[signal].inputs)
-                ready = max(low, high, clock.after(condition, clock.level - clock.wide_mux))
-                cells[signal], arrivals[signal] = lut, clock.after(ready, clock.wide_mux)
+                low, high, condition = self._muxes[signal].inputs
+                ready = clock.after(max(arrivals[low], arrivals[high]), 0, clock.wide_mux)
+                cells[signal], arrivals[signal] = lut, max(ready, through(condition, clock.wide_mux))
                 continue
             has_site = signal in self._in_chains or signal in self._arms or len(lut.inputs) == self._size
             room = self._size if has_site else (self._size - 1) * (self._alike[lut.inputs] < 2)
             while True:
-                last = max((arrivals[source] for source in lut.inputs), default=clock.start)
-                late = {s: own for s in lut.inputs if arrivals[s] == last and type(own := cells[s]) is Lut}
-                if (
-                    not late
-                    or len(lut.inputs) < 2
-                    or signal in self._partners
-                    or late.keys() & self._muxes.keys()
-                ):
+                readies = {source: through(source, clock.lut) for source in lut.inputs}
+                last = max(readies.values(), default=clock.start)
+                if len(lut.inputs) < 2 or signal in self._partners:
                     break
-                inputs = inputs_after(lut, late)
-                if len(inputs) > room or any(arrivals[source] >= last for source in inputs):
+                late = {s: cells[s] for s, ready in readies.items() if ready == last and s not in self._muxes}
+                luts = {source: own for source, own in late.items() if isinstance(own, Lut)}
+                inputs = inputs_after(lut, luts)
+                if not luts or len(inputs) > room or any(through(s, clock.lut) >= last for s in inputs):
                     break
-                lut = substituted(lut, late)
-            cells[signal], arrivals[signal] = lut, clock.after(last, clock.level)
+                lut = substituted(lut, luts)
+            cells[signal], arrivals[signal] = lut, last
 
     def make_wide_muxes(self) -> None:
-        """A multiplexer cannot invert, so its LUTs do."""
         cells = self._logic.cells
-
-        def invert(signal: Signal) -> None:
-            if isinstance(cell := cells[signal], Lut):
-                cells[signal] = Lut(cell.inputs, cell.table ^ truth.ones(len(cell.inputs)))
-            else:
-                for arm in cell.inputs[:2]:
-                    invert(arm)
-
         for signal in sorted(self._muxes):
             lut, cells[signal] = self._luts[signal], self._muxes[signal]
             *arms, condition = cells[signal].inputs
             for value, arm in enumerate(arms):
                 if lut.table >> (value << lut.inputs.index(condition)) & 1:
-                    invert(arm)
+                    _invert(self._logic, arm)
 
     def _price(self, signal: Signal) -> float:
         inputs = self._luts[signal].inputs

@@ -16,37 +16,49 @@ from tagforge.compiler.mapping.lookup import look_up, suits_lut
 from tagforge.compiler.mapping.packing import settle
 from tagforge.compiler.mapping.products import product, square
 from tagforge.compiler.mapping.words import EXACT, Sum, Word
-from tagforge.compiler.netlist import LUT_INPUTS, TRUE, Literal, Lut, Signal
+from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE, Literal, Lut, Signal
 from tagforge.ir import ops
 from tagforge.ir.fixed import Overflow, Range, Rounding, drop_bits, rounds_up, word_range
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Wire
 
 Value = Word | Sum
+# Some atoms read a bit in two LUTs.
+_PINS_PER_USE = 1.4
+# Roundings that differ only for negative numbers.
+_IF_NOT_NEGATIVE = {
+    Rounding.TRN_ZERO: Rounding.TRN,
+    Rounding.RND_INF: Rounding.RND,
+    Rounding.RND_ZERO: Rounding.RND_MIN_INF,
+}
 
 
 class Mapper:
     """Sums stay open while a single further sum reads them, so a whole row is one compressor tree."""
 
-    def __init__(self, model: Model, logic: Logic, deadline: Callable[[Wire], float]) -> None:
+    def __init__(
+        self, model: Model, ranges: list[Range], logic: Logic, deadline: Callable[[Wire], float]
+    ) -> None:
         """Each wire's sum or table is built in the smallest way that meets its `deadline`."""
         self.logic = logic
         self.chosen_bits: dict[Wire, list[Literal]] = {}
         self.ready: dict[Wire, Arrival] = {}
         self.luts_for_speed = 0.0
         self.claims: list[Claim] = []
-        self._model, self._ranges, self._deadline = model, model.ranges, deadline
+        self._model, self._ranges, self._deadline = model, ranges, deadline
         self._fusible: set[Signal] = set()
         self._parts = ["ports"] * len(model.inputs) + list(model.parts)
-        self._readers, self._alignments = _demands(model)
-        self._suits = _table_offsets(model, self._readers)
-        self._thresholds = _thresholds(model)
+        self._readers, self._uses, self._alignments = _demands(model)
+        self._suits = _table_offsets(model, ranges, self._readers)
+        self._thresholds = _thresholds(model, ranges)
         self._reached: dict[Wire, dict[int, Literal]] = {}
         self._words: dict[tuple[Wire, int], Word] = {}
         self._values: list[Value] = [
             Word.of_twos(self.logic.port(k, port.type.bits), port.type.signed)
             for k, port in enumerate(model.inputs)
         ]
+        for wire in range(len(model.inputs)):
+            self._expect_readers(wire)
         for node, (wire,) in model.steps():
             self.logic.part = self._parts[wire]
             self._define(wire, self._translate(node, wire), isinstance(node, ops.Multiply))
@@ -60,6 +72,15 @@ class Mapper:
             self.claims.append(({wire: 1}, self._values[wire]))
         if isinstance(value, Sum) and self._readers[wire] > 1:
             self._values[wire] = self._word(wire, self._alignments[wire])
+        self._expect_readers(wire)
+
+    def _expect_readers(self, wire: Wire) -> None:
+        word, pins = self._values[wire], round(_PINS_PER_USE * self._uses[wire])
+        if isinstance(word, Word) and self._uses[wire] > 1:
+            expected = self.logic.expected_pins
+            expected.update(
+                (bit >> 1, max(pins, expected.get(bit >> 1, 0))) for bit in word.bits if bit > TRUE
+            )
 
     def _choose(self, wire: Wire, ways: list[tuple[float, Arrival]]) -> int:
         """The number of the smallest way that meets the wire's deadline, or else of the fastest."""
@@ -101,9 +122,9 @@ class Mapper:
         return low if low == high else None
 
     def _translate(self, node: ops.Node | Earlier, wire: Wire) -> Value:
+        if (value := self._known(wire)) is not None:
+            return Word((), value)
         match node:
-            case ops.Constant(_, value):
-                return Word((), value)
             case ops.Add((a, b)):
                 return _sum(self._values[a], self._values[b], 1)
             case ops.Subtract((a, b)):
@@ -165,14 +186,25 @@ class Mapper:
     def _rounded(self, node: ops.Requantize, bounds: Range, alignment: int) -> Word:
         (a,), drop = node.operands, node.drop
         low, high = self._ranges[a]
-        if drop == 0 or node.rounding is Rounding.TRN:
+        rounding = node.rounding
+        if low >= 0:
+            rounding = _IF_NOT_NEGATIVE.get(rounding, rounding)
+        if drop == 0 or rounding is Rounding.TRN:
             return self._dropped(self._word(a, min(alignment + drop, EXACT)), drop)
-        if node.rounding in (Rounding.RND, Rounding.RND_MIN_INF):
-            half = (1 << drop - 1) - (node.rounding is Rounding.RND_MIN_INF)
-            raised = _sum(self._values[a], Word((), half), 1)
-            word = self._add_up(a, raised, Range(low + half, high + half), alignment + drop)
+        if rounding in (Rounding.RND, Rounding.RND_MIN_INF, Rounding.RND_CONV):
+            half, to_even = (
+                (1 << drop - 1) - (rounding is Rounding.RND_MIN_INF),
+                rounding is Rounding.RND_CONV,
+            )
+            raised, ends = _sum(self._values[a], Word((), half), 1), Range(low + half, high + half)
+            word = self._add_up(a, raised, ends, EXACT if to_even else alignment + drop)
             self.claims.append(({a: 1}, Word(word.bits, word.offset - half)))
-            return self._dropped(word, drop)
+            if not to_even:
+                return self._dropped(word, drop)
+            # A tie has been rounded up, and now has no low bit set.
+            bits = word.twos(max(drop + 2, ends.bits))
+            bits[drop] = self.logic.choose(self.logic.any_of(bits[:drop]), bits[drop], FALSE)
+            return Word.of_twos(bits[drop:], ends.signed)
         word = self._word(a, EXACT)
         bits = word.twos(max(drop, self._ranges[a].bits) + 2)
         evidence = [self.logic.any_of(bits[: drop - 1]), bits[drop - 1], bits[drop], bits[-1]]
@@ -193,6 +225,11 @@ class Mapper:
         if node.overflow is not Overflow.WRAP:
             too_high = at_least(self.logic, word.bits, limits.high + 1 - word.offset)
             too_low = at_least(self.logic, word.bits, limits.low - word.offset) ^ TRUE
+            if word.bits and too_low == word.bits[-1] ^ TRUE:
+                # In a ReLU the sign overrules the other bits, so they need not wait for it.
+                too_high = at_least(
+                    self.logic, word.bits[:-1], limits.high + 1 - word.offset - (1 << len(word.bits) - 1)
+                )
             for outside, limit in ((too_high, limits.high), (too_low, limits.low)):
                 held = 0 if node.overflow is Overflow.SAT_ZERO else limit
                 bits = [self.logic.choose(outside, held >> k & 1, bit) for k, bit in enumerate(bits)]
@@ -253,27 +290,33 @@ def _span(table: ops.Table, indices: Range) -> tuple[int, int]:
     return first, last
 
 
-def _thresholds(model: Model) -> dict[Wire, set[int]]:
+def _thresholds(model: Model, ranges: list[Range]) -> dict[Wire, set[int]]:
     """For each wire, the constants that it is asked to reach."""
     thresholds = defaultdict(set)
     for node in model.nodes:
         if isinstance(node, ops.Compare):
             for reversed_, (operand, other) in enumerate((node.operands, node.operands[::-1])):
-                low, high = model.ranges[other]
+                low, high = ranges[other]
                 if low == high:
                     thresholds[operand].add(low + reversed_)
     return thresholds
 
 
-def _table_offsets(model: Model, readers: list[int]) -> dict[Wire, Callable[[int], bool]]:
+def _table_offsets(
+    model: Model, ranges: list[Range], readers: list[int]
+) -> dict[Wire, Callable[[int], bool]]:
     """For each wire that only indexes a table, perhaps without its low bits: which offsets suit the table."""
     nodes = {wires[0]: node for node, wires in model.steps()}
     suits: dict[Wire, Callable[[int], bool]] = {}
-    for table in nodes.values():
-        if isinstance(table, ops.Table) and readers[wire := table.operands[0]] == 1:
-            first, last = _span(table, model.ranges[wire])
+    for own, table in nodes.items():
+        if (
+            isinstance(table, ops.Table)
+            and readers[wire := table.operands[0]] == 1
+            and len({*ranges[own]}) > 1
+        ):
+            first, last = _span(table, ranges[wire])
             source, drop = nodes.get(wire), 0
-            if model.ranges[wire].high - model.ranges[wire].low < 1 << LUT_INPUTS:
+            if ranges[wire].high - ranges[wire].low < 1 << LUT_INPUTS:
                 continue
             if isinstance(source, ops.Shift) and source.amount < 0:
                 wire, drop = source.operands[0], -source.amount
@@ -295,9 +338,10 @@ def _sum(a: Value, b: Value, sign: int) -> Value:
     return Sum().add(a).add(b, sign)
 
 
-def _demands(model: Model) -> tuple[list[int], list[int]]:
-    """For each wire: how many readers it has, and how many of its low bits they need in two's complement."""
-    readers, alignments = [0] * len(model.ranges), [0] * len(model.ranges)
+def _demands(model: Model) -> tuple[list[int], list[int], list[int]]:
+    """For each wire: its readers; its uses, which are those through shifts; and how many of its low bits
+    they need in two's complement."""
+    readers, uses, alignments = ([0] * len(model.ranges) for _ in range(3))
     for output in model.outputs:
         readers[output.wire] += 1
         alignments[output.wire] = EXACT
@@ -309,5 +353,6 @@ def _demands(model: Model) -> tuple[list[int], list[int]]:
             needed = alignments[wire]
         for operand in node.operands:
             readers[operand] += 1
+            uses[operand] += uses[wire] if isinstance(node, ops.Shift) else 1
             alignments[operand] = max(alignments[operand], needed)
-    return readers, alignments
+    return readers, uses, alignments
