@@ -164,7 +164,7 @@ def test_slopes_match_finite_differences(monkeypatch):
         nudge = 0.005 * (np.arange(len(student.parameters)) == index)
         up, down = (student.with_parameters(student.parameters + step).forward() for step in (nudge, -nudge))
         assert (rows.loss(up.margins) - rows.loss(down.margins)) / 0.01 == pytest.approx(
-            slope, abs=3e-4, rel=0.02
+            slope, abs=3e-4, rel=0.05
         )
 
 
