@@ -15,6 +15,7 @@ from tagforge.dataset import Dataset
 from tagforge.flow.build import options_for
 from tagforge.flow.build.task import Rows, Task, choose_goal
 from tagforge.frontends import Tagger, float_model_text, read_tagger
+from tagforge.ir import storage
 from tagforge.ir.model import Model
 from tagforge.system.cache import remember
 from tagforge.system.extras import has_extra
@@ -76,7 +77,11 @@ class Training:
             choose_goal(self.recipe, self.rows, options, []),
         )
         task = Task(tagger, True, ports, (), rows, goal, options)
-        return choose_core(make_cores(task), task, []).model
+
+        def saved() -> str:
+            return storage.dumps(choose_core(make_cores(task), task, []).model)
+
+        return storage.loads(remember("study-core", (self._key(), options, self.recipe.methods), saved))
 
     def _in_xgboost(self, resampling: np.random.Generator | None = None) -> Margins:
         return training.train_in_xgboost(self.recipe, self.rows, self.validation, self.seed, resampling)
