@@ -77,7 +77,7 @@ def compressed(task: Task) -> list[Candidate]:
         teacher=teacher_of(task.tagger),
         ports=task.ports,
         values=training.columns(task.tagger.features),
-        weights=training.weights,
+        weights=np.abs(training.weights),
         faithful=task.goal is Goal.FAITHFUL,
         max_luts=luts and max(luts - decision_luts(task), (luts + 1) // 2),
         max_auc_loss=options.allowed_loss,
