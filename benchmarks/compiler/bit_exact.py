@@ -21,7 +21,13 @@ from tagforge.ir.emulator import Emulator
 from tagforge.target import Target
 from tagforge.tools.csim import hls_simulator
 from tagforge.tools.rtl_sim import simulate_rtl
-from tests.random_models import random_forest, random_graph, random_network, random_words, side_by_side
+from tests.support.random_models import (
+    random_forest,
+    random_graph,
+    random_network,
+    random_words,
+    side_by_side,
+)
 
 BATCH = 50
 VECTORS = 400

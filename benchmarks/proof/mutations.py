@@ -18,8 +18,8 @@ from tagforge.checks.proof import Prover
 from tagforge.system import process
 from tagforge.target import Target
 from tagforge.tools.yosys import FLATTEN_ALL, run_yosys
-from tests.mutants import edited, harmful, random_edits, survivors
-from tests.random_cores import forest_core, lane_core, network_core, table_core
+from tests.support.mutants import edited, harmful, random_edits, survivors
+from tests.support.random_cores import forest_core, lane_core, network_core, table_core
 
 CORES = {
     "forest": (forest_core(0, 10, 5), Target()),

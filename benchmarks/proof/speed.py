@@ -15,7 +15,7 @@ from tagforge.circuits.constituents.settings import ConstituentSettings
 from tagforge.compiler.cost import core_cost
 from tagforge.ir import storage
 from tagforge.target import Target
-from tests.random_cores import forest_core, network_core
+from tests.support.random_cores import forest_core, network_core
 
 CORES = {
     "network": lambda: (network_core(0, 230), Target()),

@@ -24,8 +24,8 @@ from tagforge.ir.model import Port
 from tagforge.system import process
 from tagforge.target import Target
 from tagforge.tools.rtl_sim import simulate_rtl
-from tests.random_cores import forest_core, lane_core, network_core, table_core
-from tests.random_models import random_graph, side_by_side
+from tests.support.random_cores import forest_core, lane_core, network_core, table_core
+from tests.support.random_models import random_graph, side_by_side
 
 # The models ignore the clock for their first 100 ns, while the global reset lasts.
 _BENCH = """`timescale 1ns / 1ps

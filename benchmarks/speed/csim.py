@@ -19,7 +19,7 @@ from tagforge.ir.fixed import FixedType, Rounding
 from tagforge.ir.model import Port
 from tagforge.target import Target
 from tagforge.tools import csim
-from tests.random_models import random_tree, random_words
+from tests.support.random_models import random_tree, random_words
 
 VECTORS = 2000
 PORTS = [Port(f"x{k}", FixedType(False, 16, 16)) for k in range(19)]

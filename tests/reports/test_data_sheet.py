@@ -33,7 +33,7 @@ PROBE = """<script>onload = () => document.body.textContent = JSON.stringify(Arr
 
 @pytest.fixture
 def report():
-    report = load_report(Path(__file__).parents[1] / "flow" / "format_1")
+    report = load_report(Path(__file__).parents[1] / "format_1")
     report.name = report.inputs[0].column = report.check_details["rtl_sim"] = MARKUP
     return report
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tagforge.reports.report import load_report
 
-STORED = Path(__file__).parents[1] / "flow" / "format_1"
+STORED = Path(__file__).parents[1] / "format_1"
 
 
 def holds(new, old):

@@ -156,7 +156,7 @@ def test_the_jet_definition_survives_pandas_and_arrow(tmp_path):
 
 
 def test_a_jet_table_of_the_first_release_states_its_conditions():
-    stated = read_table(ROOT / "tests/flow/format_1/constituents/jets.parquet", ["jet_pt"]).jet_definition
+    stated = read_table(ROOT / "tests/format_1/constituents/jets.parquet", ["jet_pt"]).jet_definition
     assert stated == {"radius": "0.8", "pileup": "0", "detector": "none", "min_particle_pt": "0"}
 
 

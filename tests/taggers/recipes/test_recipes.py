@@ -13,7 +13,7 @@ from tagforge.taggers.recipes import BUILTIN_NAMES, ForestSettings, NetworkSetti
 from tagforge.taggers.recipes.recipe import DecorrelationSettings
 
 PLAIN = "format: 1\nfeatures: [a, b]\nforest:\n  max_depth: 3\n  learning_rate: 0.01\n"
-MANUAL = Path(__file__).parents[2] / "docs" / "recipes.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "recipes.md"
 
 
 @pytest.fixture
