@@ -11,9 +11,9 @@ from tagforge.compression import distil
 from tagforge.compression.distil import fitting, search
 from tagforge.compression.distil.addresses import Addresses
 from tagforge.compression.distil.fitting import expand
+from tagforge.compression.distil.pruning import Pruner
 from tagforge.compression.distil.rounding import rounded
 from tagforge.compression.distil.tables import _best_words, best_entries
-from tagforge.compression.distil.thinning import Thinning
 from tagforge.compression.training_set import TrainingSet
 from tagforge.flow.build import SAMPLE
 from tagforge.ir.builder import Builder, scores
@@ -57,7 +57,7 @@ def test_the_default_recipe_keeps_its_auc_in_few_luts_on_the_bundled_sample(monk
     """The guard of distillation's strength, through `build` and with a real teacher."""
     monkeypatch.setattr(search, "_INPUTS_FOR_FULL_EFFORT", 50)
     report, _ = report_of("xgent", SAMPLE, max_luts=100)
-    (chosen,) = (point for point in report.search.frontier if point.chosen)
+    (chosen,) = (checkpoint for checkpoint in report.search.frontier if checkpoint.chosen)
     assert report.method == "distil" and 80 <= chosen.lut <= 100
     assert chosen.auc_loss < 0.024 and report.accuracy.auc > 0.82
 
@@ -151,14 +151,14 @@ def test_a_table_that_matters_more_gets_more_bits():
 def a_student():
     job = bent_job()
     rows = TrainingSet.of(job, 0, 4000, np.random.default_rng(0))
-    thinning = Thinning(distil._useful_inputs(job, rows), rows, 1.0)
-    return rows, distil._trained(job, thinning)[0]
+    pruner = Pruner(distil._useful_inputs(job, rows), rows, 1.0)
+    return rows, distil._trained(job, pruner)[0]
 
 
 def test_slopes_match_finite_differences(monkeypatch):
-    rows, point = a_student()
+    rows, checkpoint = a_student()
     monkeypatch.setattr(fitting, "_ROUGHNESS", 0)
-    student = replace(point.student, weights=0.8 * point.student.weights)
+    student = replace(checkpoint.student, weights=0.8 * checkpoint.student.weights)
     quadratic = expand(student, student.forward(), rows, student.weights != 0, student.is_read)
     for index, slope in zip(quadratic.indices, quadratic.slopes, strict=True):
         nudge = 0.005 * (np.arange(len(student.parameters)) == index)
@@ -169,8 +169,8 @@ def test_slopes_match_finite_differences(monkeypatch):
 
 
 def test_rounded_weights_are_shifts_and_lose_little():
-    rows, point = a_student()
-    whole = rounded(point.student, rows, point.price, 1.0)
+    rows, checkpoint = a_student()
+    whole = rounded(checkpoint.student, rows, checkpoint.price, 1.0)
     rebuilt = whole.digits.sum(axis=0) * whole.sum_units[:, None] / whole.source_units
     np.testing.assert_allclose(rebuilt, whole.student.weights, rtol=1e-9)
-    assert rows.loss(whole.student.forward().margins) < point.loss + 1e-3
+    assert rows.loss(whole.student.forward().margins) < checkpoint.loss + 1e-3

@@ -20,7 +20,7 @@ from tagforge.taggers.graph.chain import Chain, FloatLayer
 @pytest.fixture(autouse=True)
 def short_search(monkeypatch):
     monkeypatch.setattr(distil, "_SEARCHED_ROWS", 4096)
-    monkeypatch.setattr(descent, "_MOST_WEIGHTS_TO_SHAKE", 0)
+    monkeypatch.setattr(descent, "_MOST_WEIGHTS_TO_PERTURB", 0)
     monkeypatch.setattr(search, "_INPUTS_FOR_FULL_EFFORT", 100)
 
 

@@ -8,7 +8,7 @@ from compression_jobs import auc_loss, job_for, ratio_table
 
 from tagforge.compression import prune
 from tagforge.compression.prune import kernels
-from tagforge.compression.prune.grid import roundest, snap
+from tagforge.compression.prune.thresholds import roundest, snap
 from tagforge.ir.ops import LEAF, Forest
 from tagforge.taggers import as_is
 from tagforge.taggers.recipes import ForestSettings, Recipe

@@ -8,7 +8,7 @@ from compression_jobs import auc_loss, job_for, ratio_table
 pytest.importorskip("qkeras", reason="needs the networks extra")
 
 from tagforge.compression import qat
-from tagforge.compression.qat import course
+from tagforge.compression.qat import trainer
 from tagforge.compression.qat.codes import Code
 from tagforge.compression.qat.start import first_student
 from tagforge.ir.fixed import FixedType
@@ -23,8 +23,8 @@ from tagforge.training.frameworks import qkeras
 
 @pytest.fixture(autouse=True)
 def short_training(monkeypatch):
-    for name in ("_FIRST_RUNS", "_RUNS_PER_STAGE", "_RUNS_PER_FIXING"):
-        monkeypatch.setattr(course, name, 1)
+    for name in ("_FIRST_RUNS", "_RUNS_PER_CHECKPOINT", "_RUNS_PER_FIXING"):
+        monkeypatch.setattr(trainer, name, 1)
 
 
 @cache
@@ -49,13 +49,13 @@ def any_words(job, rows=20_000):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_integer_model_equals_the_qkeras_network_bit_for_bit(classes):
     job = network_job(classes)
-    lessons, words = course.Course(job, 8), any_words(job)
-    network = lessons.network
+    trained, words = trainer.Trainer(job, 8), any_words(job)
+    network = trained.network
     assert all(isinstance(layer, qkeras.QDense) for layer in network.model.layers)
-    stages = list(lessons.stages())
-    for stage in (*stages[:: len(stages) // 4], stages[-1]):
-        student = lessons.finish(stage)
-        model = student.to_model(job, lessons.rows)
+    checkpoints = list(trained.checkpoints())
+    for checkpoint in (*checkpoints[:: len(checkpoints) // 4], checkpoints[-1]):
+        student = trained.finish(checkpoint)
+        model = student.to_model(job, trained.rows)
         network.load(student)
         scores, inputs = model.to_values(model.evaluate(words)), student.inputs(words)
         np.testing.assert_array_equal(network.model(inputs), scores)
@@ -100,9 +100,9 @@ def test_a_network_without_hidden_layers_is_compressed():
     job = job_for(
         FloatNetwork.of(Chain(table.features, (layer,), {"wide": 2.0**-12, "narrow": 2.0**-12})), table
     )
-    lessons = course.Course(job, 32)
-    (stage,) = islice(lessons.stages(), 1)
-    assert auc_loss(job, lessons.finish(stage).to_model(job, lessons.rows)) < 0.005
+    trained = trainer.Trainer(job, 32)
+    (checkpoint,) = islice(trained.checkpoints(), 1)
+    assert auc_loss(job, trained.finish(checkpoint).to_model(job, trained.rows)) < 0.005
 
 
 @pytest.mark.parametrize(("width", "error"), [(12, 0.05), (8, 0.3)])

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from tagforge.compression.distil.descent import Point, descend
+from tagforge.compression.distil.descent import Checkpoint, descend
+from tagforge.compression.distil.pruning import Pruner
 from tagforge.compression.distil.search import Search
 from tagforge.compression.distil.student import Input, Student
-from tagforge.compression.distil.thinning import Thinning
 from tagforge.compression.job import CompressionJob
 from tagforge.compression.training_set import TrainingSet
 from tagforge.ir.model import Model, values_on
@@ -33,9 +33,9 @@ def models(job: CompressionJob) -> list[Model]:
         rows = replace(rows, weighs_tail=(job.max_luts or math.inf) >= _LUTS_FOR_THE_TAIL)
         if not (inputs := _useful_inputs(job, rows)):
             return []
-        thinning = Thinning(inputs, rows.rows(slice(_SEARCHED_ROWS)), 1.0)
-        points = _trained(job, thinning)
-        return Search(job, rows, thinning, points).run() if points else []
+        pruner = Pruner(inputs, rows.rows(slice(_SEARCHED_ROWS)), 1.0)
+        checkpoints = _trained(job, pruner)
+        return Search(job, rows, pruner, checkpoints).run() if checkpoints else []
 
 
 def _most_inputs(job: CompressionJob) -> int:
@@ -59,26 +59,26 @@ def _useful_inputs(job: CompressionJob, rows: TrainingSet) -> list[Input]:
     ]
 
 
-def _trained(job: CompressionJob, thinning: Thinning) -> list[Point]:
+def _trained(job: CompressionJob, pruner: Pruner) -> list[Checkpoint]:
     """Students of every size. They do not depend on the budget, so the next build finds them cached."""
-    inputs = thinning.inputs
+    inputs = pruner.inputs
 
     def stored() -> str:
         found = []
-        plain = replace(thinning, rows=replace(thinning.rows, weighs_tail=False))
-        for point in descend(plain, job.faithful, np.random.default_rng([job.seed, 1])):
-            student = point.student
+        plain = replace(pruner, rows=replace(pruner.rows, weighs_tail=False))
+        for checkpoint in descend(plain, job.faithful, np.random.default_rng([job.seed, 1])):
+            student = checkpoint.student
             numbers = [
                 own.addresses.options.index(at) for own, at in zip(inputs, student.addresses, strict=True)
             ]
             arrays = (array.tolist() for array in (student.weights, student.knots, student.biases))
-            found.append([point.price, numbers, *arrays])
+            found.append([checkpoint.price, numbers, *arrays])
         return json.dumps(found)
 
-    points = []
+    checkpoints = []
     key = job.teacher, job.ports, job.values, job.weights, job.faithful, job.seed
     for price, numbers, *arrays in json.loads(remember("students", key, stored)):
         addresses = tuple(own.addresses.options[k] for own, k in zip(inputs, numbers, strict=True))
-        student = Student(addresses, thinning.positions(addresses), *map(np.array, arrays))
-        points.append(Point.of(student, replace(thinning, price=price)))
-    return points
+        student = Student(addresses, pruner.positions(addresses), *map(np.array, arrays))
+        checkpoints.append(Checkpoint.of(student, replace(pruner, price=price)))
+    return checkpoints

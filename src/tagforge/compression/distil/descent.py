@@ -1,4 +1,4 @@
-"""One training gives every size: a dense student is thinned at ever higher prices."""
+"""One training gives every size: a dense student is pruned at ever higher prices."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from tagforge.compression.distil.fitting import fit, recentred
+from tagforge.compression.distil.pruning import Pruner
 from tagforge.compression.distil.student import KNOTS, Input, Student
-from tagforge.compression.distil.thinning import Thinning
 from tagforge.compression.prices import Array
 from tagforge.compression.training_set import TrainingSet
 from tagforge.training.scaling import input_scaling
@@ -16,7 +16,7 @@ from tagforge.training.scaling import input_scaling
 _UNITS = 11
 _FIRST_PRICE, _PRICE_STEP, _LAST_PRICE = 2.5e-6, 1.7, 0.05
 _SQUARED_PRICE_SHARE = 0.01
-_MOST_WEIGHTS_TO_SHAKE = 70
+_MOST_WEIGHTS_TO_PERTURB = 70
 _FEWEST_LUTS = 12
 # In shares of a faithful regressor's error.
 _HOPELESS = 4.0
@@ -26,7 +26,7 @@ _NOISE_SHARE = 0.18
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class Checkpoint:
     """A student, with estimates of the core that it would become at a price."""
 
     student: Student
@@ -36,11 +36,11 @@ class Point:
     loss: float
 
     @staticmethod
-    def of(student: Student, thinning: Thinning) -> "Point":
-        loss, size = thinning.measure(student)
+    def of(student: Student, pruner: Pruner) -> "Checkpoint":
+        loss, size = pruner.measure(student)
         noise = _NOISE_SHARE * size
-        return Point(
-            student, thinning.price, thinning.haste, max(size - noise, 1), loss + thinning.price * noise
+        return Checkpoint(
+            student, pruner.price, pruner.haste, max(size - noise, 1), loss + pruner.price * noise
         )
 
     @cached_property
@@ -56,7 +56,7 @@ class Point:
                 arrivals[n + row] = depths[-1] + 3
         return float(max(depths))
 
-    def resembles(self, other: "Point") -> bool:
+    def resembles(self, other: "Checkpoint") -> bool:
         same_sums = np.array_equal(self.student.weights != 0, other.student.weights != 0)
         return same_sums and self.haste == other.haste
 
@@ -100,10 +100,10 @@ def _bent_directions(student: Student, rows: TrainingSet, rng: np.random.Generat
     return directions
 
 
-def shaken(student: Student, thinning: Thinning, may_bend: bool, rng: np.random.Generator) -> Student:
-    """Leave a local optimum: lose a source, offer others, free every weight, and thin again."""
-    rows, gone = thinning.rows, None
-    if rng.random() < 0.6 and (removals := thinning.removals(student)):
+def perturbed(student: Student, pruner: Pruner, may_bend: bool, rng: np.random.Generator) -> Student:
+    """Leave a local optimum: lose a source, offer others, free every weight, and prune again."""
+    rows, gone = pruner.rows, None
+    if rng.random() < 0.6 and (removals := pruner.removals(student)):
         _, gone, student = removals[min(rng.geometric(0.3), len(removals)) - 1]
         student = student.without_dead_units()
     offered = student.is_read
@@ -116,39 +116,39 @@ def shaken(student: Student, thinning: Thinning, may_bend: bool, rng: np.random.
         mixture = rng.normal(size=len(directions)) * 0.5 ** np.arange(len(directions))
         student = _with_unit(student, mixture @ directions / np.linalg.norm(mixture), rng)
     student = recentred(fit(student, rows, 6, 0.01))
-    student = replace(thinning, price=thinning.price * 0.4).choose_weights(student)
-    return thinning.thin(thinning.thin(student))
+    student = replace(pruner, price=pruner.price * 0.4).choose_weights(student)
+    return pruner.prune(pruner.prune(student))
 
 
-def trimmed(student: Student, thinning: Thinning, count: int) -> Iterator[Student]:
+def trimmed(student: Student, pruner: Pruner, count: int) -> Iterator[Student]:
     """The student without each of its weakest sources, whether that pays at this price or not."""
-    for _, source, smaller in thinning.removals(student)[:count]:
-        smaller = fit(smaller.without_dead_units(), thinning.rows, 2)
-        yield thinning.choose_weights(
-            thinning.choose_addresses(smaller), source if source < student.n_inputs else None
+    for _, source, smaller in pruner.removals(student)[:count]:
+        smaller = fit(smaller.without_dead_units(), pruner.rows, 2)
+        yield pruner.choose_weights(
+            pruner.choose_addresses(smaller), source if source < student.n_inputs else None
         )
 
 
-def descend(thinning: Thinning, is_faithful: bool, rng: np.random.Generator) -> Iterator[Point]:
+def descend(pruner: Pruner, is_faithful: bool, rng: np.random.Generator) -> Iterator[Checkpoint]:
     """Ever smaller students, with units and without. None, if not even a dense one could be faithful."""
-    rows = thinning.rows
-    for count in (min(_UNITS, 2 * len(thinning.inputs) - 2), 0):
-        student = _dense_student(thinning.inputs, rows, count, rng)
+    rows = pruner.rows
+    for count in (min(_UNITS, 2 * len(pruner.inputs) - 2), 0):
+        student = _dense_student(pruner.inputs, rows, count, rng)
         # With more classes, or without units, the first prices would keep nearly every weight.
         price = _FIRST_PRICE * len(rows.margins) * (1 if count else 4)
         price *= _SQUARED_PRICE_SHARE if rows.is_squared else 1
         while price < _LAST_PRICE:
             if is_faithful and rows.shortfall(student.forward().margins, 0) > _HOPELESS:
                 break
-            thinning = replace(thinning, price=price)
-            student = thinning.thin(student)
+            pruner = replace(pruner, price=price)
+            student = pruner.prune(student)
             if (
                 student.n_units
-                and np.count_nonzero(student.weights) <= _MOST_WEIGHTS_TO_SHAKE
+                and np.count_nonzero(student.weights) <= _MOST_WEIGHTS_TO_PERTURB
                 and not rows.is_squared
             ):
-                student = min(student, shaken(student, thinning, True, rng), key=thinning.objective)
-            yield (point := Point.of(student, thinning))
-            if point.luts < _FEWEST_LUTS:
+                student = min(student, perturbed(student, pruner, True, rng), key=pruner.objective)
+            yield (checkpoint := Checkpoint.of(student, pruner))
+            if checkpoint.luts < _FEWEST_LUTS:
                 break
             price *= _PRICE_STEP

@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from tagforge.compression.distil.circuit import Circuit
-from tagforge.compression.distil.descent import Point, shaken, trimmed
+from tagforge.compression.distil.descent import Checkpoint, perturbed, trimmed
 from tagforge.compression.distil.fitting import fit
+from tagforge.compression.distil.pruning import Pruner
 from tagforge.compression.distil.rounding import Rounded, rounded
-from tagforge.compression.distil.thinning import Thinning
 from tagforge.compression.job import CompressionJob
 from tagforge.compression.prices import Array
 from tagforge.compression.training_set import TrainingSet
@@ -19,7 +19,7 @@ from tagforge.system.progress import progress
 
 # Effort is counted in steps, so that a seed gives the same core on any machine. A step's time grows with
 # the core's LUTs, so these are divided by them.
-_SHAKING, _FINISHING, _POLISHING = 14_000, 1800, 1200
+_PERTURBING, _FINISHING, _POLISHING = 14_000, 1800, 1200
 _INPUTS_FOR_FULL_EFFORT = 16
 _NEW_AMONG, _SPARE_STEPS, _TRIMMED_SOURCES = 8, 8, 3
 _HASTES, _MORE_HASTE = (0.0, 0.0, 1.0, 3.0), (3, 20)
@@ -32,7 +32,7 @@ _RUINOUS_LOSS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Core:
+class Compiled:
     """`prices` are those at which each source's table was chosen."""
 
     rounded: Rounded
@@ -43,7 +43,7 @@ class Core:
     cycles: int
     loss: float
 
-    def beats(self, other: "Core") -> bool:
+    def beats(self, other: "Compiled") -> bool:
         return self.luts <= other.luts and self.cycles <= other.cycles and self.loss < other.loss
 
 
@@ -71,20 +71,20 @@ class _Depths:
 
 class Search:
     def __init__(
-        self, job: CompressionJob, rows: TrainingSet, thinning: Thinning, points: list[Point]
+        self, job: CompressionJob, rows: TrainingSet, pruner: Pruner, checkpoints: list[Checkpoint]
     ) -> None:
-        self._job, self._rows, self._thinning, self._points = job, rows, thinning, points
+        self._job, self._rows, self._pruner, self._checkpoints = job, rows, pruner, checkpoints
         self._rng = np.random.default_rng([job.seed, 2])
-        self._cores: list[Core] = []
-        self._trimmed: set[Point] = set()
-        self._effort = min(len(thinning.inputs) / _INPUTS_FOR_FULL_EFFORT, 1) ** 2 / len(rows.margins) ** 0.5
+        self._cores: list[Compiled] = []
+        self._trimmed: set[Checkpoint] = set()
+        self._effort = min(len(pruner.inputs) / _INPUTS_FOR_FULL_EFFORT, 1) ** 2 / len(rows.margins) ** 0.5
         # What the compiled cores have shown: their LUTs per estimated one, and how deep they may be.
         self._luts_per_estimate = 1.0
         self._depths = _Depths()
 
     def run(self) -> list[Model]:
         if self._job.max_luts:
-            luts = min(self._job.max_luts, 1.5 * max(point.luts for point in self._points))
+            luts = min(self._job.max_luts, 1.5 * max(checkpoint.luts for checkpoint in self._checkpoints))
             self._approach(luts, 1.0)
             self._polish(luts)
         elif self._rows.is_squared:
@@ -94,18 +94,20 @@ class Search:
         kept = [core for core in self._cores if not any(other.beats(core) for other in self._cores)]
         return list(dict.fromkeys(core.model for core in sorted(kept, key=lambda core: core.luts)))
 
-    def _shortfall(self, point: Point) -> float:
-        rows = self._thinning.rows
-        return rows.shortfall(point.student.forward().margins, self._job.max_auc_loss)
+    def _shortfall(self, checkpoint: Checkpoint) -> float:
+        rows = self._pruner.rows
+        return rows.shortfall(checkpoint.student.forward().margins, self._job.max_auc_loss)
 
     def _follow_closely(self) -> None:
         frontier = [
-            point
-            for point in self._points
-            if not any(other.luts <= point.luts and other.loss < point.loss for other in self._points)
+            checkpoint
+            for checkpoint in self._checkpoints
+            if not any(
+                other.luts <= checkpoint.luts and other.loss < checkpoint.loss for other in self._checkpoints
+            )
         ]
-        frontier.sort(key=lambda point: point.luts)
-        shortfalls = [self._shortfall(point) for point in frontier]
+        frontier.sort(key=lambda checkpoint: checkpoint.luts)
+        shortfalls = [self._shortfall(checkpoint) for checkpoint in frontier]
         low, high = _NEAR_SHORTFALLS
         last = next((k for k, shortfall in enumerate(shortfalls) if shortfall < low), len(frontier) - 1)
         first = next((k for k, shortfall in enumerate(shortfalls) if shortfall <= high), last)
@@ -113,110 +115,128 @@ class Search:
             self._finish(frontier[k])
 
     def _surround_the_allowed_loss(self) -> None:
-        enough = [point for point in self._points if self._shortfall(point) <= _AIMED_SHORTFALL]
-        aimed = min(enough, key=lambda point: point.luts, default=min(self._points, key=lambda p: p.loss))
-        largest = max(point.luts for point in self._points)
+        enough = [
+            checkpoint for checkpoint in self._checkpoints if self._shortfall(checkpoint) <= _AIMED_SHORTFALL
+        ]
+        aimed = min(
+            enough,
+            key=lambda checkpoint: checkpoint.luts,
+            default=min(self._checkpoints, key=lambda p: p.loss),
+        )
+        largest = max(checkpoint.luts for checkpoint in self._checkpoints)
         self._approach(aimed.luts, 0.3)
         for luts in (share * aimed.luts for share in _OFFERED_SIZES):
             if luts < 1.3 * largest:
                 self._finish(self._resized(self._ranked(luts)[0], luts))
 
     def _approach(self, luts: float, effort: float) -> None:
-        """Takes turns at shaking the most promising students and compiling the best that is new."""
+        """Takes turns at perturbing the most promising students and compiling the best that is new."""
         effort *= self._effort
         turns = int(np.clip(effort * _FINISHING / (luts + 20), 2, 10))
-        shakes = round(effort * _SHAKING / (luts + 130) / turns)
-        tried: list[Point] = []
+        perturbations = round(effort * _PERTURBING / (luts + 130) / turns)
+        tried: list[Checkpoint] = []
         for _ in progress("Distilling", range(2 * turns + 4)):
             # Cores that are late have only shown how deep a student may be.
             in_time = sum(core.cycles <= self._job.max_cycles for core in self._cores)
             if in_time >= turns + 2 * self._depths.binds:
                 break
-            for _ in range(shakes):
-                self._shake(luts)
+            for _ in range(perturbations):
+                self._perturb(luts)
             ranked = self._ranked(luts)[:_NEW_AMONG]
-            new = [point for point in ranked if not any(map(point.resembles, tried))]
+            new = [checkpoint for checkpoint in ranked if not any(map(checkpoint.resembles, tried))]
             tried.append((new or ranked)[0])
-            point = self._resized(tried[-1], luts)
-            if core := self._finish(point):
-                self._learn_from(core, point)
+            checkpoint = self._resized(tried[-1], luts)
+            if core := self._finish(checkpoint):
+                self._learn_from(core, checkpoint)
 
-    def _learn_from(self, core: Core, point: Point) -> None:
-        ratio = np.clip(core.luts / point.luts, 0.7, 1.5)
+    def _learn_from(self, core: Compiled, checkpoint: Checkpoint) -> None:
+        ratio = np.clip(core.luts / checkpoint.luts, 0.7, 1.5)
         self._luts_per_estimate = float(self._luts_per_estimate * ratio) ** 0.5
-        self._depths.record(point.depth, core.cycles / self._job.max_cycles)
+        self._depths.record(checkpoint.depth, core.cycles / self._job.max_cycles)
         for factor in _MORE_HASTE if core.cycles > self._job.max_cycles else ():
-            thinning = replace(self._thinning, price=point.price, haste=factor * (point.haste or 1))
-            student = thinning.choose_weights(thinning.choose_addresses(point.student))
-            self._points.append(Point.of(student, thinning))
+            pruner = replace(self._pruner, price=checkpoint.price, haste=factor * (checkpoint.haste or 1))
+            student = pruner.choose_weights(pruner.choose_addresses(checkpoint.student))
+            self._checkpoints.append(Checkpoint.of(student, pruner))
 
     def _price_at(self, luts: float) -> float:
         """The price at which students of about this size arise."""
-        distances = np.log([point.luts * self._luts_per_estimate / luts for point in self._points])
-        prices = np.log([point.price for point in self._points]) + 1.5 * distances
+        distances = np.log(
+            [checkpoint.luts * self._luts_per_estimate / luts for checkpoint in self._checkpoints]
+        )
+        prices = np.log([checkpoint.price for checkpoint in self._checkpoints]) + 1.5 * distances
         return float(np.exp(np.average(prices, weights=np.exp(-6 * np.abs(distances)))))
 
-    def _ranked(self, luts: float) -> list[Point]:
+    def _ranked(self, luts: float) -> list[Checkpoint]:
         """By the loss that each could reach at this size. A student can shrink, but hardly grow."""
         price = self._price_at(luts)
 
-        def reachable(point: Point) -> tuple[float, float]:
-            excess = point.luts * self._luts_per_estimate / luts - 1
+        def reachable(checkpoint: Checkpoint) -> tuple[float, float]:
+            excess = checkpoint.luts * self._luts_per_estimate / luts - 1
             change = excess + 2.5 * excess**2 if excess > -0.2 else -0.1
-            return max(point.depth - self._depths.limit, 0), point.loss + price * luts * change
+            return max(checkpoint.depth - self._depths.limit, 0), checkpoint.loss + price * luts * change
 
-        return sorted(self._points, key=reachable)
+        return sorted(self._checkpoints, key=reachable)
 
-    def _shake(self, luts: float) -> None:
+    def _perturb(self, luts: float) -> None:
         ranked, rng = self._ranked(luts), self._rng
-        point, haste = ranked[min(rng.geometric(0.6), len(ranked)) - 1], 0.0
+        checkpoint, haste = ranked[min(rng.geometric(0.6), len(ranked)) - 1], 0.0
         if self._depths.binds:
             haste = rng.choice(_HASTES)
-        excess = point.luts * self._luts_per_estimate / luts
+        excess = checkpoint.luts * self._luts_per_estimate / luts
         price = self._price_at(luts) * np.clip(excess**2, 0.4, 2.5) * rng.lognormal(0, 0.3)
-        thinning = replace(self._thinning, price=price, haste=haste)
+        pruner = replace(self._pruner, price=price, haste=haste)
         if (
-            (excess > 0.95 or point.depth > 0.9 * self._depths.limit)
-            and point not in self._trimmed
+            (excess > 0.95 or checkpoint.depth > 0.9 * self._depths.limit)
+            and checkpoint not in self._trimmed
             and rng.random() < 0.5
         ):
-            self._trimmed.add(point)
-            students = list(trimmed(point.student, thinning, _TRIMMED_SOURCES))
+            self._trimmed.add(checkpoint)
+            students = list(trimmed(checkpoint.student, pruner, _TRIMMED_SOURCES))
         else:
-            students = [shaken(point.student, thinning, point.student.n_units > 0 or rng.random() < 0.6, rng)]
-        self._points += [self._resized(Point.of(student, thinning), luts, 1) for student in students]
+            students = [
+                perturbed(
+                    checkpoint.student, pruner, checkpoint.student.n_units > 0 or rng.random() < 0.6, rng
+                )
+            ]
+        self._checkpoints += [self._resized(Checkpoint.of(student, pruner), luts, 1) for student in students]
 
-    def _resized(self, point: Point, luts: float, steps: int = 3) -> Point:
+    def _resized(self, checkpoint: Checkpoint, luts: float, steps: int = 3) -> Checkpoint:
         """With the same sums, and the addresses and entries of the price that gives this size."""
         usual = self._price_at(luts)
         for _ in range(steps):
-            excess = point.luts * self._luts_per_estimate / luts
+            excess = checkpoint.luts * self._luts_per_estimate / luts
             # A slow core must not grow, and a lean one gains nothing from ever finer tables.
-            least = point.price if point.depth > 0.95 * self._depths.limit else min(usual / 3, point.price)
-            price = max(point.price * np.clip(excess**3, 0.5, 2 * max(usual / point.price, 1)), least)
-            thinning = replace(self._thinning, price=price, haste=point.haste)
-            student = (thinning.thin if excess > 1.2 else thinning.choose_addresses)(point.student)
-            point = Point.of(fit(student, thinning.rows, 1), thinning)
-        return point
+            least = (
+                checkpoint.price
+                if checkpoint.depth > 0.95 * self._depths.limit
+                else min(usual / 3, checkpoint.price)
+            )
+            price = max(
+                checkpoint.price * np.clip(excess**3, 0.5, 2 * max(usual / checkpoint.price, 1)), least
+            )
+            pruner = replace(self._pruner, price=price, haste=checkpoint.haste)
+            student = (pruner.prune if excess > 1.2 else pruner.choose_addresses)(checkpoint.student)
+            checkpoint = Checkpoint.of(fit(student, pruner.rows, 1), pruner)
+        return checkpoint
 
-    def _finish(self, point: Point) -> Core | None:
-        rows, student = self._thinning.rows, point.student
-        whole = rounded(student, rows, point.price, 1 / rows.gain(student.forward().margins))
-        if not rows.loss(whole.student.forward().margins) < point.loss + _RUINOUS_LOSS:
+    def _finish(self, checkpoint: Checkpoint) -> Compiled | None:
+        rows, student = self._pruner.rows, checkpoint.student
+        whole = rounded(student, rows, checkpoint.price, 1 / rows.gain(student.forward().margins))
+        if not rows.loss(whole.student.forward().margins) < checkpoint.loss + _RUINOUS_LOSS:
             return None
-        return self._compiled(whole, np.full(len(student.knots), point.price), point.haste)
+        return self._compiled(whole, np.full(len(student.knots), checkpoint.price), checkpoint.haste)
 
-    def _compiled(self, whole: Rounded, prices: Array, haste: float) -> Core:
-        model, loss = Circuit(whole, self._thinning.inputs, self._rows, prices, haste).to_model(self._job)
+    def _compiled(self, whole: Rounded, prices: Array, haste: float) -> Compiled:
+        model, loss = Circuit(whole, self._pruner.inputs, self._rows, prices, haste).to_model(self._job)
         cost = self._job.cost_of(model)
-        self._cores.append(Core(whole, prices, haste, model, cost.lut, cost.latency_cycles, loss))
+        self._cores.append(Compiled(whole, prices, haste, model, cost.lut, cost.latency_cycles, loss))
         return self._cores[-1]
 
     def _polish(self, luts: float) -> None:
         """Chooses a few tables again at other prices, and keeps what the true loss and true count favour."""
         price, steps = self._price_at(luts), max(round(self._effort * _POLISHING / (luts + 20)), 2)
 
-        def merit(core: Core, strictness: float) -> tuple[int, float]:
+        def merit(core: Compiled, strictness: float) -> tuple[int, float]:
             excess = core.luts - luts
             spent = strictness * excess if excess > 0 else 0.5 * max(excess, -0.1 * luts)
             return max(core.cycles, self._job.max_cycles), core.loss + price * spent

@@ -7,9 +7,9 @@ import numpy as np
 from tagforge.compression.job import CompressionJob
 from tagforge.compression.prune.backward import ladder
 from tagforge.compression.prune.fit import Fit
+from tagforge.compression.prune.forward import select
+from tagforge.compression.prune.pool import TreePool
 from tagforge.compression.prune.rounding import rounded_model
-from tagforge.compression.prune.selection import select
-from tagforge.compression.prune.stock import Stock
 from tagforge.compression.training_set import TrainingSet
 from tagforge.dataset import Dataset
 from tagforge.ir.model import Model
@@ -40,8 +40,8 @@ def models(job: CompressionJob) -> list[Model]:
     rows, found = TrainingSet.of(job, *_ROWS, rng), []
     with progress("Pruning the forest") as bar:
         for looseness, most_splits in _STYLES:
-            stock = Stock.of(forest, job.ports, rows.words, looseness)
-            for model, is_enough in _series(job, Fit(rows), stock, most_splits, rng):
+            pool = TreePool.of(forest, job.ports, rows.words, looseness)
+            for model, is_enough in _series(job, Fit(rows), pool, most_splits, rng):
                 found.append(model)
                 bar.update()
                 if is_enough:
@@ -50,23 +50,23 @@ def models(job: CompressionJob) -> list[Model]:
 
 
 def _series(
-    job: CompressionJob, fit: Fit, stock: Stock, most_splits: int, rng: np.random.Generator
+    job: CompressionJob, fit: Fit, pool: TreePool, most_splits: int, rng: np.random.Generator
 ) -> Iterator[tuple[Model, bool]]:
     """Ever larger models, each with whether the job needs no larger one."""
-    due, lut_worth, shown = 0.0, 1.0, -1
-    for state in select(fit, stock, fit.rows.words, most_splits, rng):
-        lut_worth = state.lut_worth
+    due, price, shown = 0.0, 1.0, -1
+    for state in select(fit, pool, fit.rows.words, most_splits, rng):
+        price = state.price
         if len(fit.trees) == _MOST_TREES:
             break
         if state.luts < due:
             continue
-        model, before, shown = rounded_model(fit, lut_worth, job), shown, len(fit.trees)
+        model, before, shown = rounded_model(fit, price, job), shown, len(fit.trees)
         if job.max_luts:
             room = job.max_luts / max(job.cost_of(model).lut, 1)
             if room < 1:
-                yield from ((between, False) for between in _bisect(job, fit, lut_worth, max(before, 0)))
+                yield from ((between, False) for between in _bisect(job, fit, price, max(before, 0)))
                 # Shorter leaves are the other way to come within the limit.
-                yield rounded_model(fit, 4 * lut_worth, job), False
+                yield rounded_model(fit, 4 * price, job), False
             yield model, room < 1
             due = state.luts * min(max(room**0.7, _CLOSE_STEP), _WIDE_STEP)
         else:
@@ -74,15 +74,15 @@ def _series(
             yield model, shortfall <= _SAFE
             due = state.luts * (_WIDE_STEP if shortfall > _NEAR else _EVEN_STEP)
     if shown < len(fit.trees):
-        yield rounded_model(fit, lut_worth, job), False
+        yield rounded_model(fit, price, job), False
 
 
-def _bisect(job: CompressionJob, fit: Fit, lut_worth: float, fitting: int) -> Iterator[Model]:
+def _bisect(job: CompressionJob, fit: Fit, price: float, fitting: int) -> Iterator[Model]:
     """Models that close in on the LUT limit, which `fitting` trees meet and the whole of `fit` exceeds."""
     assert job.max_luts
     exceeding = len(fit.trees)
     while exceeding - fitting > 1 + fitting // 50:
         count = (fitting + exceeding) // 2
-        yield (model := rounded_model(fit.first(count), lut_worth, job))
+        yield (model := rounded_model(fit.first(count), price, job))
         fits = job.cost_of(model).lut <= job.max_luts
         fitting, exceeding = (count, exceeding) if fits else (fitting, count)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.compression.prune import kernels
-from tagforge.compression.prune.stock import pruned
+from tagforge.compression.prune.pool import pruned
 from tagforge.compression.training_set import TrainingSet
 from tagforge.ir.ops import LEAF
 from tagforge.taggers.floats import FloatTree
@@ -82,14 +82,14 @@ class Fit:
                     self._refit_tree(k, step)
             self._linearise()
 
-    def prune(self, split_worth: float) -> None:
+    def prune(self, split_price: float) -> None:
         """Tree by tree, merge the leaves whose differences are worth less than their splits."""
         for k, (tree, reached) in enumerate(zip(self.trees, self._reached, strict=True)):
             pull, curvature = self.totals(tree, reached).T
             # A leaf that no row reaches still holds what the teacher learnt elsewhere.
             curvature = curvature + kernels.RIDGE
             sums = np.column_stack([pull + curvature * tree.value, curvature])
-            splits, merged_into = kernels.worthwhile_splits(sums, tree.right, split_worth)
+            splits, merged_into = kernels.worthwhile_splits(sums, tree.right, split_price)
             values = sums[:, 0] / sums[:, 1]
             change = (values[merged_into] - tree.value).astype(np.float32)
             score, kept = tree.output, np.unique(merged_into)

@@ -41,12 +41,12 @@ def move(reached: NDArray, change: NDArray, margins: NDArray, pull: NDArray, cur
 
 @jit()
 def best_pruning(
-    sums: NDArray, right: NDArray, split_luts: NDArray, tree_luts: NDArray, lut_worth: float
+    sums: NDArray, right: NDArray, split_luts: NDArray, tree_luts: NDArray, price: float
 ) -> tuple[float, float, NDArray]:
     """The pruning with the most gain per LUT: its gain, its LUTs, and which nodes still split.
 
     A knapsack over branches finds the best pruning for each number k of splits, with LUTs at
-    `lut_worth`. It costs `tree_luts[k]` and its nodes' `split_luts`.
+    `price`. It costs `tree_luts[k]` and its nodes' `split_luts`.
     """
     count, sizes = len(right), len(tree_luts)
     net = np.full((count, sizes), -np.inf)
@@ -61,7 +61,7 @@ def best_pruning(
             most[node] = min(most[a] + most[b] + 1, sizes - 1)
             for i in range(most[a] + 1):
                 for j in range(min(most[b] + 1, sizes - 1 - i)):
-                    value, k = net[a, i] + net[b, j] - lut_worth * split_luts[node], i + j + 1
+                    value, k = net[a, i] + net[b, j] - price * split_luts[node], i + j + 1
                     if value > net[node, k]:
                         net[node, k], on_left[node, k] = value, i
                         paid[node, k] = paid[a, i] + paid[b, j] + split_luts[node]
@@ -70,7 +70,7 @@ def best_pruning(
     best_gain, best_luts = 0.0, 1.0
     splits = np.zeros(count, np.int64)
     for k in range(1, most[0] + 1):
-        gain, luts = net[0, k] + lut_worth * paid[0, k] - net[0, 0], paid[0, k] + tree_luts[k]
+        gain, luts = net[0, k] + price * paid[0, k] - net[0, 0], paid[0, k] + tree_luts[k]
         if gain * best_luts > best_gain * luts:
             best_gain, best_luts, splits[0] = gain, luts, k
     for node in range(count):
@@ -81,8 +81,8 @@ def best_pruning(
 
 
 @jit()
-def worthwhile_splits(sums: NDArray, right: NDArray, split_worth: float) -> tuple[NDArray, NDArray]:
-    """Which nodes still split if each split must gain `split_worth`, and the node that stands for each."""
+def worthwhile_splits(sums: NDArray, right: NDArray, split_price: float) -> tuple[NDArray, NDArray]:
+    """Which nodes still split if each split must gain `split_price`, and the node that stands for each."""
     count = len(right)
     best, splits, merged_into = np.zeros(count), np.zeros(count, np.bool_), np.arange(count)
     for node in range(count - 1, -1, -1):
@@ -90,7 +90,7 @@ def worthwhile_splits(sums: NDArray, right: NDArray, split_worth: float) -> tupl
         if b != LEAF:
             for part in range(2):
                 sums[node, part] = sums[a, part] + sums[b, part]
-            divided = best[a] + best[b] - split_worth
+            divided = best[a] + best[b] - split_price
         whole = sums[node, 0] ** 2 / sums[node, 1] / 2
         best[node], splits[node] = max(whole, divided), divided > whole
     for node in range(count):

@@ -14,14 +14,14 @@ _LUTS_PER_LEAF_BIT = 1.8
 _FRACS = range(13)
 
 
-def rounded_model(fit: Fit, lut_worth: float, job: CompressionJob) -> Model:
+def rounded_model(fit: Fit, price: float, job: CompressionJob) -> Model:
     # Halving the step costs each tree one bit, and spares it three quarters of its rounding noise.
     noise = float(fit.curvature.sum(axis=1).mean()) / 24 * 0.75
-    balance = math.log2(max(noise, 1e-9) / (lut_worth * _LUTS_PER_LEAF_BIT)) / 2
+    balance = math.log2(max(noise, 1e-9) / (price * _LUTS_PER_LEAF_BIT)) / 2
     finest = min(max(math.ceil(balance), _FRACS[1]), _FRACS[-1])
     gain = fit.rows.gain(fit.margins)
     trials = {frac: _rounded(fit, 2.0**-frac / gain) for frac in (finest - 1, finest)}
-    frac = min(trials, key=lambda frac: trials[frac].loss() + lut_worth * _leaf_luts(trials[frac], frac))
+    frac = min(trials, key=lambda frac: trials[frac].loss() + price * _leaf_luts(trials[frac], frac))
     fit, builder = trials[frac], Builder(job.ports)
     trees = [integer_tree(tree, np.round(np.ldexp(gain * tree.value, frac))) for tree in fit.trees]
     base = np.round(np.ldexp(gain * fit.base + fit.rows.offsets(gain * fit.margins), frac))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tagforge.compression.qat.curvature import Bend
+from tagforge.compression.qat.curvature import Curvature
 from tagforge.compression.qat.student import EXACT_BITS, Layer, Student
 from tagforge.compression.training_set import SQUARED_CURVATURE
 from tagforge.training.descent import batch_loss, compile_descent, cosine
@@ -60,7 +60,7 @@ class QuantizedNetwork:
     def train(
         self,
         student: Student,
-        bends: Sequence[Bend],
+        curvatures: Sequence[Curvature],
         rows: tuple[Floats, Floats, Floats],
         runs: int,
         rate: float,
@@ -68,7 +68,7 @@ class QuantizedNetwork:
     ) -> None:
         """Move the student's free weights. `rows` are inputs, targets and weights."""
         self.load(student)
-        self._optimizer.restart([_whitening(*pair) for pair in zip(student.layers, bends, strict=True)])
+        self._optimizer.restart([_whitening(*pair) for pair in zip(student.layers, curvatures, strict=True)])
         for rates in rate * cosine(np.linspace(0, 1, runs * STEPS_PER_RUN, endpoint=False)).reshape(runs, -1):
             chosen = rng.integers(len(rows[0]), size=(STEPS_PER_RUN, _BATCH))
             self._run(rates, *(array.take(chosen, axis=0) for array in rows))
@@ -80,11 +80,11 @@ def _squared_error(margins: Any, targets: Any, weights: Any) -> Any:
     return SQUARED_CURVATURE / 2 * tf.reduce_mean(weights * tf.reduce_sum((margins - targets) ** 2, axis=1))
 
 
-def _whitening(layer: Layer, bend: Bend) -> Floats:
+def _whitening(layer: Layer, curvature: Curvature) -> Floats:
     """Per neuron, a map from directions of unit curvature to its free weights."""
     size, width = layer.weights.shape
     maps = np.zeros((width, size, size), np.float32)
-    for neuron, (rows, hessian) in enumerate(bend.hessians(layer.free, _DAMPING)):
+    for neuron, (rows, hessian) in enumerate(curvature.hessians(layer.free, _DAMPING)):
         scale = hessian.diagonal() ** -0.5
         values, axes = np.linalg.eigh(hessian * scale * scale[:, None])
         maps[neuron][np.ix_(rows, rows)] = (

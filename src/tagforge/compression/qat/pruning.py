@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from tagforge.compression.qat.curvature import Bend
+from tagforge.compression.qat.curvature import Curvature, WeightFixer
 from tagforge.compression.qat.student import Array, Student
-from tagforge.compression.qat.surgery import Surgeon
 from tagforge.ir.ops import Words
 
 LUTS_PER_TERM_BIT = 0.85
@@ -25,22 +24,22 @@ def rough_luts(student: Student) -> float:
     return float(total)
 
 
-def prune(student: Student, bends: list[Bend], lut_worth: float) -> bool:
+def prune(student: Student, curvatures: list[Curvature], price: float) -> bool:
     """Returns whether all is gone that is not worth its LUTs."""
     is_done = True
     for depth, layer in reversed(list(enumerate(student.layers))):
         _drop_unread(student)
-        surgeon, weight_luts = Surgeon(layer, bends[depth]), _weight_luts(student, depth)
+        fixer, weight_luts = WeightFixer(layer, curvatures[depth]), _weight_luts(student, depth)
         source_luts = _own_luts(student, depth)
         if depth:
             source_luts += _weight_luts(student, depth - 1) @ student.layers[depth - 1].used
         allowance = math.ceil(_MOST_PER_ROUND * layer.used.sum())
         while layer.used.sum() > 1:
-            harm, readers = surgeon.harm(0.0), layer.used.sum(axis=1)
+            harm, readers = fixer.harm(0.0), layer.used.sum(axis=1)
             singly = np.where(layer.used, harm / weight_luts[:, None], np.inf)
             wholly = harm.sum(axis=1) / (source_luts + readers * weight_luts)
             wholly[(readers == 0) | (readers == readers.sum())] = np.inf
-            if min(singly.min(), wholly.min()) >= lut_worth:
+            if min(singly.min(), wholly.min()) >= price:
                 break
             if allowance <= 0:
                 is_done = False
@@ -52,22 +51,22 @@ def prune(student: Student, bends: list[Bend], lut_worth: float) -> bool:
                 row, neuron = divmod(int(singly.argmin()), singly.shape[1])
                 neurons = [neuron]
             for neuron in neurons:
-                surgeon.fix(row, neuron, 0.0)
+                fixer.fix(row, neuron, 0.0)
             allowance -= len(neurons)
     _drop_unread(student)
     return is_done
 
 
-def shorten(student: Student, bends: list[Bend], words: Words, lut_worth: float) -> None:
+def shorten(student: Student, curvatures: list[Curvature], words: Words, price: float) -> None:
     """Take a bit from each signal for which the LUTs are worth more than the added rounding noise."""
     for depth, layer in enumerate(student.layers):
         readers = layer.used.sum(axis=1)
         # Steps of 2 in place of 1 add a variance of 3/12, and the loss rises by half of that.
-        harm = bends[depth].input_gains / 8
+        harm = curvatures[depth].input_gains / 8
         saved = readers * _DIGITS_PER_WEIGHT * LUTS_PER_TERM_BIT
         if depth:
             bits = student.input_bits(depth)
-            shorter = (harm < lut_worth * (saved + _LUTS_PER_NEURON_BIT)) & (bits > _FEWEST_BITS)
+            shorter = (harm < price * (saved + _LUTS_PER_NEURON_BIT)) & (bits > _FEWEST_BITS)
             scales = (2.0 ** (bits - shorter) - 1) / (2.0**bits - 1)
             student.layers[depth - 1].weights *= scales
             student.layers[depth - 1].bits = bits - shorter
@@ -78,7 +77,7 @@ def shorten(student: Student, bends: list[Bend], words: Words, lut_worth: float)
                 continue
             # A logarithm rounds twice: its table's index, then its entries.
             noise = 1.7 if code.is_logarithm else 1.0
-            if harm[k] * noise < lut_worth * (saved[k] + code.luts - code.coarser().luts):
+            if harm[k] * noise < price * (saved[k] + code.luts - code.coarser().luts):
                 student.codes[k], column = code.coarser(), words[:, student.columns[k]]
                 layer.weights[-1] += layer.weights[k] * np.mean(
                     code.of(column) - 2 * student.codes[k].of(column)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.compression.prune import kernels
-from tagforge.compression.prune.grid import comparator_luts, snap
+from tagforge.compression.prune.thresholds import comparator_luts, snap
 from tagforge.ir.model import Port
 from tagforge.ir.ops import LEAF, Words
 from tagforge.taggers.as_is.forest import reachable_part, threshold_words
@@ -35,7 +35,7 @@ def pruned(tree: FloatTree, splits: NDArray[np.bool_]) -> FloatTree:
 
 
 @dataclass(frozen=True)
-class Stock:
+class TreePool:
     """`comparators[t]` numbers the comparison of each node of tree t. Leaves have number 0, which is free."""
 
     trees: list[FloatTree]
@@ -50,7 +50,7 @@ class Stock:
         words: Words,
         looseness: float,
         most_trees: int | None = _MOST_TREES,
-    ) -> "Stock":
+    ) -> "TreePool":
         fracs = np.array([port.type.frac for port in ports])
         ranges = [port.type.range for port in ports]
         ordered = np.sort(words.T, axis=1)
@@ -74,7 +74,7 @@ class Stock:
         ]
         luts = [0 if k == LEAF else comparator_luts(int(threshold), ranges[k]) for k, threshold in numbers]
         reached = [leaves_reached(tree, words) for tree in trees]
-        return Stock(trees, reached, comparators, np.array(luts, dtype=np.float64))
+        return TreePool(trees, reached, comparators, np.array(luts, dtype=np.float64))
 
 
 def _snapped(tree: FloatTree, ordered: Words, looseness: float) -> NDArray[np.float64]:

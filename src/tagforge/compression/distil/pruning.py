@@ -28,7 +28,7 @@ _QUICK_TERMS = (3, 7)
 
 
 @dataclass(frozen=True)
-class Thinning:
+class Pruner:
     """With `haste`, slow addresses and each term of a long sum are charged as so many more LUTs."""
 
     inputs: list[Input]
@@ -40,7 +40,7 @@ class Thinning:
         pairs = zip(self.inputs, addresses, strict=True)
         return np.array([column.seen_through(address, len(self.rows)) for column, address in pairs])
 
-    def thin(self, student: Student) -> Student:
+    def prune(self, student: Student) -> Student:
         student = self.choose_weights(self.choose_addresses(student))
         while (smaller := self.drop_source(student)) is not None:
             student = smaller
