@@ -14,7 +14,7 @@ from tagforge.compression.qat.start import first_student
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
 from tagforge.taggers import as_is
-from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.floats import FloatNetwork, chain_view
 from tagforge.taggers.graph.chain import Chain, FloatLayer
 from tagforge.taggers.recipes import NetworkSettings, Recipe
 from tagforge.training import train
@@ -109,7 +109,7 @@ def test_a_network_without_hidden_layers_is_compressed():
 def test_the_first_student_starts_from_the_teacher(width, error):
     job = network_job()
     words = any_words(job, 0)
-    student = first_student(job.teacher, job.ports, words, width)
+    student = first_student(chain_view(job.teacher), job.ports, words, width)
     margins = job.teacher.margins(job.values)
     assert max(layer.weights.shape[1] for layer in student.layers) <= width
     assert np.abs(student.margins(student.inputs(words)) - margins).mean() < error * margins.std()

@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from tagforge.compression.prices import signed_digits
+from tagforge.compression.prices import LUTS_PER_TERM_BIT, signed_digits
 from tagforge.compression.qat.curvature import Curvature, WeightFixer
-from tagforge.compression.qat.pruning import LUTS_PER_TERM_BIT
 from tagforge.compression.qat.student import Student
 
 _MOST_DIGITS = 6

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from tagforge.compression.prices import LUTS_PER_TERM_BIT
 from tagforge.compression.qat.curvature import Curvature, WeightFixer
 from tagforge.compression.qat.student import Array, Student
 from tagforge.ir.ops import Words
 
-LUTS_PER_TERM_BIT = 0.85
 _DIGITS_PER_WEIGHT = 1.5
 _LUTS_PER_NEURON_BIT = 2.0
 # Second-order estimates hold for small changes only, so the rest waits until after more training.
