@@ -39,6 +39,7 @@ __all__ = [
 _T = TypeVar("_T", bound=FloatModel | QuantizedTagger)
 # A class may derive from scikit-learn's as well as its own library's, which comes first.
 _IN_MEMORY = {"lightgbm": from_lightgbm, "ydf": from_ydf, "sklearn": from_sklearn}
+_MOST_NAMED = 24
 _ACCEPTED = (
     "Give an XGBoost .json or .ubj from save_model, a conifer .json, a TMVA .xml, a LightGBM .txt, "
     "a YDF folder, an .onnx, a Keras .keras or .h5, an hls4ml .fml, or a file from tagforge train."
@@ -83,7 +84,8 @@ def name_features(tagger: _T, columns: Sequence[str]) -> _T:
     """Give a tagger that was saved without names one of a table's columns for each feature."""
     if tuple(columns) == tagger.features:
         return tagger
-    note = f"The model has no feature names, so it takes the table's columns in order: {', '.join(columns)}."
+    shown = columns if len(columns) <= _MOST_NAMED else [*columns[: _MOST_NAMED - 1], "…", columns[-1]]
+    note = f"The model has no feature names, so it takes the table's columns in order: {', '.join(shown)}."
     return replace(tagger, features=tuple(columns), named=True, notes=(*tagger.notes, note))
 
 

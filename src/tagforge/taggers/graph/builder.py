@@ -183,7 +183,10 @@ class GraphBuilder:
         shape, fracs, low, high = x.shape, _each(fracs, x).astype(np.int64), _each(low, x), _each(high, x)
         x = x.ravel()
         source, slots = self._source(x)
-        if isinstance(source, Clip) and not wraps and (x["gain"] > 0).all():
+        if isinstance(source, Clip) and wraps:
+            # Rounded before it is clipped, a sum takes the half step in with its other terms.
+            x = self.quantize(x, fracs, -np.inf, np.inf, rounding)
+        elif isinstance(source, Clip) and (x["gain"] > 0).all():
             ends = np.array([source.low[slots], source.high[slots]]) * x["gain"] + x["offset"]
             with np.errstate(invalid="ignore"):
                 low, high = np.clip(rounded(np.ldexp(ends, fracs), rounding), low, high)
