@@ -7,12 +7,13 @@ from tagforge.circuits.constituents.features import feature_extractor
 from tagforge.circuits.constituents.scales import COARSE, FINE
 from tagforge.circuits.constituents.settings import ConstituentSettings
 from tagforge.circuits.slots import ANGLE_STEP, PT_TYPE, Slots, slots_of
-from tagforge.compiler.cost import estimate
+from tagforge.compiler.cost import core_cost
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, invariant_mass, offsets_of
 from tagforge.jets.slots import slot_values
+from tagforge.target import Target
 
 SLOTS = 8
 
@@ -166,7 +167,7 @@ def test_saturated_momenta_saturate_and_do_not_wrap(features):
 
 def test_the_extractor_shrinks_with_the_interval():
     stage = feature_extractor(ConstituentSettings(16, 2, 8))
-    whole, folded = (estimate(stage, ii=ii, budget_cycles=31) for ii in (1, 4))
+    whole, folded = (core_cost(stage, Target(ii=ii, budget_ns=31 / 0.36)) for ii in (1, 4))
     assert folded.lut < 0.8 * whole.lut
     assert whole.latency_cycles < folded.latency_cycles <= 31
 

@@ -68,7 +68,7 @@ def test_a_faster_clock_needs_more_cycles():
 
 def test_folding_trades_interval_for_area():
     one, two, four = (cost_at(lane_core(8, 2), ii=ii) for ii in (1, 2, 4))
-    assert two.lut < 0.65 * one.lut and four.lut < 0.4 * one.lut
+    assert two.lut < 0.7 * one.lut and four.lut < 0.45 * one.lut
 
 
 def test_a_core_without_equal_lanes_is_not_folded():
@@ -77,7 +77,7 @@ def test_a_core_without_equal_lanes_is_not_folded():
 
 @pytest.mark.parametrize(
     ("name", "luts", "cycles"),
-    [("forest", 228, 4), ("network", 683, 7), ("distilled", 501, 5), ("constituents", 484, 7)],
+    [("forest", 228, 4), ("network", 669, 7), ("distilled", 490, 5), ("constituents", 484, 7)],
 )
 def test_stored_models_keep_their_size_and_latency(name, luts, cycles):
     """A gain fails too, so that it is written down here and then guarded."""

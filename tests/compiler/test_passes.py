@@ -165,7 +165,7 @@ def test_every_rounding_of_every_word(overflow):
     model = builder.finish("roundings", scores(wires, 0))
     words = np.stack(np.meshgrid(range(-256, 256), range(4)), axis=-1).reshape(-1, 2)
     masks = [(1 << model.output_type(output).bits) - 1 for output in model.outputs]
-    np.testing.assert_array_equal(evaluate(mapped(model)[0], words), model.evaluate(words) & masks)
+    np.testing.assert_array_equal(evaluate(next(mapped(model)), words), model.evaluate(words) & masks)
 
 
 @pytest.mark.parametrize(
@@ -193,7 +193,7 @@ def test_each_pass_keeps_the_function_and_its_promise(model):
 
 @pytest.mark.parametrize("model", [forest_core(1, 12), network_core(0, 4)], ids=lambda m: m.name)
 def test_a_device_with_smaller_luts_gets_only_those(model):
-    netlist, *_ = mapped(model, replace(DEFAULT_DEVICE, lut_inputs=4, mux_levels=0))
+    netlist = next(mapped(model, replace(DEFAULT_DEVICE, lut_inputs=4, mux_levels=0)))
     assert_equal(netlist, model)
     assert max(len(cell.inputs) for cell in netlist.cells.values() if isinstance(cell, Lut)) == 4
     assert not any(isinstance(cell, WideMux) for cell in netlist.cells.values())

@@ -1,6 +1,5 @@
 """The size and latency of a compiled core."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
@@ -20,21 +19,14 @@ class Cost:
     ff: int
     latency_cycles: int
     lut_by_part: dict[str, int]
-    lut_sites: int = 0
-    slowest_path_ns: float = 0.0
-    lanes: int = 1
+    lut_sites: int
+    slowest_path_ns: float
+    lanes: int
 
 
 def core_cost(model: Model, target: Target) -> Cost:
     """Compression prices each candidate, and the choice among them asks again, so answers are kept."""
     return _core_cost(model.anonymous(), target)
-
-
-def estimate(
-    model: Model, clock_ns: float = 1000 / 360, ii: int = 1, budget_cycles: float = math.inf
-) -> Cost:
-    budget_ns = max(min(budget_cycles, 1e6), 0.5) * clock_ns
-    return core_cost(model, Target(clock_mhz=1000 / clock_ns, budget_ns=budget_ns, ii=ii))
 
 
 @lru_cache(maxsize=128)

@@ -13,7 +13,6 @@ def pair_luts(netlist: Netlist) -> None:
     """Partners share an input and a stage, so they are near each other anyway. No path gets deeper."""
     room, stages = netlist.device.lut_inputs - 1, netlist.stages
     taken = {signal for _, cell in netlist.distinct_cells() for signal in netlist.private_signals(cell)}
-    taken.update(bit >> 1 for chain in netlist.chains for bit in chain.propagate)
     inputs = {
         signal: frozenset(cell.inputs)
         for signal, cell in netlist.cells.items()

@@ -144,6 +144,8 @@ def _size_fault(model: Model, cost: Cost | None, report: Report) -> str | None:
     target = report.target
     if (terms := size.count_terms(model)) > size.MOST_TERMS:
         return f"the model has {terms:,} leaves and weights and the limit is {size.MOST_TERMS:,}"
+    if fault := too_big_to_simulate(model, report.hls_form):
+        return fault
     if cost is None and target.max_luts:
         return f"{_too_large_for_twin(model)}, and only the twin can confirm --max-luts"
     most_luts = target.max_luts or (target.capacity.lut if target.capacity else math.inf)
@@ -153,7 +155,7 @@ def _size_fault(model: Model, cost: Cost | None, report: Report) -> str | None:
         and (cost.lut > most_luts or cost.latency_cycles > target.budget_cycles)
     ):
         return f"{cost.lut:,} LUTs and {cost.latency_cycles} cycles exceed the budget"
-    return too_big_to_simulate(model, report.hls_form)
+    return None
 
 
 def _too_large_for_twin(model: Model) -> str:

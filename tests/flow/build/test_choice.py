@@ -8,7 +8,9 @@ from tagforge.options import Options
 
 
 def core(lut, auc, cycles=5, error=None, faults=(), tolerance=None):
-    cost = Cost(lut=lut, ff=0, latency_cycles=cycles, lut_by_part={})
+    cost = Cost(
+        lut=lut, ff=0, latency_cycles=cycles, lut_by_part={}, lut_sites=lut, slowest_path_ns=0, lanes=1
+    )
     return Core(Candidate("prune", None, tolerance), None, cost, faults, error or 1 - auc, auc)
 
 

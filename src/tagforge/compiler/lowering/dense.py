@@ -6,6 +6,7 @@ signed digits. So every shortest spelling of each weight is searched, not just o
 
 import heapq
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -71,18 +72,30 @@ def lower_dense(builder: Builder, node: ops.Dense, depth: int) -> list[Wire]:
     rows: list[list[Term]] = [[] for _ in biases]
     for wires in _blocks(list(columns), _BLOCK_WIRES):
         for numbers in _blocks(list(range(len(rows))), _BLOCK_ROWS):
-            block = _Block(
-                builder, wires, np.stack([columns[wire][numbers] for wire in wires], axis=1), depth
-            )
-            block.share()
-            for number, terms in zip(numbers, block.rows(), strict=True):
-                rows[number] += terms
+            matrix = np.stack([columns[wire][numbers] for wire in wires], axis=1)
+            spans = tuple(high - low for low, high in (builder.ranges[wire] for wire in wires))
+            sums, rests = _shared(tuple(map(tuple, matrix.tolist())), spans, depth)
+            own = list(wires)
+            for terms in sums:
+                own.append(add_terms(builder, [term._replace(wire=own[term.wire]) for term in terms], 0))
+            for number, rest in zip(numbers, rests, strict=True):
+                pairs = zip(own, rest, strict=True)
+                rows[number] += [Term(wire, *digit) for wire, w in pairs if w for digit in signed_digits(w)]
     return [add_terms(builder, terms, bias) for terms, bias in zip(rows, biases, strict=True)]
 
 
 def _blocks(items: list[int], size: int) -> list[list[int]]:
     count = -(-len(items) // size)
     return [items[k * len(items) // count : (k + 1) * len(items) // count] for k in range(count)]
+
+
+@lru_cache(maxsize=256)
+def _shared(
+    weights: tuple[tuple[int, ...], ...], spans: tuple[int, ...], depth: int
+) -> tuple[list[list[Term]], list[list[int]]]:
+    """The shared sums, and the weights that are left. Equal lanes are searched once."""
+    block = _Block(np.array(weights, dtype=np.int64), spans, depth)
+    return list(block.share()), block.weights.tolist()
 
 
 def _digits(weights: Matrix) -> Matrix:
@@ -93,40 +106,27 @@ def _digits(weights: Matrix) -> Matrix:
 class _Block:
     """Each shared sum becomes a further column of the weights."""
 
-    def __init__(self, builder: Builder, wires: list[Wire], weights: Matrix, depth: int) -> None:
-        self._builder, self._wires, self._weights = builder, list(wires), weights
+    def __init__(self, weights: Matrix, spans: tuple[int, ...], depth: int) -> None:
+        self.weights, self._spans = weights, list(map(float, spans))
         # How many more times each column may be built into a shared sum.
-        self._room = [depth] * len(wires)
+        self._room = [depth] * len(spans)
         shifts = np.arange(int(np.abs(weights).max()).bit_length() + 1)
         self._powers = np.stack([1 << shifts, -1 << shifts])
         self._held = self._holds(weights)
-        self._spans = [self._span(wire) for wire in wires]
 
-    def rows(self) -> Iterator[list[Term]]:
-        for row in self._weights.tolist():
-            yield [
-                Term(wire, *digit)
-                for wire, w in zip(self._wires, row, strict=True)
-                if w
-                for digit in signed_digits(w)
-            ]
-
-    def share(self) -> None:
+    def share(self) -> Iterator[list[Term]]:
         """Take out the best sum again and again. Merits seldom rise, so old ones serve as bounds."""
-        queue = [(-np.inf, column) for column in range(len(self._wires))]
+        queue = [(-np.inf, column) for column in range(len(self._spans))]
         while queue:
             _, column = heapq.heappop(queue)
             if (best := self._best_with(column)) is None:
                 continue
             if not queue or best.merit >= -_NEAR_ENOUGH * queue[0][0]:
                 self._take_out(best)
+                yield best.terms
                 if self._room[-1]:
-                    heapq.heappush(queue, (-best.merit, len(self._wires) - 1))
+                    heapq.heappush(queue, (-best.merit, len(self._spans) - 1))
             heapq.heappush(queue, (-best.merit, column))
-
-    def _span(self, wire: Wire) -> float:
-        low, high = self._builder.ranges[wire]
-        return float(high - low)
 
     def _holds(self, weights: Matrix) -> NDArray[np.bool_]:
         """By row, sign, shift and column. The shifts have a margin on either side."""
@@ -168,7 +168,7 @@ class _Block:
             after = dict[tuple[int, int], int]()
             for term in terms:
                 place = row, term.wire
-                before = after.get(place, left.get(place, int(self._weights[place])))
+                before = after.get(place, left.get(place, int(self.weights[place])))
                 after[place] = now = before - (sign * term.sign << shift + term.shift)
                 if (3 * abs(now) ^ abs(now)).bit_count() >= (3 * abs(before) ^ abs(before)).bit_count():
                     break
@@ -179,18 +179,16 @@ class _Block:
 
     def _take_out(self, sharing: _Sharing) -> None:
         terms = sharing.terms
-        wire = add_terms(self._builder, [term._replace(wire=self._wires[term.wire]) for term in terms], 0)
-        self._wires.append(wire)
-        self._spans.append(self._span(wire))
+        self._spans.append(sum(self._spans[term.wire] * 2**term.shift for term in terms))
         self._room.append(min(self._room[term.wire] for term in terms) - 1)
-        self._weights = np.pad(self._weights, [(0, 0), (0, 1)])
+        self.weights = np.pad(self.weights, [(0, 0), (0, 1)])
         for row, shift, sign in sharing.uses:
-            self._weights[row, -1] += sign << shift
+            self.weights[row, -1] += sign << shift
             for term in terms:
-                self._weights[row, term.wire] -= sign * term.sign << shift + term.shift
-        changed = [*{term.wire for term in terms}, len(self._wires) - 1]
+                self.weights[row, term.wire] -= sign * term.sign << shift + term.shift
+        changed = [*{term.wire for term in terms}, len(self._spans) - 1]
         self._held = np.pad(self._held, [(0, 0)] * 3 + [(0, 1)])
-        self._held[..., changed] = self._holds(self._weights[:, changed])
+        self._held[..., changed] = self._holds(self.weights[:, changed])
 
 
 def _search(anchor: int, others: _Others, spans: Floats) -> Iterator[_Find]:

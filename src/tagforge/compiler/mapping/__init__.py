@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from tagforge.compiler.device import Device
 from tagforge.compiler.folding import Folded
@@ -16,11 +16,13 @@ from tagforge.ir.ops import Wire
 
 # One per cent less latency is worth this many per cent more LUTs.
 LATENCY_PRICE = 0.4
+# A larger core is mapped once: two more tries would triple the minutes, and save about 2% of its LUTs.
+_MOST_LUTS_TO_REMAP = 30_000
 
 
 def map_to_cells(
     folded: Folded, output_bits: Sequence[int], device: Device, period: int, hurry: bool
-) -> Sequence[Netlist]:
+) -> Iterator[Netlist]:
     """The netlist with the fastest sums; then smaller ones, with as many cycles and with more."""
     clock, ranges = Clock.of(device, period), tight_ranges(folded.model)
 
@@ -38,15 +40,16 @@ def map_to_cells(
         pack(logic)
         return mapper
 
-    fastest = latest = mapped(lambda _: 0)
-    luts, last = fastest.logic.luts, fastest.logic.last_arrival
-    ways = [fastest.logic]
-    for cycles, least_gain in ((1, 0.005), (2, LATENCY_PRICE / (last // clock.period + 2))):
+    latest = mapped(lambda _: 0)
+    luts, last = latest.logic.luts, latest.logic.last_arrival
+    # The later passes change a netlist, so all is read off it first.
+    ends = (clock.edge(last) + cycles * clock.period - clock.end for cycles in (1, 2))
+    deadlines = [_deadlines(latest, end) for end in ends] if luts <= _MOST_LUTS_TO_REMAP else []
+    yield latest.logic
+    for due, least_gain in zip(deadlines, (0.005, LATENCY_PRICE / (last // clock.period + 2)), strict=False):
         if latest.luts_for_speed > least_gain * luts:
-            end = clock.edge(last) + cycles * clock.period - clock.end
-            latest = mapped(defaultdict(lambda: math.inf, _deadlines(fastest, end)).__getitem__)
-            ways.append(latest.logic)
-    return ways
+            latest = mapped(defaultdict(lambda: math.inf, due).__getitem__)
+            yield latest.logic
 
 
 def _deadlines(mapper: Mapper, end: Arrival) -> dict[Wire, float]:

@@ -86,7 +86,7 @@ _ATOMS = sorted(
 )
 _SLOTS = [Slot(counted, entry, alone) for counted, entry, alone in product(range(6), Entry, (False, True))]
 # In LUTs: a fusible bit that stays unfused, a site whose LUT is idle, and the carry cell of one more chain.
-_FUSIBLE_LUTS, _IDLE_LUTS, _CHAIN_LUTS = 0.6, 0.05, 0.1
+_FUSIBLE_LUTS, _IDLE_LUTS, _CHAIN_LUTS = 0.6, 0.18, 0.15
 # A bit removed beyond need is worth a little, as the next chain's carry may land there.
 _SPARE_BIT = 0.08
 _IMPOSSIBLE = -1e9

@@ -7,12 +7,13 @@ import numpy as np
 from tagforge.ir import ops
 from tagforge.ir.model import Model
 from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, members_of
+from tagforge.tools.csim import too_big_to_simulate
 
-# Beyond this many leaves and weights, even the estimate of a core takes minutes.
-MOST_TERMS = 20_000
-# So does the twin of a network with more bits to add, which has no DSPs. Its HLS is still quick.
-# Simulating a twin also takes Yosys about 0.12 GB for every 1,000 LUTs.
-MOST_ADDED_BITS = 120_000
+# Either makes a core of about half a million LUTs, which takes half an hour to compile and prove.
+MOST_TERMS = 250_000
+# A network with more bits to add can use DSPs in its HLS core, which is still quick to write.
+MOST_ADDED_BITS = 1_500_000
+_MOST_RIVAL_TERMS = 24_000
 
 
 def count_terms(model: Model) -> int:
@@ -35,9 +36,9 @@ def count_added_bits(model: Model) -> int:
 
 
 def is_far_too_large(tagger: object) -> bool:
-    """To be built as it is. Rounding removes a few of its terms."""
+    """To rival a compressed core: pricing it would take a minute, and it could not win."""
     members = members_of(tagger) if isinstance(tagger, FloatModel) else ()
-    return sum(map(_float_terms, members)) > 1.2 * MOST_TERMS
+    return sum(map(_float_terms, members)) > _MOST_RIVAL_TERMS
 
 
 def _float_terms(tagger: FloatForest | FloatNetwork) -> int:
@@ -47,4 +48,8 @@ def _float_terms(tagger: FloatForest | FloatNetwork) -> int:
 
 
 def suits_a_twin(model: Model, most_terms: float = math.inf) -> bool:
-    return count_terms(model) <= min(most_terms, MOST_TERMS) and count_added_bits(model) <= MOST_ADDED_BITS
+    """A model whose C++ is refused gets no firmware, so it is not compiled either."""
+    is_small = (
+        count_terms(model) <= min(most_terms, MOST_TERMS) and count_added_bits(model) <= MOST_ADDED_BITS
+    )
+    return is_small and not too_big_to_simulate(model)
