@@ -48,7 +48,7 @@ def error_of(model, job):
 
 
 @pytest.fixture(autouse=True)
-def few_rows(monkeypatch):
+def short_search(monkeypatch):
     monkeypatch.setattr(distil, "_ROWS", 12_288)
     monkeypatch.setattr(distil, "_SEARCHED_ROWS", 4096)
 

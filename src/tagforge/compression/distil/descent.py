@@ -13,7 +13,8 @@ from tagforge.compression.prices import Array
 from tagforge.compression.training_set import TrainingSet
 from tagforge.training.scaling import input_scaling
 
-_UNITS = 11
+# Each further score has a weight on every source, so fewer units keep the fit as quick.
+_UNITS, _UNITS_FOR_CLASSES = 16, 11
 _FIRST_PRICE, _PRICE_STEP, _LAST_PRICE = 2.5e-6, 1.7, 0.05
 _SQUARED_PRICE_SHARE = 0.01
 _MOST_WEIGHTS_TO_PERTURB = 70
@@ -73,7 +74,7 @@ def _dense_student(inputs: list[Input], rows: TrainingSet, units: int, rng: np.r
         for direction in _bent_directions(student, rows, rng)[:count]:
             student = _with_unit(student, direction, rng)
         student = recentred(fit(student, rows, 8, 0.03, curves=np.arange(len(student.knots)) >= len(inputs)))
-    return recentred(fit(student, rows, 10 if len(rows.margins) == 1 else 4, 0.01))
+    return recentred(fit(student, rows, 25 if units and len(rows.margins) == 1 else 4, 0.01))
 
 
 def _with_unit(student: Student, direction: Array, rng: np.random.Generator) -> Student:
@@ -132,7 +133,8 @@ def trimmed(student: Student, pruner: Pruner, count: int) -> Iterator[Student]:
 def descend(pruner: Pruner, is_faithful: bool, rng: np.random.Generator) -> Iterator[Checkpoint]:
     """Ever smaller students, with units and without. None, if not even a dense one could be faithful."""
     rows = pruner.rows
-    for count in (min(_UNITS, 2 * len(pruner.inputs) - 2), 0):
+    units = _UNITS if len(rows.margins) == 1 else _UNITS_FOR_CLASSES
+    for count in (min(units, 2 * len(pruner.inputs) - 2), 0):
         student = _dense_student(pruner.inputs, rows, count, rng)
         # With more classes, or without units, the first prices would keep nearly every weight.
         price = _FIRST_PRICE * len(rows.margins) * (1 if count else 4)
