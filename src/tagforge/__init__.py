@@ -21,7 +21,7 @@ _EXPORTS = {
     "synth": "flow.synth.run",
     "board": "flow.board",
     "verify_capture": "flow.board",
-    "sweep": "flow.sweep",
+    "sweep": "flow.sweep.run",
     "simulate": "jets.simulation.run",
     "features": "jets.feature_table",
     "train": "flow.train",

@@ -42,6 +42,10 @@ def naming(subject: object) -> Iterator[None]:
         raise InputError(f"{subject}: {error}") from error
 
 
+def flag_of(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
 @contextmanager
 def with_keywords() -> Iterator[None]:
     """Messages name options as the command line does. A Python caller gets the keywords instead."""

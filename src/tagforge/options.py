@@ -1,4 +1,4 @@
-"""The options of a build."""
+"""The options of `build` and `verify`."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,6 +13,15 @@ DEFAULT_AUC_LOSS = 0.005
 DEFAULT_LUMINOSITY = 7.5e34
 MOST_P_MIN = 0.999
 _CUTS = ("trigger_efficiency", "flat_efficiency")
+
+
+def require_option() -> Any:
+    return option((), "exit with 1 unless this check has passed; may be repeated", "CHECK")
+
+
+@dataclass(frozen=True)
+class VerifyOptions:
+    require: tuple[str, ...] = require_option()
 
 
 @dataclass(frozen=True)
@@ -72,9 +81,7 @@ class Options:
         ge=0,
         le=MOST_P_MIN,
     )
-    require: tuple[str, ...] = option(
-        (), "exit with 1 unless this check has passed; may be repeated", "CHECK"
-    )
+    require: tuple[str, ...] = require_option()
     seed: int = option(0, "of the split and the training", "N", ge=0, lt=2**32)
 
     @staticmethod

@@ -29,11 +29,9 @@ def swept(made_once, forest_build):
 def test_each_point_has_a_row_per_design_with_its_report_s_figures(swept):
     rows = table(swept)
     assert [(row["clock_mhz"], row["design"], row["origin"], row["verdict"]) for row in rows] == [
-        (clock, *design)
-        for clock in ("200.0", "360.0")
-        for design in (("rtl", "yosys", "passed"), ("hls", "estimate", "not run"))
+        (clock, "rtl", "netlist", "passed") for clock in ("200.0", "360.0")
     ]
-    slow, fast = rows[::2]
+    slow, fast = rows
     assert int(slow["latency_cycles"]) < int(fast["latency_cycles"])
     for row in (slow, fast):
         ns = 1000 * int(row["latency_cycles"]) / float(row["clock_mhz"])
@@ -48,7 +46,7 @@ def test_a_sweep_resumes_and_outlives_a_bad_point(swept, forest_build, tmp_path)
     report = folder / table(folder)[0]["folder"] / "report.json"
     before = report.stat().st_ino
     rows = tagforge.sweep(["=absent.json", forest_build], folder, clocks_mhz=[200], hls="flat", jobs=1)
-    assert [row["status"] for row in rows] == [2, 0, 0] and "does not exist" in rows[0]["message"]
+    assert [row["status"] for row in rows] == [2, 0] and "does not exist" in rows[0]["message"]
     assert report.stat().st_ino == before
     assert table(folder)[0]["tagger"] == "'=absent.json"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from tagforge.errors import InputError
-from tagforge.system.options import flags, value_types
+from tagforge.system.options import spellings, value_types
 
 
 def add_options(parser: argparse.ArgumentParser, declared: type, without: Collection[str] = ()) -> None:
@@ -16,7 +16,7 @@ def add_options(parser: argparse.ArgumentParser, declared: type, without: Collec
         if each.name not in without:
             text = each.metadata["help"] + _default(each.default)
             settings = {"dest": each.name, "default": None, "help": text.replace("%", "%%"), **_shape(each)}
-            parser.add_argument(flags(declared)[each.name], **settings)
+            parser.add_argument(*spellings(each), **settings)
 
 
 def given_options(args: argparse.Namespace, declared: type) -> dict[str, Any]:

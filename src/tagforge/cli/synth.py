@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from tagforge.cli.arguments import add_options, given_options
-from tagforge.cli.verdict import add_require, conclude
+from tagforge.cli.verdict import conclude
 from tagforge.flow.synth.options import SynthOptions
 
 HELP = (
@@ -15,9 +15,7 @@ HELP = (
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a folder that tagforge build wrote")
-    add_options(parser, SynthOptions, without=("verbose", "require"))
-    parser.add_argument("-v", "--verbose", action="store_true", help="show all that the tools print")
-    add_require(parser)
+    add_options(parser, SynthOptions)
 
 
 def run(args: argparse.Namespace) -> int:

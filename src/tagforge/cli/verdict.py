@@ -1,14 +1,8 @@
 """How the commands that check a build end."""
 
-import argparse
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
-
-
-def add_require(parser: argparse.ArgumentParser) -> None:
-    meaning = "exit with 1 unless this check has passed; may be repeated"
-    parser.add_argument("--require", action="append", default=[], metavar="CHECK", help=meaning)
 
 
 def conclude(document: dict[str, Any], folder: Path, required: Iterable[str] | None) -> int:

@@ -3,7 +3,9 @@
 import argparse
 from pathlib import Path
 
-from tagforge.cli.verdict import add_require, conclude
+from tagforge.cli.arguments import add_options
+from tagforge.cli.verdict import conclude
+from tagforge.options import VerifyOptions
 
 HELP = "Run the checks again on a build folder's files as they are now."
 
@@ -16,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="instead, compare a board's EMP output file with the patterns of tagforge board",
     )
-    add_require(parser)
+    add_options(parser, VerifyOptions)
 
 
 def run(args: argparse.Namespace) -> int:

@@ -2,12 +2,12 @@
 
 import difflib
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import field, fields, is_dataclass
+from dataclasses import Field, field, fields, is_dataclass
 from functools import cache
 from types import UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
-from tagforge.errors import InputError
+from tagforge.errors import InputError, flag_of
 
 _T = TypeVar("_T")
 
@@ -27,11 +27,13 @@ def option(
     return field(default=default, metadata={"help": help, "metavar": metavar, "flag": flag, **limits})
 
 
+def spellings(declared: Field) -> list[str]:
+    """An option's flag, after its short form if it has one."""
+    return (declared.metadata.get("flag") or flag_of(declared.name)).split()
+
+
 def flags(declared: type) -> dict[str, str]:
-    return {
-        each.name: each.metadata.get("flag") or f"--{each.name.replace('_', '-')}"
-        for each in fields(declared)
-    }
+    return {each.name: spellings(each)[-1] for each in fields(declared)}
 
 
 def from_keywords(declared: type[_T], given: Mapping[str, Any]) -> _T:
