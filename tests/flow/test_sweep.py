@@ -61,6 +61,11 @@ def test_a_vendor_tool_adds_its_figures(cycles, status, verdict, swept, forest_b
     assert main(["sweep", str(forest_build), *options, "-o", str(folder)]) == status
     (row,) = (row for row in table(folder) if row["origin"] == "csynth")
     assert (row["latency_ns"], row["verdict"]) == (f"{5.0 * cycles}", verdict)
+    if status == 0:
+        required = ["--require", "hls_csynth", "--require", "cosim"]
+        assert main(["sweep", str(forest_build), *options, *required, "-o", str(folder)]) == 1
+        message = table(folder)[0]["message"]
+        assert message.startswith("require: cosim has not run") and "hls_csynth" not in message
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from tagforge.flow.synth.plan import plan_steps
 from tagforge.options import Options
 from tagforge.reports.cells import write_csv
 from tagforge.reports.report import load_report
+from tagforge.results import required_checks
 from tagforge.system import process
 from tagforge.system.files import atomic_output
 from tagforge.system.options import flags, from_keywords
@@ -73,7 +74,9 @@ def sweep(
     """
     folder = Path(output)
     chosen = from_keywords(SweepOptions, {name: options.pop(name, None) for name in flags(SweepOptions)})
-    Options.of(options)
+    # A required check may be one that only `synth` runs, so it is judged once both commands have ended.
+    required = Options.of(options).require
+    options.pop("require", None)
     if single := options.keys() & AXES:
         raise InputError(f"sweep takes no {min(single)}. Give the list {AXES[min(single)]}.")
     taggers = taggers or DEFAULT_TAGGER
@@ -88,7 +91,9 @@ def sweep(
         synthesis = _arguments({"tool": chosen.tool, "through": chosen.through})
     with atomic_output(folder / "sweep.csv", _is_sweep_table) as table:
         with workers(chosen.jobs or max(1, process.usable_cores() // 2)) as pool:
-            running = [pool.submit(_measure, point, folder, building, synthesis) for point in points]
+            running = [
+                pool.submit(_measure, point, folder, building, synthesis, required) for point in points
+            ]
             wait_for("Sweeping", running)
         rows = [row for job in running for row in job.result()]
         write_csv(table, [COLUMNS, *([row[column] for column in COLUMNS] for row in rows)])
@@ -119,7 +124,11 @@ def _arguments(options: dict[str, Any]) -> list[str]:
 
 
 def _measure(
-    point: SweepPoint, sweep_folder: Path, building: list[str], synthesis: list[str] | None
+    point: SweepPoint,
+    sweep_folder: Path,
+    building: list[str],
+    synthesis: list[str] | None,
+    required: Sequence[str],
 ) -> list[Row]:
     """Each command resumes by itself, and its own process keeps a crash from the other points."""
 
@@ -138,8 +147,9 @@ def _measure(
     if synthesis is not None and load_report(folder).sources["hls"]:
         finished = run("synth", *synthesis, "--", str(folder))
     report = load_report(folder)
-    failed = [f"{check.name}: {check.detail}" for check in report.failures]
-    status = finished.status if finished.status in (0, 1) else 2
+    failures = report.failures + required_checks(report.all_checks, required)
+    failed = [f"{check.name}: {check.detail}" for check in failures]
+    status = max(finished.status, int(bool(failed))) if finished.status in (0, 1) else 2
     message = "; ".join(failed) if status == 1 and failed else _last_message(finished) if status else ""
     common |= {"auc": report.accuracy.auc, "status": status, "message": message.replace("\n", " ")}
     rows = []
