@@ -68,9 +68,16 @@ def test_a_vendor_tool_adds_its_figures(cycles, status, verdict, swept, forest_b
         assert message.startswith("require: cosim has not run") and "hls_csynth" not in message
 
 
+def test_the_chosen_columns_reach_each_build(small, tmp_path):
+    options = ["--data", str(small / "jets.parquet"), "--weight", "absent", "--clock-mhz", "200"]
+    assert main(["sweep", str(small / "forest.json"), *options, "-o", str(tmp_path)]) == 2
+    assert "jets.parquet: has no column 'absent'" in table(tmp_path)[0]["message"]
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
+        ({"data": tagforge.TableFile("a.root", "jets"), "test_data": "b.root"}, "same tree and columns"),
         ({"tool": "quartus"}, "quartus"),
         ({"through": "cosim"}, "vendor tool"),
         ({"clocks_mhz": [0]}, "greater than 0"),

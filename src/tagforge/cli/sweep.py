@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from tagforge.cli.arguments import add_options, given_options
-from tagforge.cli.build import add_tables
+from tagforge.cli.build import add_tables, given_tables
 from tagforge.flow.sweep.options import AXES, SweepOptions
 from tagforge.options import Options
 
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     from tagforge.reports.cells import aligned
 
     options = given_options(args, SweepOptions) | given_options(args, Options)
-    rows = sweep(args.taggers, args.output, data=args.data, test_data=args.test_data, **options)
+    rows = sweep(args.taggers, args.output, **given_tables(args), **options)
     cells = [_SHOWN, *(tuple(_cell(row[column]) for column in _SHOWN) for row in rows)]
     print("\n".join(aligned(cells)))
     for folder, message in {row["folder"]: row["message"] for row in rows if row["status"]}.items():

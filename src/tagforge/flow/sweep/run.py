@@ -25,6 +25,7 @@ from tagforge.system import process
 from tagforge.system.files import atomic_output
 from tagforge.system.options import flags, from_keywords
 from tagforge.system.workers import wait_for, workers
+from tagforge.tables import TableFile
 from tagforge.target import BUNCH_CROSSING_NS, Target
 
 MOST_POINTS = 10_000
@@ -64,6 +65,7 @@ def sweep(
     *,
     data: str | os.PathLike | None = None,
     test_data: str | os.PathLike | None = None,
+    rate_data: str | os.PathLike | None = None,
     **options: Any,
 ) -> list[Row]:
     """Write sweep.csv and its plots, and return its rows: one per point, design and origin.
@@ -81,10 +83,12 @@ def sweep(
         raise InputError(f"sweep takes no {min(single)}. Give the list {AXES[min(single)]}.")
     taggers = taggers or DEFAULT_TAGGER
     taggers = list(taggers) if isinstance(taggers, Iterable) and not isinstance(taggers, str) else [taggers]
-    if not all(isinstance(given, str | os.PathLike | None) for given in (*taggers, data, test_data)):
+    given = {"data": data, "test_data": test_data, "rate_data": rate_data}
+    tables = {name: table for name, table in given.items() if table is not None}
+    if not all(isinstance(each, str | os.PathLike) for each in (*taggers, *tables.values())):
         raise InputError("sweep builds in other processes, so it takes files. Save the model and the table.")
     points = _points(taggers, chosen)
-    building, synthesis = _arguments({**options, "data": data, "test_data": test_data}), None
+    building, synthesis = _arguments(options | _table_options(tables)), None
     if chosen.tool != "yosys":
         # A missing tool shows before the builds, not after each.
         plan_steps(SynthOptions(chosen.tool, chosen.through))
@@ -109,6 +113,17 @@ def _points(taggers: Sequence[str | os.PathLike], chosen: SweepOptions) -> list[
         SweepPoint(tagger, Options.of(dict(zip(AXES, values, strict=True))).target)
         for tagger, *values in product(*axes)
     ]
+
+
+def _table_options(tables: dict[str, str | os.PathLike]) -> dict[str, Any]:
+    """The command line has one choice of tree and columns for all its tables."""
+    choices = [
+        {"tree": file.tree, "column": [f"{name}={own}" for name, own in sorted(file.columns.items())]}
+        for file in map(TableFile.of, tables.values())
+    ]
+    if any(choice != choices[0] for choice in choices):
+        raise InputError("sweep reads all its tables alike. Give each the same tree and columns.")
+    return {name: os.fspath(table) for name, table in tables.items()} | (choices[0] if choices else {})
 
 
 def _arguments(options: dict[str, Any]) -> list[str]:
