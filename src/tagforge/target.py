@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tagforge.errors import InputError
 
 BUNCH_CROSSING_NS = 25.0
+_MOST_CYCLES = 500
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Target:
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"--{name.replace('_', '-')} is {value}. Give a positive number.")
+        if (self.latency_cycles or 0) > _MOST_CYCLES:
+            raise InputError(f"--latency-cycles is {self.latency_cycles}. Give at most {_MOST_CYCLES}.")
         if not 0 <= self.timing_margin < 1:
             raise InputError(f"--timing-margin is {self.timing_margin}. Give a share of the period below 1.")
 

@@ -152,8 +152,11 @@ class _Block:
                 break
             terms = [Term(anchor), *map(Term, *(field[find.members].tolist() for field in others[:3]))]
             lowest = min(term.shift for term in terms)
-            terms = [term._replace(shift=term.shift - lowest) for term in terms]
-            hoped = np.stack([rows, shifts - _FARTHEST_SHIFT + lowest, 1 - 2 * signs], axis=1)[find.places]
+            sign = 1 if sum(term.sign for term in terms) >= 0 else -1
+            terms = [Term(term.wire, term.shift - lowest, sign * term.sign) for term in terms]
+            hoped = np.stack([rows, shifts - _FARTHEST_SHIFT + lowest, sign * (1 - 2 * signs)], axis=1)[
+                find.places
+            ]
             uses = self._real_uses(terms, hoped.tolist())
             merit = _merit(np.array(len(uses)), len(terms), find.removed_bits, find.bits)
             if len(uses) > 1 and merit > least_merit:

@@ -130,6 +130,8 @@ class Logic(Netlist):
         carry_in, size = self.upright(carry_in), self.device.lut_inputs
         first, direct, propagate = self.next_signal, [], list[Literal]()
         for bit, second, source, inner in columns:
+            if second <= TRUE and source is Source.PIN:
+                bit, second = second, bit
             if bit > TRUE and (source is not Source.PIN or bit & 1):
                 bit = 2 * self._fused(simplified([bit], 0b10), inner, size)
             direct.append(bit)
