@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from random_models import random_forest, random_graph, random_network
 
-from tagforge.checks.compare import compare_words
 from tagforge.checks.goals import find_goals
+from tagforge.checks.golden import GoldenVectors
 from tagforge.checks.reach import reach
 from tagforge.checks.vectors import make_vectors, random_words
 from tagforge.circuits.logarithm import logarithm
@@ -104,11 +104,12 @@ def test_a_mismatch_names_its_first_vector():
     model = random_forest(1)
     vectors = make_vectors(model, np.zeros((5, len(model.inputs)), dtype=np.int64))
     expected = model.evaluate(vectors.words)
-    assert compare_words("rtl_sim", model, vectors, expected, expected).state is State.PASSED
-    assert compare_words("rtl_sim", model, vectors, expected, expected[:-1]).state is State.FAILED
+    golden = GoldenVectors(model, vectors, expected)
+    assert golden.compare("rtl_sim", expected).state is State.PASSED
+    assert golden.compare("rtl_sim", expected[:-1]).state is State.FAILED
     got = expected.copy()
     got[[5, 40], 0] += 1
-    check = compare_words("rtl_sim", model, vectors, expected, got)
+    check = golden.compare("rtl_sim", got)
     assert check.state is State.FAILED
     assert "first differing vector: 5 (extremes)" in check.detail
     assert f"x0={vectors.words[5, 0]}" in check.detail

@@ -12,8 +12,8 @@ from tagforge.backends.board.links import Layout, input_widths, output_widths, p
 from tagforge.backends.board.project import EXPECTED_FILE, board_project, jets_in_patterns
 from tagforge.backends.board.traffic import Traffic
 from tagforge.checks import capture
-from tagforge.checks.bench import load_jets
 from tagforge.checks.budget import best_figure
+from tagforge.checks.golden import load_jets
 from tagforge.checks.vectors import make_vectors
 from tagforge.errors import CheckError, InputError
 from tagforge.ir import storage

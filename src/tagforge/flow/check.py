@@ -3,9 +3,9 @@
 import hashlib
 from pathlib import Path
 
-from tagforge.checks.bench import Bench, load_jets
 from tagforge.checks.blackbox import blackbox_check
 from tagforge.checks.cmssw import cmssw_check
+from tagforge.checks.golden import GoldenVectors, load_jets
 from tagforge.checks.proof import proof_check
 from tagforge.checks.scripts import tcl_check
 from tagforge.checks.twin import map_twin, measure_twin, timed
@@ -14,7 +14,7 @@ from tagforge.ir import storage
 from tagforge.ir.model import Model
 from tagforge.reports.folder import Hashes
 from tagforge.reports.freshness import design_files, listed, mark_checked
-from tagforge.reports.hardware import VectorCounts
+from tagforge.reports.hardware import Coverage, VectorCounts
 from tagforge.reports.report import Report
 from tagforge.results import Check, Result, State
 from tagforge.system.workers import wait_for, workers
@@ -23,25 +23,28 @@ from tagforge.system.workers import wait_for, workers
 _EDITABLE = ("model.json", "Makefile", ".v", ".h", ".cpp", ".tcl", ".xdc", "vectors.txt", "LICENSE")
 
 
-def check_firmware(folder: Path, report: Report, bench: Bench | None = None) -> None:
-    """Record the checks and figures in the report. `bench` saves making the vectors again."""
+def check_firmware(folder: Path, report: Report, golden: GoldenVectors | None = None) -> None:
+    """Record the checks and figures in the report. `golden` saves making the vectors again."""
     files = design_files(folder, report)
     if "size" not in report.checks:
-        _check_designs(folder, report, bench)
+        _check_designs(folder, report, golden)
         report.record(checks=[_files_check(folder, files, report)])
     mark_checked(report, files)
 
 
-def _check_designs(folder: Path, report: Report, bench: Bench | None) -> None:
-    if bench is None:
+def _check_designs(folder: Path, report: Report, golden: GoldenVectors | None) -> None:
+    if golden is None:
         model = storage.load(folder / "model.json")
-        bench = Bench.of(model, load_jets(folder, model))
-    model, target, has_twin = bench.model, report.target, f"rtl/{report.top}.v" in report.files
-    report.vectors = VectorCounts.model_validate(bench.to_json())
+        golden = GoldenVectors.of(model, load_jets(folder, model))
+    model, target, has_twin = golden.model, report.target, f"rtl/{report.top}.v" in report.files
+    coverage = {
+        kind: Coverage(reached=hit, of=aimed) for kind, (hit, aimed) in golden.vectors.coverage.items()
+    }
+    report.vectors = VectorCounts(count=len(golden.expected), kinds=golden.vectors.counts, coverage=coverage)
     with workers(3) as pool:
-        simulating = [pool.submit(bench.rtl_check, folder, target.ii)] if has_twin else []
-        compiling = [pool.submit(bench.hls_check, folder), pool.submit(cmssw_check, folder, model)]
-        checks = [_emulator_check(bench, report), tcl_check(folder, report.top, target)]
+        simulating = [pool.submit(golden.rtl_check, folder, target.ii)] if has_twin else []
+        compiling = [pool.submit(golden.hls_check, folder), pool.submit(cmssw_check, folder, model)]
+        checks = [_emulator_check(golden, report), tcl_check(folder, report.top, target)]
         if report.hls_form == "blackbox":
             checks.append(blackbox_check(folder, model))
         if has_twin:
@@ -69,10 +72,10 @@ def _count_twin(folder: Path, report: Report, model: Model) -> Result | None:
         return None
 
 
-def _emulator_check(bench: Bench, report: Report) -> Check:
+def _emulator_check(golden: GoldenVectors, report: Report) -> Check:
     # Of the model as loaded, so that a change of white space does not count.
-    if hashlib.sha256(storage.dumps(bench.model).encode()).hexdigest() == report.files.get("model.json"):
-        return bench.emulator_check()
+    if hashlib.sha256(storage.dumps(golden.model).encode()).hexdigest() == report.files.get("model.json"):
+        return golden.emulator_check()
     cause = "model.json is not the model that was built and compared with the float one"
     return Check.of("emulator", False, cause)
 

@@ -13,8 +13,8 @@ from tagforge.backends.names import interface
 from tagforge.backends.project import Project
 from tagforge.backends.verilog import verilog_project
 from tagforge.backends.vhdl import vhdl_project
-from tagforge.checks.bench import Bench, save_jets
 from tagforge.checks.budget import budget_flags, nearest_budget
+from tagforge.checks.golden import GoldenVectors, save_jets
 from tagforge.checks.twin import compiled_twin, timed
 from tagforge.compiler.cost import Cost, core_cost
 from tagforge.compiler.device import DEFAULT_DEVICE, device_for
@@ -80,7 +80,7 @@ def _port(name: str, column: str, kind: FixedType) -> Port:
     return Port(name=name, signed=kind.signed, bits=kind.bits, frac=kind.frac, column=column, type=str(kind))
 
 
-def write_firmware(folder: Path, model: Model, jets: Words | None, report: Report) -> Bench | None:
+def write_firmware(folder: Path, model: Model, jets: Words | None, report: Report) -> GoldenVectors | None:
     """Write the model and its designs for the report's target, and return their vectors.
 
     `jets` are real jets' port words. A model that is too large gets no designs, and fails the check `size`.
@@ -88,7 +88,7 @@ def write_firmware(folder: Path, model: Model, jets: Words | None, report: Repor
     target = report.target
     Project({"model.json": storage.dumps(model)}).write(folder)
     cost = core_cost(model, target) if size.suits_a_twin(model) else None
-    bench = None
+    golden = None
     if fault := _size_fault(model, cost, report):
         remedy = "With a labelled table, --max-luts compresses it. `tagforge predict` works on this folder"
         failure = Check.of("size", False, f"{fault}, so no firmware was written. {remedy}.")
@@ -97,24 +97,24 @@ def write_firmware(folder: Path, model: Model, jets: Words | None, report: Repor
             unwritten = timed(compiled_twin(model, target), cost.latency_cycles, target)
             report.record([replace(unwritten, origin="estimate")])
     else:
-        bench = _write_designs(folder, model, jets, cost, report)
+        golden = _write_designs(folder, model, jets, cost, report)
     if cost and report.results:
         report.lut_by_part = cost.lut_by_part
         _name_nearest_budget(report, model, cost)
     report.files = file_hashes(folder)
-    return bench
+    return golden
 
 
 def _write_designs(
     folder: Path, model: Model, jets: Words | None, cost: Cost | None, report: Report
-) -> Bench:
-    bench = Bench.of(model, save_jets(folder, jets))
-    hls_project(model, report.target, bench.vectors.words, bench.expected, report.hls_form, cost).write(
+) -> GoldenVectors:
+    golden = GoldenVectors.of(model, save_jets(folder, jets))
+    hls_project(model, report.target, golden.vectors.words, golden.expected, report.hls_form, cost).write(
         folder
     )
     cmssw_project(model).write(folder)
     _write_twin(folder, model, cost, report)
-    return bench
+    return golden
 
 
 def _write_twin(folder: Path, model: Model, cost: Cost | None, report: Report) -> None:

@@ -20,7 +20,7 @@ from small_taggers import FEATURES, small_booster, small_table
 import tagforge
 from tagforge.backends.hls import hls_project
 from tagforge.backends.names import interface
-from tagforge.checks.bench import Bench
+from tagforge.checks.golden import GoldenVectors
 from tagforge.errors import InputError
 from tagforge.flow import sweep as sweeping
 from tagforge.flow.predict import load_model
@@ -178,7 +178,7 @@ def test_a_compiler_on_a_full_disk_fails_no_check(forest_copy, tmp_path, monkeyp
     compiler.chmod(0o755)
     monkeypatch.setenv("TAGFORGE_GXX", str(compiler))
     with pytest.raises(tagforge.ToolError, match=r"is full.*TMPDIR"):
-        Bench.of(load_model(forest_copy), None).hls_check(forest_copy)
+        GoldenVectors.of(load_model(forest_copy), None).hls_check(forest_copy)
 
 
 def test_a_tool_that_fills_the_disk_in_silence_is_noticed(monkeypatch):

@@ -1,4 +1,4 @@
-"""Runs the vectors through the emulator, the C++ and the Verilog of a folder."""
+"""Vectors with their expected words, and the emulator, the C++ and the Verilog against them bit for bit."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from tagforge.checks.compare import compare_words
 from tagforge.checks.vectors import MOST_JETS, Vectors, make_vectors
 from tagforge.errors import CheckError, InputError
 from tagforge.ir.emulator import Emulator
@@ -21,7 +20,7 @@ _ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
-class Bench:
+class GoldenVectors:
     """`expected` comes from the model's definition in plain NumPy, so that the emulator is checked too."""
 
     model: Model
@@ -29,37 +28,51 @@ class Bench:
     expected: Words
 
     @staticmethod
-    def of(model: Model, jets: Words | None) -> "Bench":
+    def of(model: Model, jets: Words | None) -> "GoldenVectors":
         vectors = make_vectors(model, jets)
         blocks = np.array_split(vectors.words, 1 + len(vectors.words) // _ROWS_AT_ONCE)
-        return Bench(model, vectors, np.concatenate([model.evaluate(block) for block in blocks]))
+        return GoldenVectors(model, vectors, np.concatenate([model.evaluate(block) for block in blocks]))
 
-    def to_json(self) -> dict[str, object]:
-        coverage = {
-            kind: {"reached": hit, "of": aimed} for kind, (hit, aimed) in self.vectors.coverage.items()
-        }
-        return {"count": len(self.expected), "kinds": self.vectors.counts, "coverage": coverage}
-
-    def _compare(self, name: str, got: Words) -> Check:
-        return compare_words(name, self.model, self.vectors, self.expected, got)
+    def compare(self, name: str, got: Words) -> Check:
+        """A failure shows the first differing vector, as the integers on the ports."""
+        model, vectors, expected = self.model, self.vectors, self.expected
+        if got.shape != expected.shape:
+            return Check.of(name, False, f"gave {got.shape} rows and outputs for {expected.shape}")
+        differing = np.flatnonzero((got != expected).any(axis=1))
+        if not len(differing):
+            return Check.of(name, True, f"every bit agrees on {len(expected):,} vectors")
+        row = int(differing[0])
+        inputs = " ".join(
+            f"{port}={word}" for port, word in zip(model.features, vectors.words[row], strict=True)
+        )
+        outputs = [
+            f"{output.name}: expected {want}, got {have}"
+            for output, want, have in zip(model.outputs, expected[row], got[row], strict=True)
+            if want != have
+        ]
+        lines = [
+            f"{len(differing):,} of {len(expected):,} vectors differ",
+            f"first differing vector: {row} ({vectors.kind_of(row)})",
+            f"input words: {inputs}",
+            *outputs,
+        ]
+        return Check.of(name, False, "\n".join(lines))
 
     def emulator_check(self) -> Check:
-        return self._compare("emulator", Emulator(self.model).run(self.vectors.words))
+        return self.compare("emulator", Emulator(self.model).run(self.vectors.words))
 
     def hls_check(self, folder: Path) -> Check:
         try:
             with hls_simulator(folder, self.model) as simulator:
-                check = self._compare("hls_csim", simulator.run(self.vectors.words))
+                check = self.compare("hls_csim", simulator.run(self.vectors.words))
                 if check.state is State.FAILED:
                     return check
                 passed, said = simulator.check_stored_vectors()
         except CheckError as error:
             return Check.of("hls_csim", False, str(error))
-        return (
-            check
-            if passed
-            else Check.of("hls_csim", False, f"the testbench fails on its own vectors\n{said}")
-        )
+        if not passed:
+            return Check.of("hls_csim", False, f"the testbench fails on its own vectors\n{said}")
+        return check
 
     def rtl_check(self, folder: Path, ii: int) -> tuple[Check, int | None]:
         """Also the cycles counted from `in_valid` to `out_valid`."""
@@ -67,7 +80,7 @@ class Bench:
             run = simulate_rtl(folder, self.model, self.vectors.words, ii)
         except CheckError as error:
             return Check.of("rtl_sim", False, str(error)), None
-        return self._compare("rtl_sim", run.words), run.latency_cycles
+        return self.compare("rtl_sim", run.words), run.latency_cycles
 
 
 def save_jets(folder: Path, jets: Words | None) -> Words | None:
