@@ -9,6 +9,7 @@ from tagforge.system.options import from_keywords, option
 from tagforge.target import Target
 
 Method = Literal["prune", "qat", "distil"]
+HlsForm = Literal["library", "flat", "blackbox"]
 DEFAULT_AUC_LOSS = 0.005
 DEFAULT_LUMINOSITY = 7.5e34
 MOST_P_MIN = 0.999
@@ -58,7 +59,7 @@ class Options:
     output_types: tuple[str, ...] = option(
         (), "the type of one output or of all scores; may be repeated", "[NAME=]TYPE", flag="--output-type"
     )
-    hls: Literal["library", "flat", "blackbox"] = option(
+    hls: HlsForm = option(
         "library", "C++ through hls4ml and conifer, plain arithmetic, or the netlist as a black box"
     )
     features_of: str | None = option(

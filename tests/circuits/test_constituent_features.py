@@ -12,7 +12,7 @@ from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, invariant_mass, offsets_of
-from tagforge.jets.slots import slot_values
+from tagforge.jets.slot_tables import slot_values
 from tagforge.target import Target
 
 SLOTS = 8

@@ -9,6 +9,7 @@ from tagforge.dataset import TAU_FEATURES
 from tagforge.errors import InputError
 from tagforge.jets.balance import BINS, Bins, balancing_weights
 from tagforge.jets.events import (
+    MAX_CONSTITUENTS,
     Particles,
     azimuth,
     from_pt_eta_phi_mass,
@@ -16,7 +17,6 @@ from tagforge.jets.events import (
     offsets_of,
     transverse_momentum,
 )
-from tagforge.jets.faults import MAX_CONSTITUENTS
 from tagforge.jets.feature_set import FeatureSet
 from tagforge.jets.readers import read_jets
 from tagforge.jets.substructure import (

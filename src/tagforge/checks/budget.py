@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from tagforge.results import DESIGNS, ORIGINS, Check, Result, State
-from tagforge.target import Target
+from tagforge.target import BUNCH_CROSSING_NS, Target
 
 # The Verilog's cycles count only if its paths fit the period. An HLS tool schedules for the period.
 _LATENCY = {"rtl": ("latency_cycles", "slowest_path_ns"), "hls": ("latency_cycles",)}
+# Nothing says that the figures of these origins meet their clock.
+_UNTIMED = ("estimate", "simulation")
 _WORDING = {
     "latency_cycles": "latency {} cycles",
     "ii": "interval {}",
@@ -26,7 +28,7 @@ def best_figure(results: Iterable[Result], design: str, figure: str) -> tuple[An
     return getattr(best, figure), best.origin
 
 
-def cycles_allowed(target: Target) -> str:
+def _cycles_allowed(target: Target) -> str:
     return f"{target.budget_cycles:,}, which is {target.budget_ns:g} ns at {target.clock_mhz:.4g} MHz"
 
 
@@ -89,7 +91,7 @@ def _is_measured(results: Sequence[Result], design: str, figures: Iterable[str])
 def _limit(figure: str, origin: str | None, target: Target) -> tuple[float | None, str]:
     """The highest value allowed, and that in words."""
     if figure == "latency_cycles":
-        return target.budget_cycles, cycles_allowed(target)
+        return target.budget_cycles, _cycles_allowed(target)
     if figure == "slowest_path_ns" and origin == "netlist" and target.timing_margin:
         # The margin covers the error of tagforge's own delays, so a vendor's path needs none.
         limit = round(target.usable_ns, 3)
@@ -118,3 +120,35 @@ def nearest_budget(
 
 def budget_flags(budget: Mapping[str, float]) -> str:
     return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in budget.items())
+
+
+def nominal_period(printed_ns: float) -> float:
+    """Reports round the period: 2.78 ns stands for 360 MHz, at which 36 cycles are exactly 100 ns."""
+    nearest = BUNCH_CROSSING_NS / max(1, round(BUNCH_CROSSING_NS / printed_ns))
+    rounding = 0.00501 if round(printed_ns, 2) == printed_ns else 0.001
+    return nearest if abs(nearest - printed_ns) <= rounding else printed_ns
+
+
+def latency_check(design: str, results: Sequence[Result], budget_ns: float, misses_timing: bool) -> Check:
+    """For a design that tagforge did not build, at the design's own clock.
+
+    The longest measured latency counts: a simulation need not meet the worst case of synthesis.
+    """
+    name = f"{design}_budget"
+    timed = [
+        (result.latency_cycles, nominal_period(result.clock_ns), result.origin)
+        for result in results
+        if result.origin not in _UNTIMED and result.latency_cycles is not None and result.clock_ns
+    ]
+    if not timed and any(result.origin == "csynth" and result.latency_cycles is None for result in results):
+        return Check(name, State.FAILED, "C synthesis finds no bound on the latency")
+    if not timed:
+        return Check(name, State.NOT_RUN, "no report gives both a latency and a clock")
+    cycles, period, origin = max(timed, key=lambda entry: entry[0] * entry[1])
+    target = Target(clock_mhz=1000 / period, budget_ns=budget_ns)
+    is_within = cycles <= target.budget_cycles
+    verb = "within" if is_within else "exceeds"
+    detail = f"latency {cycles:,} cycles ({origin}) {verb} {_cycles_allowed(target)}"
+    if misses_timing:
+        return Check(name, State.FAILED, f"the design misses its clock; {detail}")
+    return Check.of(name, is_within, detail)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.backends.cmssw.project import holding_type
+from tagforge.backends.cmssw import holding_type
 from tagforge.backends.project import Project
 from tagforge.backends.top import Top, TopPort
 from tagforge.errors import CheckError

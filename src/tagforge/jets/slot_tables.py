@@ -6,14 +6,14 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tagforge.circuits.slots import Slots
+from tagforge.circuits.slots import ANGLE_STEP, HALF_TURN, PT_TYPE, Slots
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
 from tagforge.jets.balance import balancing_weights
-from tagforge.jets.events import invariant_mass, transverse_momentum
+from tagforge.jets.events import Particles, azimuth, invariant_mass, pseudorapidity, transverse_momentum
 from tagforge.jets.readers import open_jets
-from tagforge.jets.slots import slot_values
 from tagforge.tables import feature_columns, memory, read_chunks, read_table
 from tagforge.tables.arrow import to_numpy
 from tagforge.tables.reading import BALANCE, name_of
@@ -56,6 +56,38 @@ def read_slots(table: Any, slots: Slots) -> Dataset:
         rows = replace(rows, weights=weights) if weights.any() else rows
     values = np.concatenate(blocks)
     return replace(rows, features=_names(slots), values=values, jet_definition=files.jet_definition)
+
+
+def slot_values(jets: Particles, slots: Slots) -> NDArray[np.float32]:
+    """A jet as Level 1 sends it: its hardest constituents in a fixed number of slots, and its own momentum.
+
+    Jets × ports, with pT in GeV, truncated to its step, and angles in whole steps.
+    """
+    totals = jets.sums()
+    jets = jets.hardest_first()
+    groups = jets.groups
+    places = np.arange(len(groups)) - jets.offsets[groups]
+    kept = np.flatnonzero(places < slots.size)
+    momenta, groups, places = jets.momenta[kept].astype(np.float64), groups[kept], places[kept]
+    pt, eta, phi = _truncated(transverse_momentum(momenta)), pseudorapidity(momenta), azimuth(momenta)
+    of_jet = [_truncated(transverse_momentum(totals))]
+    if slots.are_puppi:
+        of_jet += _steps(pseudorapidity(totals), azimuth(totals))
+    else:
+        eta, phi = eta - pseudorapidity(totals)[groups], phi - azimuth(totals)[groups]
+    values = np.zeros((len(jets), len(slots.ports)), np.float32)
+    for field, column in enumerate((pt, *_steps(eta, phi))):
+        values[groups, places * len(slots.fields) + field] = np.where(pt > 0, column, 0)
+    values[:, -len(of_jet) :] = np.transpose(of_jet)
+    return values
+
+
+def _steps(eta: NDArray[np.float64], phi: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+    return [np.rint(eta / ANGLE_STEP), (np.rint(phi / ANGLE_STEP) + HALF_TURN) % (2 * HALF_TURN) - HALF_TURN]
+
+
+def _truncated(pt: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.floor(pt / PT_TYPE.step) * PT_TYPE.step
 
 
 def _names(slots: Slots) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tagforge.backends.hls.project import VECTORS, vector_file
+from tagforge.backends.hls import VECTORS, vector_file
 from tagforge.backends.names import interface
 from tagforge.backends.scripts import CSIM_FLAGS
 from tagforge.backends.top import Top

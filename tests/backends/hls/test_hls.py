@@ -9,12 +9,13 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import pytest
 from random_models import random_forest, random_graph, random_network, random_tree, random_words, side_by_side
 
-from tagforge.backends.hls import FORMS, hls_project
+from tagforge.backends.hls import hls_project
 from tagforge.backends.names import interface
 from tagforge.circuits.output_types import with_output_types
 from tagforge.compiler.cost import core_cost
@@ -24,6 +25,7 @@ from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType, Overflow, Rounding
 from tagforge.ir.model import Output, Port
 from tagforge.ir.ops import LEAF, Tree
+from tagforge.options import HlsForm
 from tagforge.target import Target
 from tagforge.tools.csim import hls_simulator
 
@@ -156,7 +158,7 @@ def test_the_top_function_has_one_typed_port_each_and_the_interval_asked_for():
         assert f"#pragma HLS INTERFACE ap_none port={port.name}\n" in source
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", get_args(HlsForm))
 def test_a_larger_design_calls_the_inner_function_with_its_own_score_type(form, tmp_path):
     declared = FixedType.parse("ap_fixed<40,20,AP_RND_CONV,AP_WRAP>")
     model = with_output_types(replace(random_forest(1), name="core"), declared=declared)

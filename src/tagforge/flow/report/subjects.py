@@ -8,8 +8,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from tagforge.checks.budget import unmeasured
-from tagforge.checks.latency import latency_check
+from tagforge.checks.budget import latency_check, unmeasured
 from tagforge.errors import InputError
 from tagforge.reports.hardware import Port
 from tagforge.reports.report import DAMAGE, FORMAT, Report, damage

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tagforge.errors import InputError
-from tagforge.jets.faults import fault_in
+from tagforge.jets.events import fault_in
 from tagforge.jets.readers.constituents import MOMENTUM_NAMES, list_layout, numbered_layout
 from tagforge.jets.readers.delphes import delphes_layout
 from tagforge.jets.readers.hepmc import hepmc_events, hepmc_format

@@ -4,8 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from tagforge.errors import InputError
-from tagforge.jets.events import Particles
-from tagforge.jets.faults import fault_in
+from tagforge.jets.events import Particles, fault_in
 from tagforge.jets.substructure.tree import Tree, new_tree
 
 _BATCH_JETS = 512
