@@ -20,7 +20,7 @@ from tagforge.studies.estimates import (
     ratio,
     replicated,
 )
-from tagforge.studies.jets import Jets, reweighted_to_qcd
+from tagforge.studies.jets import JetSet, reweighted_to_qcd
 from tagforge.studies.options import StudyOptions
 from tagforge.studies.papers.regimes import mixed
 from tagforge.studies.power import Case, measure
@@ -36,7 +36,7 @@ W = Benchmark("w", (60, 100), (1000, 1200))
 def jets_of(processes, **columns):
     process = np.array([name for name, count in processes.items() for _ in range(count)], dtype=object)
     rows, ones = np.arange(len(process)), np.ones(len(process))
-    plain = Jets(
+    plain = JetSet(
         table=0 * rows,
         row=rows,
         event=rows,

@@ -9,7 +9,7 @@ import pytest
 from small_taggers import small_table
 
 import tagforge
-from tagforge.studies.jets import Jets
+from tagforge.studies.jets import JetSet
 from tagforge.studies.options import StudyOptions
 from tagforge.studies.scorers import Scorer
 from tagforge.studies.trigger.bumps import Spectrum
@@ -21,7 +21,7 @@ def jets_of(process, label, pt, mass, table=0, per_event=1):
     rows, ones = np.arange(len(pt)), np.ones(len(pt))
     event = (table << 32) + (label << 24) + rows // per_event
     names = np.full(len(pt), process, object)
-    return Jets(table + 0 * rows, rows, event, label + 0 * rows, names, 0 * rows, ones, mass, pt, pt, ones)
+    return JetSet(table + 0 * rows, rows, event, label + 0 * rows, names, 0 * rows, ones, mass, pt, pt, ones)
 
 
 def falling_masses(rng, count):
@@ -54,7 +54,7 @@ def tables():
     analysis = SimpleNamespace(
         options=StudyOptions(luminosity=1e34, tag_pt=300),
         is_bundled=True,
-        test_jets=lambda *_: Jets.joined([qcd[0], *signals, qcd[1]]),
+        test_jets=lambda *_: JetSet.joined([qcd[0], *signals, qcd[1]]),
         subjects=lambda with_cores: [Scorer("mine", outputs, is_core=True, has_trigger=True)],
         table_of=lambda jets: SimpleNamespace(name="t", definition=lambda _: {"pileup": f"{jets.table[0]}"}),
     )

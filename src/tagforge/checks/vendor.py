@@ -7,7 +7,7 @@ from pathlib import Path
 from tagforge.errors import CheckError, InputError
 from tagforge.results import Check, Result, State
 from tagforge.target import Target
-from tagforge.tools.reports import Findings, merge, read_report
+from tagforge.tools.reports import VendorReport, merge, read_report
 from tagforge.tools.vendor import Step
 
 ORIGIN_OF_ACTION = {"csynth": "csynth", "cosim": "cosim", "route": "routed"}
@@ -43,7 +43,7 @@ def judge_step(
     return Check.of(check_name(step), passed, detail), result
 
 
-def _require_ours(report: Findings, top: str, target: Target) -> None:
+def _require_ours(report: VendorReport, top: str, target: Target) -> None:
     """Each kind of report shortens the part's name in its own way."""
     wanted, part = (re.sub(r"\W", "", name).lower() for name in (target.part, report.part or ""))
     if report.top not in (None, top):
@@ -57,7 +57,7 @@ def _require_ours(report: Findings, top: str, target: Target) -> None:
     raise CheckError(f"{report.path}: is for {other}. Build again for that target instead of editing tcl/.")
 
 
-def _synthesised(found: Findings, result: Result, target: Target) -> tuple[bool, str]:
+def _synthesised(found: VendorReport, result: Result, target: Target) -> tuple[bool, str]:
     if result.latency_cycles is None or result.ii is None or result.slowest_path_ns is None:
         return False, "the report leaves the latency, the interval or the clock period undefined"
     if result.ii > target.ii:
@@ -68,7 +68,7 @@ def _synthesised(found: Findings, result: Result, target: Target) -> tuple[bool,
     )
 
 
-def _cosimulated(found: Findings, result: Result, target: Target) -> tuple[bool, str]:
+def _cosimulated(found: VendorReport, result: Result, target: Target) -> tuple[bool, str]:
     if not _passed(found, "cosim"):
         return False, "the RTL does not give the expected words"
     if result.ii is not None and result.ii > target.ii:
@@ -78,7 +78,7 @@ def _cosimulated(found: Findings, result: Result, target: Target) -> tuple[bool,
     )
 
 
-def _routed(found: Findings, result: Result, target: Target) -> tuple[bool, str]:
+def _routed(found: VendorReport, result: Result, target: Target) -> tuple[bool, str]:
     if result.lut is None:
         return False, "the utilization report counts no LUTs"
     slacks = {"setup": found.wns_ns, "hold": found.whs_ns, "pulse width": found.wpws_ns}
@@ -89,7 +89,7 @@ def _routed(found: Findings, result: Result, target: Target) -> tuple[bool, str]
     return met, f"timing is {'met' if met else 'missed'} after routing; worst slack: {listed}"
 
 
-def _passed(found: Findings, name: str) -> bool:
+def _passed(found: VendorReport, name: str) -> bool:
     return {check.state for check in found.checks if check.name == name} == {State.PASSED}
 
 

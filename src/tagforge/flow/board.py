@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tagforge.backends.board.links import Layout, input_widths, output_widths, plan_links
+from tagforge.backends.board.links import LinkLayout, input_widths, output_widths, plan_links
 from tagforge.backends.board.project import EXPECTED_FILE, board_project, jets_in_patterns
 from tagforge.backends.board.traffic import Traffic
 from tagforge.checks import capture
@@ -120,7 +120,7 @@ def _pattern_jets(folder: Path, model: Model, count: int) -> Words:
     return words
 
 
-def _section(model: Model, layout: Layout, clock_ns: float, pattern_jets: int) -> dict[str, Any]:
+def _section(model: Model, layout: LinkLayout, clock_ns: float, pattern_jets: int) -> dict[str, Any]:
     def latency(cycles: int) -> dict[str, float]:
         ns = cycles * clock_ns
         return {"cycles": cycles, "ns": round(ns, 3), "crossings": round(ns / BUNCH_CROSSING_NS, 3)}

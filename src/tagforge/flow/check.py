@@ -13,7 +13,7 @@ from tagforge.errors import CheckError
 from tagforge.ir import storage
 from tagforge.ir.model import Model
 from tagforge.reports.folder import Hashes
-from tagforge.reports.freshness import design_files, listed, mark_checked
+from tagforge.reports.freshness import design_files, first_few, mark_checked
 from tagforge.reports.hardware import Coverage, VectorCounts
 from tagforge.reports.report import Report
 from tagforge.results import Check, Result, State
@@ -83,12 +83,12 @@ def _emulator_check(golden: GoldenVectors, report: Report) -> Check:
 def _files_check(folder: Path, files: Hashes, report: Report) -> Check:
     edited = [name for name, now in files.items() if now != report.files.get(name)]
     if missing := [name for name in edited if files[name] is None]:
-        return Check.of("files", False, f"missing: {listed(missing)}. Build again")
+        return Check.of("files", False, f"missing: {first_few(missing)}. Build again")
     if unread := [
         name for name in edited if not (name.endswith(_EDITABLE) or _is_crlf(folder, name, report))
     ]:
-        return Check.of("files", False, f"no check can judge the edits to {listed(unread)}. Build again")
-    return Check.of("files", True, f"edited since the build: {listed(edited)}" if edited else "as built")
+        return Check.of("files", False, f"no check can judge the edits to {first_few(unread)}. Build again")
+    return Check.of("files", True, f"edited since the build: {first_few(edited)}" if edited else "as built")
 
 
 def _is_crlf(folder: Path, name: str, report: Report) -> bool:

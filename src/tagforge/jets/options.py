@@ -7,7 +7,7 @@ from typing import Literal
 from tagforge.errors import InputError
 from tagforge.system.options import option
 
-Range = tuple[float, float]
+Window = tuple[float, float]
 ANY = (0.0, math.inf)
 
 
@@ -74,7 +74,7 @@ class FeatureOptions(WorkerOptions):
         _require_windows(mass=self.mass, pt=self.pt)
 
 
-def _require_windows(**windows: Range) -> None:
+def _require_windows(**windows: Window) -> None:
     for name, (low, high) in windows.items():
         if not 0 <= low < high:
             raise InputError(f"--{name} {low:g} {high:g}: give the lower end first, in GeV.")

@@ -37,9 +37,9 @@ def current_build(folder: Path, key: str | None) -> Report | None:
     return report if is_intact and stands else None
 
 
-def publish_build(stage: Path, folder: Path, report: Report) -> None:
-    """Replace the folder's build by the stage's. What the vendor's tools found for a design may stay."""
-    report.files = file_hashes(stage)
+def publish_build(staged: Path, folder: Path, report: Report) -> None:
+    """Replace the folder's build by the `staged` one. What the vendor's tools found for a design may stay."""
+    report.files = file_hashes(staged)
     with folder_lock(folder):
         replaced: Hashes = {}
         if previous := _previous_report(folder):
@@ -51,8 +51,8 @@ def publish_build(stage: Path, folder: Path, report: Report) -> None:
                 )
             if edited := [name for name in changed_files(folder, replaced) if (folder / name).is_file()]:
                 report.notes.append(f"Written anew, with your edits kept as *.edited: {', '.join(edited)}.")
-        _write_report(stage, report)
-        publish(stage, folder, replaced, _INDEX)
+        _write_report(staged, report)
+        publish(staged, folder, replaced, _INDEX)
 
 
 def open_build(folder: Path) -> tuple[Report, Hashes]:
@@ -78,14 +78,14 @@ def save_report(folder: Path, report: Report, others: Mapping[str, str] | None =
     """Write report.json, its views and any `others`, or none of them. Call under the folder's lock."""
     finish_moving(folder)
     replaced = {name: file_hash(folder / name) for name in (_INDEX, *(others or ()))} | _views(folder, report)
-    with staging(folder) as stage:
+    with staging(folder) as staged:
         for name, text in (others or {}).items():
-            _write(stage / name, text)
+            _write(staged / name, text)
         try:
-            _write_report(stage, report)
+            _write_report(staged, report)
         except DAMAGE as error:
             raise InputError(f"{folder / _INDEX}: is damaged ({damage(error)}). Build again.") from error
-        publish(stage, folder, replaced, _INDEX)
+        publish(staged, folder, replaced, _INDEX)
 
 
 def _previous_report(folder: Path) -> Report | None:
@@ -129,20 +129,20 @@ def _is_sealed(folder: Path, views: Hashes) -> bool:
     return document.get("seal") == _seal(document, views)
 
 
-def _write_report(stage: Path, report: Report) -> None:
+def _write_report(staged: Path, report: Report) -> None:
     # Imported late, so that a build with nothing to do waits for neither Jinja nor matplotlib.
     from tagforge.reports.datasheet import data_sheet
 
     for name, render in zip(_VIEWS, (data_sheet, junit_xml, markdown_summary), strict=True):
-        _write(stage / name, render(report))
-    report.views = {name: file_hash(stage / name) for name in _VIEWS}
+        _write(staged / name, render(report))
+    report.views = {name: file_hash(staged / name) for name in _VIEWS}
     report.seal = _seal(report.to_json(), report.views)
     # The plots' long lists of numbers stay on one line.
     entries = [
         f" {json.dumps(key)}: {json.dumps(value, indent=None if key == 'plots' else 1)}"
         for key, value in report.to_json().items()
     ]
-    _write(stage / _INDEX, "{\n" + ",\n".join(entry.replace("\n", "\n ") for entry in entries) + "\n}\n")
+    _write(staged / _INDEX, "{\n" + ",\n".join(entry.replace("\n", "\n ") for entry in entries) + "\n}\n")
 
 
 def _write(path: Path, text: str) -> None:

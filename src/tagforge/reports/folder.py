@@ -16,7 +16,7 @@ from pathlib import Path
 from tagforge.errors import InputError
 from tagforge.system.files import file_hash, file_hashes, write_errors
 
-_STAGE_PREFIX = ".tagforge-build-"
+_SCRATCH_PREFIX = ".tagforge-build-"
 _INCOMING, _PLAN = ".tagforge-incoming", ".plan.json"
 # The SHA-256 of files, by their paths inside a folder. None is that of a file that is not there.
 Hashes = Mapping[str, str | None]
@@ -45,13 +45,13 @@ def staging(folder: Path) -> Iterator[Path]:
     place = real if real.is_dir() and has_no_beside else real.parent
     with write_errors(folder):
         place.mkdir(parents=True, exist_ok=True)
-        for scratch in place.glob(f"{_STAGE_PREFIX}*/new"):
+        for scratch in place.glob(f"{_SCRATCH_PREFIX}*/new"):
             # A killed run leaves its scratch folder behind, and no longer holds its lock.
             with _locked(scratch.parent, fcntl.LOCK_NB) as is_abandoned:
                 if is_abandoned:
                     shutil.rmtree(scratch.parent, ignore_errors=True)
         with (
-            tempfile.TemporaryDirectory(prefix=_STAGE_PREFIX, dir=place, ignore_cleanup_errors=True) as own,
+            tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=place, ignore_cleanup_errors=True) as own,
             _locked(Path(own)),
         ):
             Path(own, "new").mkdir()
@@ -71,15 +71,15 @@ def _locked(folder: Path, flags: int = 0) -> Iterator[bool]:
         yield is_held
 
 
-def publish(stage: Path, folder: Path, replaced: Hashes, index: str) -> None:
-    """The stage's files take the place of those `replaced`, of which an edited one is kept as NAME.edited.
+def publish(staged: Path, folder: Path, replaced: Hashes, index: str) -> None:
+    """The `staged` files take the place of those `replaced`, of which an edited one is kept as NAME.edited.
 
     The `index` lists the files' hashes, and comes last. Call under the folder's lock.
     """
     if not folder.exists():
-        os.rename(stage, folder)
+        os.rename(staged, folder)
         return
-    for name, digest in file_hashes(stage).items():
+    for name, digest in file_hashes(staged).items():
         parents = [folder / path for path in Path(name).parents[:-1]]
         blockers = [path for path in parents if os.path.lexists(path) and not path.is_dir()]
         is_foreign = name not in replaced and file_hash(folder / name) != digest
@@ -87,10 +87,10 @@ def publish(stage: Path, folder: Path, replaced: Hashes, index: str) -> None:
             raise in_the_way([*blockers, folder / name][0])
     for name in changed_files(folder, replaced):
         if (folder / name).is_file():
-            _keep_edited(folder, stage, name)
-    fresh = sorted(file_hashes(stage), key=lambda name: name == index)
-    (stage / _PLAN).write_text(json.dumps([sorted(replaced.keys() - fresh), fresh]))
-    os.rename(stage, folder / _INCOMING)
+            _keep_edited(folder, staged, name)
+    fresh = sorted(file_hashes(staged), key=lambda name: name == index)
+    (staged / _PLAN).write_text(json.dumps([sorted(replaced.keys() - fresh), fresh]))
+    os.rename(staged, folder / _INCOMING)
     try:
         finish_moving(folder)
     except KeyboardInterrupt:
@@ -98,13 +98,13 @@ def publish(stage: Path, folder: Path, replaced: Hashes, index: str) -> None:
         raise
 
 
-def _keep_edited(folder: Path, stage: Path, name: str) -> None:
+def _keep_edited(folder: Path, staged: Path, name: str) -> None:
     kept, copies = f"{name}.edited", 1
     while os.path.lexists(folder / kept):
         copies += 1
         kept = f"{name}.edited{copies}"
-    (stage / kept).parent.mkdir(parents=True, exist_ok=True)
-    shutil.copy2(folder / name, stage / kept)
+    (staged / kept).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy2(folder / name, staged / kept)
 
 
 def finish_moving(folder: Path) -> None:

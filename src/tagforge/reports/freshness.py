@@ -34,7 +34,7 @@ def current_report(folder: Path) -> Report:
     report = load_report(folder)
     if unchecked := unchecked_files(folder, report):
         _forget(report, {subject for name in unchecked for subject in _readers(name, report)})
-        cause = f"{listed(unchecked)} changed after the checks ran. Run tagforge verify, or build again"
+        cause = f"{first_few(unchecked)} changed after the checks ran. Run tagforge verify, or build again"
         report.record(checks=[Check.of("files", False, cause)])
     report.edited_files = changed_files(folder, report.files) or None
     return report
@@ -64,7 +64,7 @@ def carry_over(previous: Report, report: Report) -> None:
     )
 
 
-def listed(names: list[str]) -> str:
+def first_few(names: list[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if names[3:] else "")
 
 

@@ -17,7 +17,7 @@ from tagforge.flow.build.rows import HELD_OUT
 from tagforge.frontends import load_tagger
 from tagforge.studies.catalogue import how_to_make
 from tagforge.studies.estimates import uniform_by_event
-from tagforge.studies.jets import Jets, balanced
+from tagforge.studies.jets import JetSet, balanced
 from tagforge.studies.options import StudyOptions
 from tagforge.studies.sample import Sample
 from tagforge.studies.scorers import Outputs, Scorer, Scoring, outputs_of
@@ -64,7 +64,7 @@ class Analysis:
         self.notes: list[str] = []
         self._samples: list[Sample] = []
         self._numbers: dict[object, int] = {}
-        self._jets: dict[tuple[int, str], Jets] = {}
+        self._jets: dict[tuple[int, str], JetSet] = {}
         self._scoring = Scoring(self._samples, self.notes.append)
         self._roles: dict[int, str] = {}
 
@@ -76,28 +76,28 @@ class Analysis:
         for record in (self.used, self.notes, self._roles):
             record.clear()
 
-    def test_jets(self, *samples: str, grooming: str = "none") -> Jets:
+    def test_jets(self, *samples: str, grooming: str = "none") -> JetSet:
         return self._in_role("test", self._own(self.sources.test) or self._named(samples), grooming)
 
-    def training_jets(self, *samples: str, grooming: str = "none") -> Jets:
+    def training_jets(self, *samples: str, grooming: str = "none") -> JetSet:
         return self._in_role("train", self._own(self.sources.train) or self._named(samples), grooming)
 
-    def sample(self, name: str) -> Jets:
+    def sample(self, name: str) -> JetSet:
         """The jets of a sample for which no table of the user's stands in."""
         return self._pooled(self._named([name]), "none")
 
-    def table_of(self, jets: Jets) -> Sample:
+    def table_of(self, jets: JetSet) -> Sample:
         """The table of the first of these jets."""
         return self._samples[jets.table[0]]
 
-    def features(self, jets: Jets, names: Sequence[str], grooming: str = "none") -> NDArray[np.floating]:
+    def features(self, jets: JetSet, names: Sequence[str], grooming: str = "none") -> NDArray[np.floating]:
         return self._scoring.gathered(jets, lambda sample: sample.inputs(names, grooming), len(names))
 
-    def can_groom(self, jets: Jets, grooming: str) -> bool:
+    def can_groom(self, jets: JetSet, grooming: str) -> bool:
         """Otherwise the tables' own mass and pT stand in for the groomed ones."""
         return all(self._samples[number].has_grooming(grooming) for number in np.unique(jets.table))
 
-    def train(self, name: str, recipe: Recipe, jets: Jets, grooming: str = "none") -> list[Scorer]:
+    def train(self, name: str, recipe: Recipe, jets: JetSet, grooming: str = "none") -> list[Scorer]:
         if name in self._given_names():
             name = f"{name} (trained here)"
         return self._trained(name, self._training(name, recipe, jets, grooming), self.options.compress)
@@ -121,9 +121,9 @@ class Analysis:
     def retrained(
         self,
         recipe: Recipe,
-        jets: Jets,
+        jets: JetSet,
         grooming: str,
-        test: Jets,
+        test: JetSet,
         measure: Callable[[NDArray], Any],
         key: str,
     ) -> NDArray[np.float64]:
@@ -134,13 +134,13 @@ class Analysis:
         key = f"{key} {hash(tuple(test.weight))} {hash(tuple(test.label.tolist()))}"
         return np.array([training.resampled(number, values, measure, key) for number in numbers])
 
-    def timed_training(self, name: str, recipe: Recipe, jets: Jets, grooming: str) -> TimedTraining:
+    def timed_training(self, name: str, recipe: Recipe, jets: JetSet, grooming: str) -> TimedTraining:
         """A cached training keeps the time that it first took."""
         training = self._training(name, recipe, jets, grooming)
         with naming(f"Training {name}"):
             seconds, (library, margins_of) = training.fitted()[1], training.in_library()
 
-        def outputs(jets: Jets) -> Outputs:
+        def outputs(jets: JetSet) -> Outputs:
             return outputs_of(margins_of(self.features(jets, training.rows.features, grooming)))
 
         scorer = Scorer(f"{name} in {library}", outputs)
@@ -172,7 +172,7 @@ class Analysis:
         cores = [self._scoring.of_core(name, training.core_of(tagger))] if with_core else []
         return [self._scoring.of_float(name, tagger), *cores]
 
-    def _training(self, name: str, recipe: Recipe, jets: Jets, grooming: str) -> Training:
+    def _training(self, name: str, recipe: Recipe, jets: JetSet, grooming: str) -> Training:
         if not (len(jets.qcd) and len(jets.signal)):
             raise InputError(
                 f"Training {name} needs QCD and signal in its window, and the training tables have "
@@ -218,7 +218,7 @@ class Analysis:
             self._numbers[key] = len(self._samples) - 1
         return self._numbers[key]
 
-    def _in_role(self, role: str, numbers: Sequence[int], grooming: str) -> Jets:
+    def _in_role(self, role: str, numbers: Sequence[int], grooming: str) -> JetSet:
         for number in numbers:
             if self._roles.setdefault(self._samples[number].fingerprint, role) != role:
                 raise InputError(
@@ -227,7 +227,7 @@ class Analysis:
                 )
         return self._pooled(numbers, grooming)
 
-    def _pooled(self, numbers: Sequence[int], grooming: str) -> Jets:
+    def _pooled(self, numbers: Sequence[int], grooming: str) -> JetSet:
         for number in numbers:
             sample = self._samples[number]
             definition = sample.definition(grooming)
@@ -239,7 +239,7 @@ class Analysis:
                 "jets": len(self._jets[number, grooming]),
                 **definition,
             }
-        return Jets.joined([self._jets[number, grooming] for number in numbers])
+        return JetSet.joined([self._jets[number, grooming] for number in numbers])
 
 
 def _identity(table: Any) -> str | int:

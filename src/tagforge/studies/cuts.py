@@ -11,7 +11,7 @@ from tagforge.decisions.flat_cut import fit_thresholds
 from tagforge.errors import InputError
 from tagforge.metrics import effective_rows, threshold_for
 from tagforge.studies.estimates import in_first_half
-from tagforge.studies.jets import Jets
+from tagforge.studies.jets import JetSet
 from tagforge.studies.scorers import Scorer
 
 _FEWEST_PASSING = 10
@@ -24,7 +24,7 @@ class Cut:
     scorer: Scorer
     kind: str
     efficiency: float | None
-    passes: Callable[[Jets], NDArray[np.bool_]]
+    passes: Callable[[JetSet], NDArray[np.bool_]]
     threshold: float | None = None
 
     @property
@@ -32,13 +32,13 @@ class Cut:
         return f"{self.scorer.label}, {self.kind}"
 
 
-def jets_needed(qcd: Jets, efficiency: float) -> int:
+def jets_needed(qcd: JetSet, efficiency: float) -> int:
     """So many jets with weights like these resolve a cut in each of their halves."""
     dilution = len(qcd) / effective_rows(qcd.weight) if len(qcd) else 1
     return math.ceil(round(2 * _FEWEST_PASSING / min(efficiency, 1 - efficiency) * dilution, 6))
 
 
-def one_threshold(scorer: Scorer, qcd: Jets, efficiency: float) -> Cut:
+def one_threshold(scorer: Scorer, qcd: JetSet, efficiency: float) -> Cut:
     """Set on `qcd`. Each half of those events is itself cut at the threshold of the other half."""
     if len(qcd) < (needed := jets_needed(qcd, efficiency)):
         raise InputError(
@@ -50,7 +50,7 @@ def one_threshold(scorer: Scorer, qcd: Jets, efficiency: float) -> Cut:
         threshold_for(scores[rows], qcd.weight[rows], efficiency) for rows in (first | ~first, first, ~first)
     )
 
-    def passes(jets: Jets) -> NDArray[np.bool_]:
+    def passes(jets: JetSet) -> NDArray[np.bool_]:
         crossed = np.where(in_first_half(jets), of_second, of_first)
         return scorer.score(jets) > np.where(np.isin(jets.event, qcd.event), crossed, whole)
 
@@ -64,7 +64,7 @@ def frozen_threshold(scorer: Scorer, threshold: float, efficiency: float | None 
 def table_of_thresholds(scorer: Scorer, efficiency: float) -> Cut:
     """For QCD jets only. Each half of the events is cut by the table fitted on the other."""
 
-    def passes(qcd: Jets) -> NDArray[np.bool_]:
+    def passes(qcd: JetSet) -> NDArray[np.bool_]:
         scores, halves = scorer.score(qcd), in_first_half(qcd)
         passed = np.empty(len(qcd), bool)
         for half in (halves, ~halves):

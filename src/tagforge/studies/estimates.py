@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tagforge.studies.jets import Jets
+from tagforge.studies.jets import JetSet
 
 REPLICAS = 100
 SIGMAS = 2
@@ -32,14 +32,14 @@ class Estimate:
         return MET if low <= self.value - reach and self.value + reach <= high else UNDECIDED
 
 
-def replicated(jets: Jets, measure: Callable[[NDArray[np.float64]], ArrayLike]) -> Replicas:
+def replicated(jets: JetSet, measure: Callable[[NDArray[np.float64]], ArrayLike]) -> Replicas:
     """`measure` takes one weight per jet."""
     with np.errstate(divide="ignore", invalid="ignore"):
         shaken = [measure(jets.weight * -np.log(uniform_by_event(jets, k))) for k in range(1, REPLICAS + 1)]
         return np.array([measure(jets.weight), *shaken], dtype=np.float64)
 
 
-def uniform_by_event(jets: Jets, stream: int) -> NDArray[np.float64]:
+def uniform_by_event(jets: JetSet, stream: int) -> NDArray[np.float64]:
     """A number between 0 and 1 that depends only on the event and the stream (the SplitMix64 hash)."""
     word = (jets.event.astype(np.uint64) * np.uint64(1024) + np.uint64(stream)) * np.uint64(
         0x9E3779B97F4A7C15
@@ -49,7 +49,7 @@ def uniform_by_event(jets: Jets, stream: int) -> NDArray[np.float64]:
     return ((word >> np.uint64(12)) + 0.5) / 2**52
 
 
-def in_first_half(jets: Jets) -> NDArray[np.bool_]:
+def in_first_half(jets: JetSet) -> NDArray[np.bool_]:
     return uniform_by_event(jets, REPLICAS + 1) < 0.5
 
 
@@ -80,7 +80,7 @@ def binned(values: NDArray, edges: Sequence[float] | NDArray) -> Callable[[NDArr
 
 
 def efficiency_in_bins(
-    jets: Jets, passes: NDArray, values: NDArray, edges: Sequence[float] | NDArray
+    jets: JetSet, passes: NDArray, values: NDArray, edges: Sequence[float] | NDArray
 ) -> Replicas:
     """Where all jets of a bin pass, or none, the error is one jet's share."""
     histogram = binned(values, edges)
@@ -90,7 +90,7 @@ def efficiency_in_bins(
     return replicas + np.isin(replicas[0], (0, 1)) * (1 - 2 * replicas[0]) * unseen(one_jet)
 
 
-def efficiency(jets: Jets, passes: NDArray) -> Replicas:
+def efficiency(jets: JetSet, passes: NDArray) -> Replicas:
     return efficiency_in_bins(jets, passes, np.zeros(len(jets)), (0, 1))[:, 0]
 
 

@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from tagforge.errors import InputError
 from tagforge.jets.balance import BINS, Bins, balancing_weights
+from tagforge.jets.options import ANY, Window
 
-Window = tuple[float, float]
-ANY: Window = (0.0, np.inf)
 GLUON = 21
 
 
 @dataclass(frozen=True)
-class Jets:
+class JetSet:
     """Row `row` of table number `table`. `event` is unique across tables, and `flavour` is 0 if unknown."""
 
     table: NDArray[np.int64]
@@ -33,48 +32,48 @@ class Jets:
     def __len__(self) -> int:
         return len(self.row)
 
-    def __getitem__(self, chosen: NDArray) -> "Jets":
-        return Jets(*(getattr(self, field.name)[chosen] for field in fields(self)))
+    def __getitem__(self, chosen: NDArray) -> "JetSet":
+        return JetSet(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
-    def __add__(self, other: "Jets") -> "Jets":
-        return Jets.joined([self, other])
+    def __add__(self, other: "JetSet") -> "JetSet":
+        return JetSet.joined([self, other])
 
     @staticmethod
-    def joined(parts: Sequence["Jets"]) -> "Jets":
-        return Jets(
-            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Jets))
+    def joined(parts: Sequence["JetSet"]) -> "JetSet":
+        return JetSet(
+            *(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(JetSet))
         )
 
     @property
-    def qcd(self) -> "Jets":
+    def qcd(self) -> "JetSet":
         return self[self.label == 0]
 
     @property
-    def signal(self) -> "Jets":
+    def signal(self) -> "JetSet":
         return self[self.label != 0]
 
     @property
     def processes(self) -> list[str]:
         return sorted(set(self.process))
 
-    def of(self, processes: Collection[str]) -> "Jets":
+    def of(self, processes: Collection[str]) -> "JetSet":
         return self[np.fromiter((name in processes for name in self.process), bool, len(self))]
 
-    def within(self, mass: Window = ANY, pt: Window = ANY) -> "Jets":
+    def within(self, mass: Window = ANY, pt: Window = ANY) -> "JetSet":
         return self[inside(self.mass, mass) & inside(self.pt, pt)]
 
-    def scaled(self, factors: NDArray | float) -> "Jets":
+    def scaled(self, factors: NDArray | float) -> "JetSet":
         return replace(self, weight=self.weight * factors)
 
-    def with_total(self, total: float) -> "Jets":
+    def with_total(self, total: float) -> "JetSet":
         return self.scaled(total / self.weight.sum()) if len(self) else self
 
-    def evenly_mixed(self) -> "Jets":
+    def evenly_mixed(self) -> "JetSet":
         """Each process with the same share of a total weight of 1."""
         names = self.processes
-        return Jets.joined([self.of([name]).with_total(1 / len(names)) for name in names] or [self])
+        return JetSet.joined([self.of([name]).with_total(1 / len(names)) for name in names] or [self])
 
-    def with_quarks_per_gluon(self, ratio: float = 1.0) -> "Jets":
+    def with_quarks_per_gluon(self, ratio: float = 1.0) -> "JetSet":
         """QCD jets of total weight 1. Jets that do not state their flavour keep their own mixture."""
         quarks, gluons = self[(self.flavour != GLUON) & (self.flavour != 0)], self[self.flavour == GLUON]
         if len(quarks) and len(gluons) and self.flavour.all():
@@ -87,13 +86,13 @@ class Jets:
         return self.with_total(1)
 
 
-def balanced(jets: Jets, bins: Bins = BINS["fine"]) -> Jets:
+def balanced(jets: JetSet, bins: Bins = BINS["fine"]) -> JetSet:
     """As much signal as QCD in each bin. Jets in bins that lack either are left out."""
     weights = balancing_weights(jets.mass, jets.pt, jets.label, bins, jets.weight)
     return replace(jets, weight=weights)[weights != 0]
 
 
-def reweighted_to_qcd(jets: Jets, bins: Bins) -> Jets:
+def reweighted_to_qcd(jets: JetSet, bins: Bins) -> JetSet:
     """The signal takes QCD's distribution. Jets in bins that lack either are left out."""
     index, is_signal = bins.index(jets.mass, jets.pt), jets.label != 0
     qcd, signal = (

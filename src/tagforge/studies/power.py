@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tagforge.metrics import Roc, effective_rows, roc
 from tagforge.studies.estimates import Estimate, Replicas, estimate, replicated
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.jets import Jets, spelled
+from tagforge.studies.jets import JetSet, spelled
 from tagforge.studies.scorers import Scorer
 from tagforge.studies.signals import FEWEST_JETS, Benchmark, not_run, require_filled
 
@@ -25,7 +25,7 @@ class Case:
     """One panel, and a row for each scorer. `jets` may hold more than the benchmark selects."""
 
     benchmark: Benchmark
-    jets: Jets
+    jets: JetSet
     scorers: Sequence[Scorer]
     variant: str = ""
 
@@ -70,7 +70,7 @@ def measure(case: Case) -> list[Power]:
     return powers
 
 
-def _figures(scores: NDArray, jets: Jets) -> tuple[Roc, dict[str, Replicas]]:
+def _figures(scores: NDArray, jets: JetSet) -> tuple[Roc, dict[str, Replicas]]:
     is_signal, qcd_jets = jets.label != 0, effective_rows(jets.qcd.weight)
     nominal = roc(scores, is_signal, jets.weight)
     # The few QCD jets of the far tail would make any maximum a fluctuation.
@@ -93,7 +93,7 @@ def _figures(scores: NDArray, jets: Jets) -> tuple[Roc, dict[str, Replicas]]:
     return nominal, dict(zip(FIGURES, replicas.T, strict=True))
 
 
-def improvement_of_cut(jets: Jets, passes: NDArray) -> Estimate | None:
+def improvement_of_cut(jets: JetSet, passes: NDArray) -> Estimate | None:
     is_signal = jets.label != 0
 
     def gain(weights: NDArray) -> float:

@@ -22,7 +22,7 @@ from tagforge.jets.readers.reading import DEFAULT_RADIUS
 from tagforge.jets.simulation.processes import ALIASES
 from tagforge.jets.substructure import groom, mass_and_pt, parse_groomer
 from tagforge.jets.table import provenance_of
-from tagforge.studies.jets import GLUON, Jets
+from tagforge.studies.jets import GLUON, JetSet
 from tagforge.system.progress import progress
 from tagforge.tables import memory, read_table, require_same_jets, table_hash
 from tagforge.tables.arrays import text_of
@@ -118,7 +118,7 @@ class Sample:
             self._inputs[key] = Dataset(model.features, values, None, np.ones(len(values)))
         return self._inputs[key]
 
-    def jets(self, number: int, grooming: str) -> Jets:
+    def jets(self, number: int, grooming: str) -> JetSet:
         labels, rows = np.asarray(self._base.labels), np.arange(len(self._base))
         mass, pt = self.inputs(_KINEMATICS, grooming).values.T
         present = {folded(name) for name in column_names(self.table)}
@@ -126,7 +126,7 @@ class Sample:
         keys = read_columns(self.table, ("process", *_EVENT_KEYS))
         processes = self._processes(keys.get("process"), labels)
         by_process = np.select([processes == "zq", processes == "zg"], [1, GLUON])
-        jets = Jets(
+        jets = JetSet(
             table=np.full(len(rows), number),
             row=rows,
             event=self._events(

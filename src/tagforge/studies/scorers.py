@@ -17,7 +17,7 @@ from tagforge.ir.storage import model_hash
 from tagforge.metrics import class_log_odds
 from tagforge.reports.float_file import load_float_tagger
 from tagforge.reports.report import load_report
-from tagforge.studies.jets import Jets
+from tagforge.studies.jets import JetSet
 from tagforge.studies.sample import Sample
 from tagforge.taggers.constituents import ConstituentTagger
 
@@ -34,7 +34,7 @@ class Scorer:
     """
 
     name: str
-    outputs: Callable[[Jets], Outputs]
+    outputs: Callable[[JetSet], Outputs]
     is_core: bool = False
     jet_definition: Mapping[str, str] = field(default_factory=dict)
     has_trigger: bool = False
@@ -47,7 +47,7 @@ class Scorer:
     def label(self) -> str:
         return f"{self.name} core" if self.is_core else self.name
 
-    def score(self, jets: Jets) -> NDArray[np.float64]:
+    def score(self, jets: JetSet) -> NDArray[np.float64]:
         """Higher for signal. Of several classes, the odds against the first."""
         margins = margins_in(self.outputs(jets))
         return margins[:, 0] if margins.shape[1] == 1 else -class_log_odds(margins, 0)
@@ -62,12 +62,14 @@ def outputs_of(margins: NDArray[np.float64]) -> Outputs:
 
 
 class Scoring:
-    """`samples` is the list into which `Jets.table` points."""
+    """`samples` is the list into which `JetSet.table` points."""
 
     def __init__(self, samples: Sequence[Sample], note: Callable[[str], None]) -> None:
         self.samples, self.note = samples, note
 
-    def gathered(self, jets: Jets, inputs_of: Callable[[Sample], Dataset], width: int) -> NDArray[np.float64]:
+    def gathered(
+        self, jets: JetSet, inputs_of: Callable[[Sample], Dataset], width: int
+    ) -> NDArray[np.float64]:
         values = np.empty((len(jets), width))
         for number in np.unique(jets.table):
             members = jets.table == number
@@ -82,14 +84,14 @@ class Scoring:
                 "Build it with --data, which names them, and give the build folder with --core."
             )
 
-        def outputs(jets: Jets) -> Outputs:
+        def outputs(jets: JetSet) -> Outputs:
             blocks = np.array_split(self._inputs(jets, ported), 1 + len(jets) // _ROWS_AT_ONCE)
             return outputs_of(np.concatenate([tagger.margins(block) for block in blocks]))
 
         return Scorer(name, outputs, False, tagger.jet_definition)
 
     def of_core(self, name: str, model: Model) -> Scorer:
-        def outputs(jets: Jets) -> Outputs:
+        def outputs(jets: JetSet) -> Outputs:
             rows = Dataset(model.features, self._inputs(jets, model), None, jets.weight)
             # A core saturates as it would in the trigger, and each window's count of that is only noise.
             return predict(model, rows, threads=1, note=lambda _: None) or {}
@@ -107,7 +109,7 @@ class Scoring:
         built_on = report.made_from["data"].sha256 if "data" in report.made_from else None
         return [replace(scorer, thresholds=thresholds, built_on=built_on) for scorer in scorers]
 
-    def _inputs(self, jets: Jets, tagger: Tagger | Model) -> NDArray[np.float64]:
+    def _inputs(self, jets: JetSet, tagger: Tagger | Model) -> NDArray[np.float64]:
         def inputs_of(sample: Sample) -> Dataset:
             if isinstance(tagger, Model) and slots_of(tagger.inputs):
                 return sample.constituents_for(tagger, self.note)

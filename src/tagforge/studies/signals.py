@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from tagforge.errors import InputError
+from tagforge.jets.options import Window
 from tagforge.jets.simulation.processes import PROCESSES
-from tagforge.studies.jets import Jets, Window, spelled
+from tagforge.studies.jets import JetSet, spelled
 
 FEWEST_JETS = 10
 # By the least pT: the window that the papers' Z' fills, and the samples that hold its signals and QCD.
@@ -41,13 +42,13 @@ class Benchmark:
         known = PROCESSES.get(self.process)
         return f"{known.description.partition(',')[0] if known else self.process}, pT {spelled(self.pt)}"
 
-    def signal_in(self, jets: Jets) -> Jets:
+    def signal_in(self, jets: JetSet) -> JetSet:
         return jets.within(self.mass, self.pt).signal.of([self.process])
 
-    def qcd_in(self, jets: Jets) -> Jets:
+    def qcd_in(self, jets: JetSet) -> JetSet:
         return jets.within(self.mass, self.pt).qcd
 
-    def is_filled_by(self, jets: Jets) -> bool:
+    def is_filled_by(self, jets: JetSet) -> bool:
         return min(len(self.signal_in(jets)), len(self.qcd_in(jets))) >= FEWEST_JETS
 
 
@@ -55,7 +56,7 @@ def every_test_sample() -> list[str]:
     return list(dict.fromkeys(name for names in TEST_SAMPLES.values() for name in names))
 
 
-def generic_part(jets: Jets, named: Sequence[str] = ()) -> Jets:
+def generic_part(jets: JetSet, named: Sequence[str] = ()) -> JetSet:
     """Without the test signals, which a generic tagger must not see, but for the `named` ones."""
     return jets.of([name for name in jets.processes if name in named or name not in TEST_SIGNALS])
 
@@ -66,7 +67,7 @@ def not_run(titles: Iterable[str]) -> list[str]:
     return [f"Not run, for lack of {FEWEST_JETS} signal and QCD jets: {listed}."] if listed else []
 
 
-def own_benchmarks(jets: Jets) -> list[Benchmark]:
+def own_benchmarks(jets: JetSet) -> list[Benchmark]:
     """Signals that the papers lack, each in the window that holds its central 80% in mass and in pT."""
     present = jets.signal.processes
     known = PROCESSES if set(present) & set(TEST_SIGNALS) else TEST_SIGNALS
@@ -79,7 +80,7 @@ def own_benchmarks(jets: Jets) -> list[Benchmark]:
     return [Benchmark(name, central(rows.mass), central(rows.pt)) for name, rows in members.items()]
 
 
-def require_filled(benchmarks: Iterable[Benchmark], jets: Jets) -> Sequence[Benchmark]:
+def require_filled(benchmarks: Iterable[Benchmark], jets: JetSet) -> Sequence[Benchmark]:
     wanted = list(benchmarks)
     if filled := [benchmark for benchmark in wanted if benchmark.is_filled_by(jets)]:
         return filled

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tagforge.errors import InputError
 from tagforge.tables.arrow import to_arrow, to_numpy
-from tagforge.tables.csv_layout import EITHER_WAY, Layout
+from tagforge.tables.csv_layout import EITHER_WAY, CsvLayout
 from tagforge.tables.source import folded
 
 _MAY_BE_TEXT = ("label", "process", "event")
@@ -20,7 +20,7 @@ _SPACED = r"^[-+]?[1-9]\d{0,2}(['\x{a0}\x{202f} ]\d{3})+([.,]\d*)?$"
 
 
 def read_cells(
-    path: Path, cells: list[pa.Array], layout: Layout, positions: Sequence[int], rows_before: int
+    path: Path, cells: list[pa.Array], layout: CsvLayout, positions: Sequence[int], rows_before: int
 ) -> list[NDArray]:
     """`cells` has every column as text. Blank rows are left out."""
     filled = np.zeros(len(cells[0]), dtype=bool)
@@ -30,7 +30,7 @@ def read_cells(
     return [_column(path, cells[k].filter(to_arrow(filled)), layout, k, rows_before) for k in positions]
 
 
-def _column(path: Path, cells: pa.Array, layout: Layout, position: int, rows_before: int) -> NDArray:
+def _column(path: Path, cells: pa.Array, layout: CsvLayout, position: int, rows_before: int) -> NDArray:
     name = layout.columns[position]
     if folded(name) in _MAY_BE_TEXT and not layout.numeric[position]:
         return to_numpy(cells)

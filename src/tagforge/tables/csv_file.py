@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from tagforge.errors import InputError
 from tagforge.tables.arrow import to_numpy
 from tagforge.tables.choice import TableFile
-from tagforge.tables.csv_layout import SAMPLE_LINES, Layout, find_layout, tidied
+from tagforge.tables.csv_layout import SAMPLE_LINES, CsvLayout, find_layout, tidied
 from tagforge.tables.opening import unpacked
 from tagforge.tables.source import Source
 
@@ -64,7 +64,7 @@ def _blocks(path: Path, file: IO[str], start: str) -> Iterator[str]:
 
 
 def _columns(
-    path: Path, block: str, layout: Layout, positions: Sequence[int], rows_before: int
+    path: Path, block: str, layout: CsvLayout, positions: Sequence[int], rows_before: int
 ) -> list[NDArray]:
     content, names = (
         tidied(block, layout.separator).encode() or b"\n",

@@ -23,7 +23,7 @@ _COMMENT = r"^[ \t]*#(?!N/A|NV\b|[A-Z/0]+[!?]|##).*\n?"
 
 
 @dataclass(frozen=True)
-class Layout:
+class CsvLayout:
     """`marks` holds the decimal marks that some number shows beyond doubt."""
 
     separator: str
@@ -43,7 +43,7 @@ def tidied(text: str, separator: str, comments: bool = True) -> str:
     return text
 
 
-def find_layout(path: object, lines: Sequence[str], wanted: Sequence[str]) -> Layout:
+def find_layout(path: object, lines: Sequence[str], wanted: Sequence[str]) -> CsvLayout:
     """The header is the line that names most wanted columns, or else the first that fits the rows."""
     filled = [line for line in lines if line.strip(" \t\n,;|")]
     last = next((line for line in reversed(filled) if not re.match(_COMMENT, line)), "")
@@ -81,7 +81,7 @@ def find_layout(path: object, lines: Sequence[str], wanted: Sequence[str]) -> La
     columns = [[cells[k] for cells in body if k < len(cells) and cells[k]] for k in range(len(names))]
     numeric = [not body or 2 * sum(map(_is_number, cells)) >= max(len(cells), 1) for cells in columns]
     numbers = {cell for cells, used in zip(columns, numeric, strict=True) if used for cell in cells}
-    return Layout(separator, header + 1, tuple(names), tuple(numeric), _decimal_marks(numbers))
+    return CsvLayout(separator, header + 1, tuple(names), tuple(numeric), _decimal_marks(numbers))
 
 
 def _rows(text: str, separator: str, comments: bool = True) -> list[list[str]]:

@@ -246,8 +246,10 @@ def _feature_positions(table: str, source: Source, features: Sequence[str]) -> l
             "Add or rename columns to match the model's inputs."
         )
     if len(set(positions)) < len(found):
-        twins = [name for name in found if positions.count(found[name]) > 1]  # type: ignore[arg-type]
-        raise InputError(f"{table}: {listed(twins)} match the same column. Give each a column of its own.")
+        namesakes = [name for name in found if positions.count(found[name]) > 1]  # type: ignore[arg-type]
+        raise InputError(
+            f"{table}: {listed(namesakes)} match the same column. Give each a column of its own."
+        )
     _require_numbers(table, source, positions)
     return positions
 

@@ -19,7 +19,7 @@ MOST_LINKS = 1000
 
 
 @dataclass(frozen=True)
-class Layout:
+class LinkLayout:
     """Each of `cores` has links of its own, on which a jet and its result take `frames_per_jet` frames.
 
     A jet's bits fill the first `filled_frames`. Only a core with an interval above 1 leaves any empty.
@@ -72,7 +72,7 @@ def output_widths(model: Model) -> list[int]:
     return [model.output_type(output).bits for output in model.outputs]
 
 
-def plan_links(model: Model, core_latency: int, target: Target, traffic: Traffic) -> Layout:
+def plan_links(model: Model, core_latency: int, target: Target, traffic: Traffic) -> LinkLayout:
     """The fewest cores; then those of `traffic.links` that shorten a jet, or the fewest within budget."""
     period = math.floor(traffic.tmux * BUNCH_CROSSING_NS * target.clock_mhz / 1000 + 1e-6)
     usable = period - traffic.gap_frames
@@ -98,7 +98,7 @@ def plan_links(model: Model, core_latency: int, target: Target, traffic: Traffic
         links = max(links, math.ceil(jet_words / spare_cycles))
     filled = math.ceil(jet_words / links)
     frames = max(filled, target.ii)
-    layout = Layout(
+    layout = LinkLayout(
         traffic=traffic,
         period_frames=period,
         cores=cores,

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tagforge.backends.board import emp
-from tagforge.backends.board.links import Layout, input_widths, output_widths, pack_words
+from tagforge.backends.board.links import LinkLayout, input_widths, output_widths, pack_words
 from tagforge.backends.board.wrappers import wrapper_files
 from tagforge.backends.project import Project
 from tagforge.backends.top import Top
@@ -20,7 +20,7 @@ _SPARE_FRAMES = 128
 _IDLE_PERIOD = 2
 
 
-def packet_starts(layout: Layout) -> list[int]:
+def packet_starts(layout: LinkLayout) -> list[int]:
     """As many packets as a capture buffer holds. One period stays idle, so that there is always a gap."""
     last_start = emp.BUFFER_FRAMES - _SPARE_FRAMES - layout.crossing_latency - 1
     if last_start < 0:
@@ -32,11 +32,11 @@ def packet_starts(layout: Layout) -> list[int]:
     return [start for period, start in enumerate(starts) if period != _IDLE_PERIOD]
 
 
-def jets_in_patterns(layout: Layout) -> int:
+def jets_in_patterns(layout: LinkLayout) -> int:
     return len(packet_starts(layout)) * layout.jets_per_core * layout.cores
 
 
-def board_project(model: Model, target: Target, layout: Layout, words: Words, verilog: str) -> Project:
+def board_project(model: Model, target: Target, layout: LinkLayout, words: Words, verilog: str) -> Project:
     """`words` has `jets_in_patterns` rows. `verilog` is the folder of the core that a board gets."""
     wrappers = wrapper_files(Top.of(model), layout, target, verilog)
     sent = _pattern(layout, layout.input_links, words, input_widths(model))
@@ -45,7 +45,7 @@ def board_project(model: Model, target: Target, layout: Layout, words: Words, ve
     return Project(patterns | {f"board/firmware/{name}": text for name, text in wrappers.items()})
 
 
-def _pattern(layout: Layout, links: range, words: Words, widths: Sequence[int]) -> emp.Pattern:
+def _pattern(layout: LinkLayout, links: range, words: Words, widths: Sequence[int]) -> emp.Pattern:
     """Consecutive jets go to the cores in turn."""
     starts, length = packet_starts(layout), layout.packet_frames
     packed = pack_words(words, widths, len(links) // layout.cores, layout.frames_per_jet)

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tagforge.backends.board.links import Layout
+from tagforge.backends.board.links import LinkLayout
 from tagforge.backends.rendering import render
 from tagforge.backends.scripts import constrained_period_ns
 from tagforge.backends.top import Top, fields
@@ -15,7 +15,7 @@ FIRMWARE = _IN_WHEEL if _IN_WHEEL.is_dir() else Path(__file__).parents[4] / "fir
 _COPIED = ("Makefile", "README.md", "rtl/*.v", "hdl/*.vhd", "testbench/*.v", "constraints/*.xdc")
 
 
-def wrapper_files(top: Top, layout: Layout, target: Target, verilog: str) -> dict[str, str]:
+def wrapper_files(top: Top, layout: LinkLayout, target: Target, verilog: str) -> dict[str, str]:
     """By their paths in the copy of firmware/. `verilog` is the folder of the core that a board gets."""
 
     def renamed(text: str) -> str:

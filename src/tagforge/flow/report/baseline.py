@@ -6,7 +6,7 @@ from typing import Any
 
 from tagforge.flow.report.options import ReportOptions
 from tagforge.flow.report.subjects import Subject
-from tagforge.reports.freshness import listed
+from tagforge.reports.freshness import first_few
 from tagforge.results import Check, State
 
 _RESOURCES = {"lut": "LUTs", "ff": "flip-flops", "dsp": "DSPs", "bram18": "BRAM18", "uram": "URAM"}
@@ -43,9 +43,9 @@ def baseline_check(subject: Subject, baseline: Sequence[Subject], options: Repor
     remarks += ["the baseline has no ports to compare"] * (old.inputs is None and subject.inputs is not None)
     for kind, found in changes.items():
         if found and kind in options.allow_changes:
-            remarks.append(f"allowed: {listed(found)}")
+            remarks.append(f"allowed: {first_few(found)}")
         elif found:
-            regressions.append(f"{listed(found)} (--allow-change {kind} accepts that)")
+            regressions.append(f"{first_few(found)} (--allow-change {kind} accepts that)")
     if regressions:
         return Check("baseline", State.FAILED, "; ".join(regressions))
     return Check("baseline", State.PASSED, "; ".join([f"no regression in {', '.join(compared)}", *remarks]))

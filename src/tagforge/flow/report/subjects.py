@@ -14,7 +14,7 @@ from tagforge.reports.hardware import Port
 from tagforge.reports.report import DAMAGE, FORMAT, Report, damage
 from tagforge.results import Check, Result, State, Time
 from tagforge.target import BUNCH_CROSSING_NS
-from tagforge.tools.reports import Design, Findings, read_designs
+from tagforge.tools.reports import Design, VendorReport, read_designs
 from tagforge.tools.reports.reading import read_text
 
 _SLACKS = ("wns_ns", "tns_ns", "whs_ns", "wpws_ns")
@@ -112,22 +112,22 @@ def _saved_design(design: dict[str, Any], entries: list[dict[str, Any]]) -> Subj
 
 
 def _vendor(design: Design, budget_ns: float | None) -> Subject:
-    top = next((findings.top for findings in design.figures if findings.top), None)
-    results = tuple(_vendor_entry(findings, design.kind) for findings in design.figures)
+    top = next((report.top for report in design.figures if report.top), None)
+    results = tuple(_vendor_entry(report, design.kind) for report in design.figures)
     files = tuple(map(str, design.files))
     return _with_budget(Subject(str(design.path), top, None, results, design.checks, files), budget_ns)
 
 
-def _vendor_entry(findings: Findings, design: str) -> dict[str, Any]:
-    latency, interval = findings.latency, findings.interval
+def _vendor_entry(report: VendorReport, design: str) -> dict[str, Any]:
+    latency, interval = report.latency, report.interval
     return {
-        **_entry(findings.result(design)),
+        **_entry(report.result(design)),
         "latency_text": latency and latency.text,
         "latency_min_cycles": latency and latency.least,
         "ii_text": interval and interval.text,
         "ii_min": interval and interval.least,
-        "stage": findings.design_state,
-        **{name: getattr(findings, name) for name in _VENDOR_DETAILS},
+        "stage": report.design_state,
+        **{name: getattr(report, name) for name in _VENDOR_DETAILS},
     }
 
 

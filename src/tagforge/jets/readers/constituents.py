@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
-from tagforge.jets.readers.layout import Layout, Unusable, flattened
+from tagforge.jets.readers.layout import JetLayout, Unusable, flattened
 from tagforge.jets.readers.stores import Columns
 from tagforge.jets.table import MOMENTUM_COLUMNS, Jets
 from tagforge.tables.source import folded
@@ -35,12 +35,14 @@ def _find(names: Sequence[str], wanted: Sequence[str]) -> list[str] | None:
     if not all(folded(name) in spelled for name in wanted):
         return None
     found = [[name] * names.count(name) or spelled[folded(name)] for name in wanted]
-    if twins := next((matches for matches in found if len(matches) > 1), None):
-        raise Unusable(f"columns {twins[0]!r} and {twins[1]!r} have the same name. Rename or remove one")
+    if namesakes := next((matches for matches in found if len(matches) > 1), None):
+        raise Unusable(
+            f"columns {namesakes[0]!r} and {namesakes[1]!r} have the same name. Rename or remove one"
+        )
     return [matches[0] for matches in found]
 
 
-def list_layout(names: Sequence[str]) -> Layout | None:
+def list_layout(names: Sequence[str]) -> JetLayout | None:
     for spelling in _SPELLINGS:
         if components := _find(names, spelling):
             break
@@ -69,12 +71,12 @@ def list_layout(names: Sequence[str]) -> Layout | None:
         return Jets(without_padding(particles), _with_label(passed))
 
     public = "label_QCD" in names or "is_signal_new" in names
-    return Layout(
+    return JetLayout(
         [*components, *tags, *others], convert, _CHUNK_JETS, _PUBLIC_SETS_RADIUS if public else None
     )
 
 
-def numbered_layout(names: Sequence[str]) -> Layout | None:
+def numbered_layout(names: Sequence[str]) -> JetLayout | None:
     """E_0, PX_0, PY_0, PZ_0, E_1, …"""
     numbered = [name for name in names if _NUMBERED.fullmatch(folded(name))]
     slots = -(-len(numbered) // 4)
@@ -88,7 +90,7 @@ def numbered_layout(names: Sequence[str]) -> Layout | None:
         particles = Particles(offsets_of(np.full(len(matrix), slots)), matrix.reshape(-1, 4))
         return Jets(without_padding(particles), _with_label({name: columns[name] for name in others}))
 
-    return Layout(names, convert, _CHUNK_JETS, _PUBLIC_SETS_RADIUS if "is_signal_new" in names else None)
+    return JetLayout(names, convert, _CHUNK_JETS, _PUBLIC_SETS_RADIUS if "is_signal_new" in names else None)
 
 
 def without_padding(particles: Particles) -> Particles:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
-from tagforge.jets.readers.layout import Layout, Unusable, flattened
+from tagforge.jets.readers.layout import JetLayout, Unusable, flattened
 from tagforge.jets.readers.stores import Columns
 from tagforge.jets.table import Jets
 
@@ -20,7 +20,7 @@ _TRACK_MASS = "EFlowTrack.Mass"
 _EVENT_BRANCHES = {"Event.Number": "event", "Event.Weight": "event_weight"}
 
 
-def delphes_layout(names: Sequence[str]) -> Layout | None:
+def delphes_layout(names: Sequence[str]) -> JetLayout | None:
     needed = [name for branches in _OBJECTS for name in branches]
     if not set(needed) <= set(names):
         if "Event.Number" in names or set(needed) & set(names):
@@ -48,4 +48,4 @@ def delphes_layout(names: Sequence[str]) -> Layout | None:
         }
         return Jets(events, passed)
 
-    return Layout([*needed, *optional], convert, _CHUNK_EVENTS, whole_events=True)
+    return JetLayout([*needed, *optional], convert, _CHUNK_EVENTS, whole_events=True)

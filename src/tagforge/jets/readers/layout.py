@@ -23,7 +23,7 @@ class Unusable(Exception):
 
 
 @dataclass(frozen=True)
-class Layout:
+class JetLayout:
     """How `names` become jets. With `whole_events`, `convert` gives events, which are yet to be clustered."""
 
     names: Sequence[str]

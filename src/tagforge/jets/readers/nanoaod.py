@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
-from tagforge.jets.readers.layout import Layout, Unusable, flattened
+from tagforge.jets.readers.layout import JetLayout, Unusable, flattened
 from tagforge.jets.readers.stores import Columns
 from tagforge.jets.table import Jets
 
@@ -19,7 +19,7 @@ _FORMS = (
 )
 
 
-def nanoaod_layout(names: Sequence[str]) -> Layout | None:
+def nanoaod_layout(names: Sequence[str]) -> JetLayout | None:
     if "FatJet_pt" not in names:
         return None
     for prefix, *links in _FORMS:
@@ -57,4 +57,4 @@ def nanoaod_layout(names: Sequence[str]) -> Layout | None:
         passed |= {name: columns[name].flatten() for name in of_jets}
         return Jets(particles.where(momenta[:, 3] != 0), passed)
 
-    return Layout([*kinematics, *puppi, *links, *of_jets, *of_events], convert, _CHUNK_EVENTS, _RADIUS)
+    return JetLayout([*kinematics, *puppi, *links, *of_jets, *of_events], convert, _CHUNK_EVENTS, _RADIUS)

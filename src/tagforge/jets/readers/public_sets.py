@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
 from tagforge.jets.readers.constituents import without_padding
-from tagforge.jets.readers.layout import Layout, Unusable
+from tagforge.jets.readers.layout import JetLayout, Unusable
 from tagforge.jets.readers.stores import Columns, Store
 from tagforge.jets.table import Jets
 from tagforge.tables.arrays import text_of
@@ -17,7 +17,7 @@ _MOMENTUM = ("j1_px", "j1_py", "j1_pz", "j1_e")
 _PRONGS = {"j_g": 0, "j_q": 0, "j_w": 2, "j_z": 2, "j_t": 3}
 
 
-def olympics_layout(store: Store) -> Layout | None:
+def olympics_layout(store: Store) -> JetLayout | None:
     """Numbered columns with pT, η and φ of each particle. Outside the black boxes a last one marks signal."""
     numbers = [str(k) for k in range(3 * _OLYMPICS_PARTICLES)]
     truth = [name for name in store.names if name == str(len(numbers))]
@@ -31,10 +31,10 @@ def olympics_layout(store: Store) -> Layout | None:
         events = Particles(offsets_of(np.full(len(rows), _OLYMPICS_PARTICLES)), momenta)
         return Jets(without_padding(events), {"label": columns[truth[0]].cast(pa.int8())} if truth else {})
 
-    return Layout([*numbers, *truth], convert, _CHUNK_EVENTS, whole_events=True)
+    return JetLayout([*numbers, *truth], convert, _CHUNK_EVENTS, whole_events=True)
 
 
-def hls4ml_layout(store: Store) -> Layout | None:
+def hls4ml_layout(store: Store) -> JetLayout | None:
     if not {_LIST, _FIELDS} <= set(store.names):
         return None
     fields = [text_of(name) for name in next(store.read([_FIELDS], 0, 1000, 1000))[_FIELDS].to_pylist()]
@@ -53,4 +53,4 @@ def hls4ml_layout(store: Store) -> Layout | None:
             passed["label"] = pa.array(prongs, mask=marks.sum(axis=0) != 1)
         return Jets(without_padding(Particles(offsets_of(np.full(jets, slots)), momenta)), passed)
 
-    return Layout([_LIST, *of_jets], convert, _CHUNK_JETS, radius=0.8)
+    return JetLayout([_LIST, *of_jets], convert, _CHUNK_JETS, radius=0.8)

@@ -13,7 +13,7 @@ from tagforge.jets.events import fault_in
 from tagforge.jets.readers.constituents import MOMENTUM_NAMES, list_layout, numbered_layout
 from tagforge.jets.readers.delphes import delphes_layout
 from tagforge.jets.readers.hepmc import hepmc_events, hepmc_format
-from tagforge.jets.readers.layout import Layout, Unusable, explained
+from tagforge.jets.readers.layout import JetLayout, Unusable, explained
 from tagforge.jets.readers.nanoaod import nanoaod_layout
 from tagforge.jets.readers.public_sets import hls4ml_layout, olympics_layout
 from tagforge.jets.readers.stores import Columns, Store, open_store
@@ -164,7 +164,7 @@ def _radius_in(text: str) -> str:
         raise Unusable(f"states the jet radius {text!r}. State a number, or none") from None
 
 
-def _layout_of(store: Store, file: TableFile, clustering: Clustering) -> Layout:
+def _layout_of(store: Store, file: TableFile, clustering: Clustering) -> JetLayout:
     if count_matches(file.columns, MOMENTUM_NAMES):
         layout = _chosen_layout(store, file)
     else:
@@ -181,7 +181,7 @@ def _layout_of(store: Store, file: TableFile, clustering: Clustering) -> Layout:
     return replace(layout, whole_events=True) if clustering.whole_events else layout
 
 
-def _chosen_layout(store: Store, file: TableFile) -> Layout | None:
+def _chosen_layout(store: Store, file: TableFile) -> JetLayout | None:
     """Reads only the chosen columns. Those that hold no momenta keep their own names until `Part.read`."""
     own = {name: file.find(leaf_name(branch), store.names) for name, branch in file.columns.items()}
     read = {name if count_matches([name], MOMENTUM_NAMES) else branch: branch for name, branch in own.items()}

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tagforge.errors import InputError
-from tagforge.jets.options import Range, SimulateOptions
+from tagforge.jets.options import SimulateOptions, Window
 from tagforge.jets.simulation.processes import ALIASES, ANY_MASS, PROCESSES
 from tagforge.system.options import from_keywords
 
@@ -34,7 +34,7 @@ class Settings(SimulateOptions):
 _LIGHT_AND_B = ("mi_uu", "mi_bb", "mi_udd", "mi_4u", "mi_4b")
 
 
-def _first_paper(pt_min: float, mass: Range, resonance: float, zprime: float) -> Settings:
+def _first_paper(pt_min: float, mass: Window, resonance: float, zprime: float) -> Settings:
     # Z + jet gives one jet in an event and a pair of resonances two, and fewer of its jets are in the window.
     processes = (*_LIGHT_AND_B, "mi_ubb", *("zq", "zg") * (30 if resonance > 100 else 15))
     return Settings(

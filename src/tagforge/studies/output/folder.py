@@ -36,25 +36,25 @@ def previous_study(folder: Path) -> Document | None:
 def write_study(folder: Path, findings: Findings, about: Document, plots: str) -> Document:
     tables = {table.name: _as_json(table) for table in findings.tables}
     document = {_FORMAT_KEY: 1, **about, "missed": list(findings.missed), "tables": tables}
-    with staging(folder) as stage:
+    with staging(folder) as staged:
         for name, table in tables.items():
             rows = table["rows"]
-            write_csv(stage / f"{name}.csv", [*rows[:1], *(row.values() for row in rows)])
+            write_csv(staged / f"{name}.csv", [*rows[:1], *(row.values() for row in rows)])
         if plots != "none":
             from tagforge.studies.output.drawing import draw
 
             for plot in findings.plots:
-                (stage / f"{plot.name}.{plots}").write_bytes(draw(plot, plots, findings.plots))
+                (staged / f"{plot.name}.{plots}").write_bytes(draw(plot, plots, findings.plots))
         if findings.title:
             from tagforge.studies.output.page import page
 
-            (stage / f"{about['study']}.html").write_text(page(findings, document), "utf-8", "replace")
-        document["files"] = file_hashes(stage)
-        (stage / INDEX).write_text(json.dumps(document, indent=1, allow_nan=False) + "\n", encoding="utf-8")
+            (staged / f"{about['study']}.html").write_text(page(findings, document), "utf-8", "replace")
+        document["files"] = file_hashes(staged)
+        (staged / INDEX).write_text(json.dumps(document, indent=1, allow_nan=False) + "\n", encoding="utf-8")
         with folder_lock(folder):
             finish_moving(folder)
             replaced = (previous_study(folder) or {}).get("files", {}) | {INDEX: file_hash(folder / INDEX)}
-            publish(stage, folder, replaced, INDEX)
+            publish(staged, folder, replaced, INDEX)
     return document
 
 

@@ -12,7 +12,7 @@ from tagforge.studies.analysis import Analysis
 from tagforge.studies.catalogue import HERWIG
 from tagforge.studies.estimates import in_first_half
 from tagforge.studies.findings import Findings
-from tagforge.studies.jets import Jets, reweighted_to_qcd
+from tagforge.studies.jets import JetSet, reweighted_to_qcd
 from tagforge.studies.papers.regimes import AT_1000, AT_1500, HEAVY, LIGHT, REGIMES, STEALTH, mixed
 from tagforge.studies.power import compare
 from tagforge.studies.scorers import Outputs, Scorer
@@ -31,7 +31,7 @@ _WITH_B_QUARKS = ("mi_bb", "mi_ubb", "mi_udb", "mi_4b")
 
 
 def _tau_ratio(analysis: Analysis, upper: int, lower: int) -> Scorer:
-    def outputs(jets: Jets) -> Outputs:
+    def outputs(jets: JetSet) -> Outputs:
         above, below = analysis.features(jets, [f"tau{upper}_b1", f"tau{lower}_b1"]).T
         return {"score_0": -np.divide(above, below, out=np.ones(len(jets)), where=below > 0)}
 
@@ -174,7 +174,7 @@ def coloured(analysis: Analysis) -> Findings:
     return compare(AT_1500.cases(jets, ["t400_ccc"], taggers))
 
 
-def _require_processes(jets: Jets, *choices: Sequence[str]) -> None:
+def _require_processes(jets: JetSet, *choices: Sequence[str]) -> None:
     for names in choices:
         if not len(jets.of(names)):
             raise InputError(

@@ -3,10 +3,11 @@
 import numpy as np
 
 from tagforge.errors import InputError
+from tagforge.jets.options import ANY, Window
 from tagforge.studies.analysis import Analysis
 from tagforge.studies.estimates import binned
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.jets import ANY, Jets, Window, inside, spelled
+from tagforge.studies.jets import JetSet, inside, spelled
 from tagforge.studies.papers.regimes import REGIMES
 from tagforge.studies.power import improvement_of_cut
 from tagforge.studies.signals import (
@@ -54,6 +55,6 @@ def mass_cut(analysis: Analysis) -> Findings:
     return Findings([table], [Plot("mass", "Ungroomed jet mass (GeV)", "Share of jets", panels)], notes)
 
 
-def _shape(label: str, jets: Jets, window: Window) -> Curve:
+def _shape(label: str, jets: JetSet, window: Window) -> Curve:
     edges = np.linspace(0, 1.6 * window[1], 29)
     return Curve(label, edges, binned(jets.mass, edges)(jets.weight) / jets.weight.sum(), edges=True)

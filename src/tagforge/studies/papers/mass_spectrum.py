@@ -4,11 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.decisions.flatness import sculpting
+from tagforge.jets.options import ANY
 from tagforge.studies.analysis import Analysis
 from tagforge.studies.cuts import jets_needed, one_threshold
 from tagforge.studies.estimates import Estimate, binned
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.jets import ANY, Jets, inside
+from tagforge.studies.jets import JetSet, inside
 from tagforge.studies.papers.regimes import AT_1000, mixed
 from tagforge.studies.power import improvement_of_cut
 from tagforge.studies.scorers import Scorer
@@ -49,7 +50,7 @@ def mass_spectrum(analysis: Analysis) -> Findings:
         *(each for each in _EFFICIENCIES[2:] if len(qcd) >= jets_needed(qcd, each)),
     ]
     for scorer in [*scorers, *AT_1000.tagger(analysis), *analysis.given()]:
-        everything = Jets.joined([qcd, *signals.values()])
+        everything = JetSet.joined([qcd, *signals.values()])
         is_qcd, curves = everything.label == 0, []
         for efficiency in resolved:
             kept = (
@@ -81,12 +82,12 @@ def _decorrelated_tagger(analysis: Analysis, name: str) -> list[Scorer]:
     return analysis.train(name, recipe, mixed(qcd + signal))
 
 
-def _density(label: str, colour: str, jets: Jets) -> Curve:
+def _density(label: str, colour: str, jets: JetSet) -> Curve:
     density = binned(jets.mass, _EDGES)(jets.weight) / np.diff(_EDGES)
     return Curve(label, _EDGES, density, colour=colour, dashed=not label, edges=True)
 
 
-def _peak_gain(jets: Jets, passes: NDArray, name: str) -> Estimate | None:
+def _peak_gain(jets: JetSet, passes: NDArray, name: str) -> Estimate | None:
     under = inside(jets.mass, MASS_WINDOWS[name]) & ((jets.label == 0) | (jets.process == name))
     return (
         improvement_of_cut(jets[under], passes[under])

@@ -8,7 +8,7 @@ from tagforge.errors import InputError
 from tagforge.studies.analysis import Analysis
 from tagforge.studies.estimates import efficiency, estimate
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.jets import Jets
+from tagforge.studies.jets import JetSet
 from tagforge.studies.papers.second_paper import (
     CENTRAL_95,
     FIVE,
@@ -32,7 +32,7 @@ def _percentages(classes: NDArray, weights: NDArray) -> NDArray[np.float64]:
     return np.array([100 * (weights @ (classes == code)) / weights.sum() for code in _CLASSES])
 
 
-def _classes(jets: Jets, margins: NDArray, p_min: float) -> Row:
+def _classes(jets: JetSet, margins: NDArray, p_min: float) -> Row:
     decided = decide(margins, p_min)
     return {kind: estimate(100 * efficiency(jets, decided == code)) for code, kind in _CLASSES.items()}
 
@@ -81,14 +81,14 @@ def prongness(analysis: Analysis) -> Findings:
     )
 
 
-def _intervals(analysis: Analysis, signals: dict[str, Jets]) -> list[Row]:
+def _intervals(analysis: Analysis, signals: dict[str, JetSet]) -> list[Row]:
     p_min, ends = analysis.options.p_min, np.cumsum([len(jets) for jets in signals.values()])
 
     def measure(margins: NDArray) -> list[NDArray]:
         classes = np.split(decide(margins, p_min), ends[:-1])
         return [_percentages(each, jets.weight) for each, jets in zip(classes, signals.values(), strict=True)]
 
-    test = Jets.joined(list(signals.values()))
+    test = JetSet.joined(list(signals.values()))
     shares = analysis.retrained(
         load_recipe("prongness"), training_jets(analysis), GROOMING, test, measure, f"{p_min} {ends}"
     )

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from tagforge.jets.options import Window
 from tagforge.studies.analysis import Analysis
-from tagforge.studies.jets import Jets, Window
+from tagforge.studies.jets import JetSet
 from tagforge.studies.power import Case
 from tagforge.studies.scorers import Scorer
 from tagforge.studies.signals import PT_WINDOWS, TEST_SAMPLES, Benchmark, generic_part
@@ -32,11 +33,11 @@ class Regime:
     def recipe(self) -> Recipe:
         return load_recipe(f"std{self.least_pt}")
 
-    def test_jets(self, analysis: Analysis, quarks_per_gluon: float = 1) -> Jets:
+    def test_jets(self, analysis: Analysis, quarks_per_gluon: float = 1) -> JetSet:
         jets = analysis.test_jets(*TEST_SAMPLES[self.least_pt]).within(self.mass, PT_WINDOWS[self.least_pt])
         return jets.signal + jets.qcd.with_quarks_per_gluon(quarks_per_gluon)
 
-    def training_jets(self, analysis: Analysis, named: Sequence[str] = ()) -> Jets:
+    def training_jets(self, analysis: Analysis, named: Sequence[str] = ()) -> JetSet:
         """QCD, the generic signals and the `named` ones."""
         jets = analysis.training_jets(self.sample, *([self.dedicated] if named else []))
         return generic_part(jets.within(self.mass, (self.least_pt, np.inf)), named)
@@ -52,7 +53,7 @@ class Regime:
         return analysis.train(recipe.name, recipe, mixed(jets.qcd + jets.signal.of([process])))
 
     def cases(
-        self, jets: Jets, signals: Sequence[str], scorers: Sequence[Scorer], variant: str = ""
+        self, jets: JetSet, signals: Sequence[str], scorers: Sequence[Scorer], variant: str = ""
     ) -> list[Case]:
         window = PT_WINDOWS[self.least_pt]
         return [Case(Benchmark(name, self.mass, window), jets, scorers, variant) for name in signals]
@@ -65,6 +66,6 @@ REGIMES = AT_500, AT_1000, AT_1500 = (
 )
 
 
-def mixed(jets: Jets, quarks_per_gluon: float = 1) -> Jets:
+def mixed(jets: JetSet, quarks_per_gluon: float = 1) -> JetSet:
     """The paper's training mixture: as much QCD as signal, and as much of each signal process."""
     return jets.qcd.with_quarks_per_gluon(quarks_per_gluon) + jets.signal.evenly_mixed()

@@ -12,7 +12,7 @@ from tagforge.metrics import auc
 from tagforge.studies.analysis import Analysis
 from tagforge.studies.estimates import binned, estimate, replicated
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.jets import Jets, balanced
+from tagforge.studies.jets import JetSet, balanced
 from tagforge.studies.power import Case, compare
 from tagforge.studies.scorers import Scorer
 from tagforge.studies.signals import (
@@ -42,11 +42,11 @@ def benchmark_of(process: str, least_pt: int) -> Benchmark:
     return Benchmark(process, MASS_WINDOWS[process], (least_pt, least_pt + 100))
 
 
-def _test_jets(analysis: Analysis) -> Jets:
+def _test_jets(analysis: Analysis) -> JetSet:
     return analysis.test_jets(*every_test_sample(), grooming=GROOMING)
 
 
-def training_jets(analysis: Analysis) -> Jets:
+def training_jets(analysis: Analysis) -> JetSet:
     return generic_part(analysis.training_jets("xgent", grooming=GROOMING))
 
 
@@ -56,7 +56,7 @@ def trained(analysis: Analysis, recipe: str) -> list[Scorer]:
     )
 
 
-def _cases(jets: Jets, processes: Sequence[str], scorers: Sequence[Scorer]) -> list[Case]:
+def _cases(jets: JetSet, processes: Sequence[str], scorers: Sequence[Scorer]) -> list[Case]:
     """A resonance of 400 GeV at 500 GeV of pT does not fit into one jet."""
     pairs = [(name, pt) for name in processes for pt in TEST_SAMPLES if MASS_WINDOWS[name][0] < 0.4 * pt]
     return [Case(benchmark_of(*pair), jets, scorers) for pair in pairs]
@@ -120,7 +120,7 @@ def bootstrap(analysis: Analysis) -> Findings:
     )
 
 
-def five_signals(analysis: Analysis) -> dict[str, Jets]:
+def five_signals(analysis: Analysis) -> dict[str, JetSet]:
     jets = analysis.test_jets("signals_2200", "signals_3300", grooming=GROOMING)
     signals = {name: benchmark_of(*each).signal_in(jets) for name, each in FIVE.items()}
     if filled := {name: signal for name, signal in signals.items() if len(signal) >= FEWEST_JETS}:

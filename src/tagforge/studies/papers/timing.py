@@ -6,7 +6,7 @@ import numpy as np
 
 from tagforge.studies.analysis import Analysis
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.jets import Jets
+from tagforge.studies.jets import JetSet
 from tagforge.studies.papers.second_paper import (
     GROOMING,
     five_signals,
@@ -57,7 +57,7 @@ def timing(analysis: Analysis) -> Findings:
     )
 
 
-def _seconds(scorer: Scorer, jets: Jets) -> float:
+def _seconds(scorer: Scorer, jets: JetSet) -> float:
     started = time.process_time()
     scorer.outputs(jets)
     return time.process_time() - started

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.jets.options import Window
 from tagforge.metrics import effective_rows
 from tagforge.studies.estimates import binned
-from tagforge.studies.jets import Jets, Window
+from tagforge.studies.jets import JetSet
 
 FEWEST_JETS = 200
 _BINS, _DEGREE, _WIDTHS = 24, 4, (1, 2, 3)
@@ -27,7 +28,7 @@ class Bump:
 class Spectrum:
     """A histogram in bins of equal relative width. Each bin counts in units of its typical weight."""
 
-    def __init__(self, qcd: Jets) -> None:
+    def __init__(self, qcd: JetSet) -> None:
         self.edges = np.geomspace(
             max(_LIGHTEST, qcd.mass.min()), np.quantile(qcd.mass, 1 - _HEAVIEST_SHARE), _BINS + 1
         )
@@ -41,11 +42,11 @@ class Spectrum:
         )
 
     @staticmethod
-    def can_hold(qcd: Jets) -> bool:
+    def can_hold(qcd: JetSet) -> bool:
         heavy = qcd[qcd.mass >= _LIGHTEST]
         return effective_rows(heavy.weight) >= FEWEST_JETS and np.ptp(heavy.mass) > _LIGHTEST
 
-    def of(self, jets: Jets) -> NDArray[np.float64]:
+    def of(self, jets: JetSet) -> NDArray[np.float64]:
         return binned(jets.mass, self.edges)(jets.weight)
 
     def fit(self, contents: NDArray) -> NDArray[np.float64]:

@@ -15,7 +15,7 @@ from tagforge.studies.estimates import (
     spread,
 )
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.jets import Jets
+from tagforge.studies.jets import JetSet
 from tagforge.studies.trigger.rates import by_conditions, frozen_cut, khz, pt_thresholds, rates
 
 _TURN_ON_STEP_GEV, _SHOWN_STEP_GEV = 50, 100
@@ -30,7 +30,7 @@ def rate(analysis: Analysis) -> Findings:
     scorers = analysis.subjects()
     cuts, origins = zip(*(frozen_cut(analysis, scorer, qcd) for scorer in scorers), strict=True)
     cuts += tuple(trigger_bits(scorers))
-    tags: dict[str, Callable[[Jets], NDArray]] = {_PLAIN: lambda jets: np.ones(len(jets), bool)}
+    tags: dict[str, Callable[[JetSet], NDArray]] = {_PLAIN: lambda jets: np.ones(len(jets), bool)}
     tags |= {cut.label: cut.passes for cut in cuts}
     spent = {label: rates(qcd, tag(qcd), thresholds, options.luminosity) for label, tag in tags.items()}
     budget = spent[_PLAIN][0, np.searchsorted(thresholds, options.pt_threshold)]
@@ -101,8 +101,8 @@ def rate(analysis: Analysis) -> Findings:
 
 def _at_frozen_cuts(
     analysis: Analysis,
-    jets: Jets,
-    tags: Mapping[str, Callable[[Jets], NDArray]],
+    jets: JetSet,
+    tags: Mapping[str, Callable[[JetSet], NDArray]],
     cuts: Mapping[str, float | None],
 ) -> list[Row]:
     options, table = analysis.options, analysis.table_of(jets.qcd)

@@ -8,14 +8,14 @@ from tagforge.errors import InputError
 from tagforge.studies.analysis import Analysis
 from tagforge.studies.cuts import Cut, frozen_threshold, one_threshold
 from tagforge.studies.estimates import Estimate, replicated, spread, unseen
-from tagforge.studies.jets import Jets
+from tagforge.studies.jets import JetSet
 from tagforge.studies.scorers import Scorer
 from tagforge.tables.definition import CONDITIONS, differences
 
 STEP_GEV, _MOST_PT = 5, 14_000
 
 
-def by_conditions(analysis: Analysis, jets: Jets) -> list[Jets]:
+def by_conditions(analysis: Analysis, jets: JetSet) -> list[JetSet]:
     """Each table that has QCD, with the tables of signal alone that are of its conditions.
 
     The cross sections of several tables do not add up, so they can only be compared.
@@ -24,7 +24,7 @@ def by_conditions(analysis: Analysis, jets: Jets) -> list[Jets]:
     stated = {number: analysis.table_of(table).definition("none") for number, table in tables.items()}
     with_qcd = [number for number, table in tables.items() if len(table.qcd)]
     return [
-        Jets.joined(
+        JetSet.joined(
             [
                 tables[first],
                 *(
@@ -42,7 +42,7 @@ def khz(replicas: NDArray) -> Estimate:
     return Estimate(float(replicas[0]), float(spread(replicas)))
 
 
-def frozen_cut(analysis: Analysis, scorer: Scorer, qcd: Jets) -> tuple[Cut, str]:
+def frozen_cut(analysis: Analysis, scorer: Scorer, qcd: JetSet) -> tuple[Cut, str]:
     """With a note on where its threshold comes from. One set anew on each table would hide any change."""
     share, given, table = analysis.options.efficiency, analysis.options.threshold, analysis.table_of(qcd)
     if given is not None:
@@ -62,7 +62,7 @@ def frozen_cut(analysis: Analysis, scorer: Scorer, qcd: Jets) -> tuple[Cut, str]
     return cut, f"{passing} of {table.name}, where it was set. {again}"
 
 
-def pt_thresholds(qcd: Jets, wanted: float) -> NDArray[np.float64]:
+def pt_thresholds(qcd: JetSet, wanted: float) -> NDArray[np.float64]:
     if not (len(qcd) and qcd.cross_section_pb.all() and qcd.cross_section_pb.sum() > 0):
         raise InputError(
             "A rate needs QCD jets with a positive `cross_section_pb`, their event's share of the cross "
@@ -78,7 +78,7 @@ def pt_thresholds(qcd: Jets, wanted: float) -> NDArray[np.float64]:
     return np.union1d(np.arange(low, low + 0.6 * (high - low), STEP_GEV), [wanted])
 
 
-def rates(qcd: Jets, passes: NDArray, thresholds: NDArray, luminosity: float) -> NDArray[np.float64]:
+def rates(qcd: JetSet, passes: NDArray, thresholds: NDArray, luminosity: float) -> NDArray[np.float64]:
     """Replicas × thresholds in kHz, of the events with a passing jet at or above each threshold."""
     passing = qcd[passes]
     ranked = passing[np.argsort(-passing.pt, kind="stable")]

@@ -14,7 +14,7 @@ from tagforge.studies.analysis import Analysis
 from tagforge.studies.cuts import Cut, frozen_threshold, one_threshold, table_of_thresholds, trigger_bits
 from tagforge.studies.estimates import MISSED, Estimate, binned, efficiency, estimate, replicated
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.jets import Jets, spelled
+from tagforge.studies.jets import JetSet, spelled
 
 TOLERANCE = 0.1
 # The region in which the generic taggers are trained.
@@ -75,14 +75,14 @@ def sculpting(analysis: Analysis) -> Findings:
     )
 
 
-def divergences(qcd: Jets, passes: NDArray, measured: Flatness) -> Row:
+def divergences(qcd: JetSet, passes: NDArray, measured: Flatness) -> Row:
     if measured["jensen_shannon"] is None:
         return {"jsd": None, "jsd_by_chance": None}
     replicas = replicated(qcd, partial(flatness.mass_divergence, passes, qcd.mass))  # type: ignore[arg-type]
     return {"jsd": estimate(replicas), "jsd_by_chance": measured["jensen_shannon_by_chance"]}
 
 
-def _summary(cut: Cut, passes: NDArray, qcd: Jets, measured: Flatness, well_filled: Sequence[Row]) -> Row:
+def _summary(cut: Cut, passes: NDArray, qcd: JetSet, measured: Flatness, well_filled: Sequence[Row]) -> Row:
     ratios = [row["relative"] for row in well_filled if isinstance(row["relative"], Estimate)]
     return {
         "cut": cut.label,
@@ -122,6 +122,6 @@ def _band(window: tuple[float, float], intended: Sequence[float]) -> list[Curve]
     return [Curve("", np.array(window), np.full(2, level)) for level in (0, *sorted(levels))]
 
 
-def _spectrum(label: str, jets: Jets) -> Curve:
+def _spectrum(label: str, jets: JetSet) -> Curve:
     histogram, shares = binned(jets.mass, _SPECTRUM_EDGES), jets.weight / jets.weight.sum()
     return Curve(label, _SPECTRUM_EDGES, histogram(shares), np.sqrt(histogram(shares**2)), edges=True)

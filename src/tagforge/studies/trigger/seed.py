@@ -13,7 +13,7 @@ from tagforge.studies.catalogue import LEVEL_1_SAMPLES
 from tagforge.studies.cuts import Cut, trigger_bits
 from tagforge.studies.estimates import Estimate, binned, efficiency, efficiency_in_bins, estimate, spread
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
-from tagforge.studies.jets import Jets, inside, spelled
+from tagforge.studies.jets import JetSet, inside, spelled
 from tagforge.studies.trigger import bumps
 from tagforge.studies.trigger.rates import by_conditions, frozen_cut, khz, pt_thresholds, rates
 
@@ -34,15 +34,15 @@ class _Seeds:
     tag_pt: float
     luminosity: float
 
-    def tagged(self, jets: Jets) -> NDArray[np.bool_]:
+    def tagged(self, jets: JetSet) -> NDArray[np.bool_]:
         return self.cut.passes(jets) & (jets.pt >= self.tag_pt)
 
-    def rates(self, qcd: Jets, thresholds: NDArray) -> dict[str, NDArray]:
+    def rates(self, qcd: JetSet, thresholds: NDArray) -> dict[str, NDArray]:
         tagged, is_taken = self.cut.passes(qcd), np.isin(qcd.event, qcd.event[qcd.pt >= self.plain_pt])
         passing = {_PLAIN: np.ones(len(qcd), bool), _TAGGED: tagged, _ADDED: tagged & ~is_taken}
         return {name: rates(qcd, passes, thresholds, self.luminosity) for name, passes in passing.items()}
 
-    def events(self, jets: Jets) -> tuple[Jets, dict[str, NDArray[np.bool_]]]:
+    def events(self, jets: JetSet) -> tuple[JetSet, dict[str, NDArray[np.bool_]]]:
         """Each event's hardest jet, and whether each seed fires on any jet of the event."""
         ranked = jets[np.argsort(-jets.pt, kind="stable")]
         events = ranked[np.unique(ranked.event, return_index=True)[1]]
@@ -83,7 +83,7 @@ def seed(analysis: Analysis) -> Findings:
     )
 
 
-def _rates(seeds: _Seeds, qcd: Jets, thresholds: NDArray) -> Findings:
+def _rates(seeds: _Seeds, qcd: JetSet, thresholds: NDArray) -> Findings:
     thresholds = np.union1d(thresholds[thresholds <= 2 * seeds.plain_pt], [seeds.tag_pt])
     spent = seeds.rates(qcd, thresholds)
     is_round = (thresholds % _SHOWN_STEP_GEV == 0) & (thresholds <= seeds.plain_pt)
@@ -96,7 +96,7 @@ def _rates(seeds: _Seeds, qcd: Jets, thresholds: NDArray) -> Findings:
     return Findings([Table("rate", "Rate in kHz against the pT threshold", rows)], [plot])
 
 
-def _efficiencies(seeds: _Seeds, signals: Jets) -> Findings:
+def _efficiencies(seeds: _Seeds, signals: JetSet) -> Findings:
     rows: list[Row] = []
     panels = []
     for name in signals.processes:
@@ -151,7 +151,7 @@ def _peak(masses: NDArray) -> float:
     return float(np.median(near)) if len(near) >= _LEAST_IN_PEAK * len(masses) else 0.0
 
 
-def _turn_on_point(events: Jets, replicas: NDArray, edges: NDArray) -> Estimate | None:
+def _turn_on_point(events: JetSet, replicas: NDArray, edges: NDArray) -> Estimate | None:
     """On the closest curve that never falls, whose plateau is the mean of the highest quarter of the bins."""
     histogram = binned(events.parton_pt, edges)
     sizes = histogram(np.ones(len(events)))
@@ -167,7 +167,7 @@ def _turn_on_point(events: Jets, replicas: NDArray, edges: NDArray) -> Estimate 
     return Estimate(float(points[0]), float(spread(points))) if points[0] > centres[0] else None
 
 
-def _bump_hunt(seeds: _Seeds, jets: Jets) -> Findings:
+def _bump_hunt(seeds: _Seeds, jets: JetSet) -> Findings:
     jets = jets.within(pt=(seeds.tag_pt, np.inf))
     qcd = replace(jets.qcd, weight=jets.qcd.cross_section_pb.astype(np.float64))
     passing = qcd[seeds.tagged(qcd)]
@@ -220,7 +220,7 @@ def _bump_hunt(seeds: _Seeds, jets: Jets) -> Findings:
     )
 
 
-def _pileup(analysis: Analysis, seeds: _Seeds, groups: list[Jets]) -> Findings:
+def _pileup(analysis: Analysis, seeds: _Seeds, groups: list[JetSet]) -> Findings:
     rows: list[Row] = []
     for jets in groups:
         qcd, table = jets.qcd, analysis.table_of(jets.qcd)

@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from tagforge.results import Check, State
-from tagforge.tools.reports.findings import Findings
+from tagforge.tools.reports.report import VendorReport
 from tagforge.tools.reports.text import cells, lines, span, top_in_name
 
 
-def from_text(path: Path, text: str) -> Findings:
+def from_text(path: Path, text: str) -> VendorReport:
     # A row holds the language, the status, then the least, mean and greatest latency and interval.
     rows = {row[0]: row for row in map(cells, lines(text)) if len(row) >= 8}
     if "Verilog" not in rows:
@@ -20,7 +20,7 @@ def from_text(path: Path, text: str) -> Findings:
     else:
         check = Check("cosim", State.NOT_RUN, "the status is NA in every row")
     row = ran[0] if ran else rows["Verilog"]
-    return Findings(
+    return VendorReport(
         path,
         "cosim",
         "cosim",

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from tagforge.results import Check
 from tagforge.tools.reports import text as parse
-from tagforge.tools.reports.findings import Findings, period_check
+from tagforge.tools.reports.report import VendorReport, period_check
 from tagforge.tools.reports.text import after, count, first_row, labelled, number, release, span
 
 
-def from_xml(path: Path, text: str) -> Findings:
+def from_xml(path: Path, text: str) -> VendorReport:
     after(text, "</profile>")
     # The top's figures come first; the details of its modules can run to hundreds of megabytes.
     root = parse.xml_root("".join(text.partition("</AreaEstimates>")[:2]) + "</profile>")
@@ -20,7 +20,7 @@ def from_xml(path: Path, text: str) -> Findings:
     estimate = number(root.findtext("PerformanceEstimates/SummaryOfTimingAnalysis/EstimatedClockPeriod"))
     version = release(root.findtext("ReportVersion/Version"))
     is_vivado = version < "2020.1" or (version == "2020.1" and "dsp48e" in resources)
-    return Findings(
+    return VendorReport(
         path,
         "csynth",
         "csynth",
@@ -36,7 +36,7 @@ def from_xml(path: Path, text: str) -> Findings:
     )
 
 
-def from_text(path: Path, text: str) -> Findings:
+def from_text(path: Path, text: str) -> VendorReport:
     performance = after(text, "== Performance Estimates")
     timing = first_row(after(performance, "+ Timing"))
     # Releases before 2019.2 name no unit and give no absolute latency.
@@ -46,7 +46,7 @@ def from_text(path: Path, text: str) -> Findings:
     total = next((row for row in usage if row.get("name") == "Total"), {})
     clock, estimate = number(timing.get("target")), number(timing.get("estimated"))
     title = re.search(r"== (Vi\w+ HLS) Report for '(.{0,1000})'", text)
-    return Findings(
+    return VendorReport(
         path,
         "csynth",
         "csynth",
@@ -62,7 +62,7 @@ def from_text(path: Path, text: str) -> Findings:
     )
 
 
-def from_summary(path: Path, text: str) -> Findings:
+def from_summary(path: Path, text: str) -> VendorReport:
     row = first_row(after(text, "+ Performance & Resource Estimates"))
     latency = span(row.get("latency (cycles)"), row.get("latency (cycles)"))
     nanoseconds, slack = number(row.get("latency (ns)")), number(row.get("slack"))
@@ -70,7 +70,7 @@ def from_summary(path: Path, text: str) -> Findings:
     used = {name: "0" if cell == "-" else cell.partition("(")[0] for name, cell in row.items()}
     title = re.search(r"Summary Report of '(.{0,1000})'", text)
     detail = f"estimated slack {slack} ns, after the clock uncertainty"
-    return Findings(
+    return VendorReport(
         path,
         "csynth",
         "csynth",

@@ -6,11 +6,11 @@ from typing import Any
 
 from tagforge.results import Check
 from tagforge.tools.reports import text as parse
-from tagforge.tools.reports.findings import Findings, period_check
+from tagforge.tools.reports.report import VendorReport, period_check
 from tagforge.tools.reports.text import after, count, labelled, number, release, top_in_name
 
 
-def from_xml(path: Path, text: str) -> Findings:
+def from_xml(path: Path, text: str) -> VendorReport:
     root = parse.xml_root(text)
     timing = parse.element(root, "TimingReport")
 
@@ -18,7 +18,7 @@ def from_xml(path: Path, text: str) -> Findings:
         found = root.find(element)
         return None if found is None else found.get(name)
 
-    return _findings(
+    return _report(
         path,
         # Older files do not say how far the run went, so they get the weaker origin.
         routed=root.findtext("RunData/RUN_TYPE") == "impl",
@@ -33,7 +33,7 @@ def from_xml(path: Path, text: str) -> Findings:
     )
 
 
-def from_text(path: Path, text: str) -> Findings:
+def from_text(path: Path, text: str) -> VendorReport:
     """export_syn.rpt and export_impl.rpt. The first also labels its period Post-Route."""
     resources, timing = after(text, "Resource Summary"), after(text, "Timing Summary")
     periods = {row.get("timing"): row.get("period (ns)") for row in parse.table_rows(timing)}
@@ -41,7 +41,7 @@ def from_text(path: Path, text: str) -> Findings:
     achieved = periods.get("Post-Route") or (None if routed else periods.get("Post-Synthesis"))
     if achieved is None:
         raise ValueError("it gives no clock period")
-    return _findings(
+    return _report(
         path,
         routed=routed,
         version=labelled(text, "Version"),
@@ -52,15 +52,15 @@ def from_text(path: Path, text: str) -> Findings:
     )
 
 
-def from_short_text(path: Path, text: str) -> Findings:
+def from_short_text(path: Path, text: str) -> VendorReport:
     """<top>_export.rpt."""
     timing = after(text, "#=== Final timing")
     routed = "#=== Post-Implementation" in text
-    stage = "implementation" if routed else "synthesis"
-    achieved = labelled(timing, f"CP achieved post-{stage}") or labelled(timing, "CP achieved")
+    step = "implementation" if routed else "synthesis"
+    achieved = labelled(timing, f"CP achieved post-{step}") or labelled(timing, "CP achieved")
     if achieved is None:
         raise ValueError("it gives no clock period")
-    return _findings(
+    return _report(
         path,
         routed=routed,
         version=labelled(text, "Implementation tool"),
@@ -72,7 +72,7 @@ def from_short_text(path: Path, text: str) -> Findings:
     )
 
 
-def _findings(
+def _report(
     path: Path,
     routed: bool,
     version: str | None,
@@ -80,12 +80,12 @@ def _findings(
     missed: bool,
     used: Callable[[str], str | None],
     **others: Any,
-) -> Findings:
+) -> VendorReport:
     if used("LUT") is None:
         raise ValueError("it counts no LUTs")
     clock, achieved = map(number, periods)
     check = period_check(achieved, clock, "achieved")
-    return Findings(
+    return VendorReport(
         path,
         "export",
         "routed" if routed else "synth",

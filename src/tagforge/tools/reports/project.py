@@ -10,8 +10,8 @@ from pathlib import Path
 from tagforge.errors import InputError
 from tagforge.results import ORIGINS, Check, State
 from tagforge.tools.reports import vivado
-from tagforge.tools.reports.findings import Findings, merge
 from tagforge.tools.reports.reading import read_report, read_text, reader_of
+from tagforge.tools.reports.report import VendorReport, merge
 
 MAX_FILES = 200_000
 _CSYNTH = re.compile(r"(?:(.+)_)?csynth\.(xml|rpt)", re.I)
@@ -26,7 +26,7 @@ class Design:
 
     path: Path
     kind: str
-    figures: tuple[Findings, ...]
+    figures: tuple[VendorReport, ...]
     checks: tuple[Check, ...]
     files: tuple[Path, ...]
 
@@ -106,22 +106,22 @@ def _top_reports(files: list[Path]) -> list[Path]:
     return [file for module, file in best.items() if module not in instantiated] or list(best.values())
 
 
-def _preference(findings: Findings, top: str | None) -> tuple:
+def _preference(report: VendorReport, top: str | None) -> tuple:
     kinds = ("csynth", "cosim", "export", "utilization", "timing", "log")
-    state = f"{findings.design_state} {findings.path.name}".lower()
+    state = f"{report.design_state} {report.path.name}".lower()
     # A failing `_cosim.rpt` without a name can lie beside the top's passing one.
-    is_other_top = findings.kind == "cosim" and (findings.top != top, findings.top is None)
+    is_other_top = report.kind == "cosim" and (report.top != top, report.top is None)
     is_late = "physopt" in state or "placed" in state
-    return kinds.index(findings.kind), is_other_top, not is_late, findings.path.suffix.lower() != ".xml"
+    return kinds.index(report.kind), is_other_top, not is_late, report.path.suffix.lower() != ".xml"
 
 
-def _design(path: Path, reports: list[Findings]) -> Design:
+def _design(path: Path, reports: list[VendorReport]) -> Design:
     top = next((report.top for report in reports if report.kind == "csynth"), None)
-    chosen: dict[tuple, Findings] = {}
+    chosen: dict[tuple, VendorReport] = {}
     for report in sorted(reports, key=lambda report: _preference(report, top)):
         chosen.setdefault((report.kind, report.origin or report.path), report)
     used = list(chosen.values())
-    figures: list[Findings] = []
+    figures: list[VendorReport] = []
     for origin in ORIGINS:
         if same := [report for report in used if report.origin == origin]:
             figures.append(merge(*same))
@@ -129,7 +129,7 @@ def _design(path: Path, reports: list[Findings]) -> Design:
         figures[1] = replace(figures[1], clock_ns=figures[0].clock_ns, tool=figures[0].tool)
     checks: dict[str, Check] = {}
     logs = [check for report in used if report.kind == "log" for check in report.checks]
-    for step in (*(findings.checks for findings in figures), logs):
+    for step in (*(report.checks for report in figures), logs):
         # A later step overrules an earlier one; within a step, a failure stands.
         for check in sorted(step, key=lambda check: check.state is State.FAILED):
             if check.state is not State.NOT_RUN or check.name not in checks:

@@ -6,22 +6,22 @@ from pathlib import Path
 
 from tagforge.errors import InputError
 from tagforge.tools.reports import cosim, csynth, export, logs, vivado
-from tagforge.tools.reports.findings import Findings
+from tagforge.tools.reports.report import VendorReport
 
 MAX_BYTES = 256 << 20
 _HEAD = 1 << 16
 _COLOUR = re.compile(r"\x1b(\[[0-9;?]{0,40}[A-Za-z]|\(B)")
-Reader = Callable[[Path, str], Findings]
+Reader = Callable[[Path, str], VendorReport]
 
 
-def _log_findings(path: Path, text: str) -> Findings:
+def _log_report(path: Path, text: str) -> VendorReport:
     log = logs.from_text(text)
-    return Findings(path, "log", tool=log.tool, checks=(log.check,))
+    return VendorReport(path, "log", tool=log.tool, checks=(log.check,))
 
 
 # A log may quote a report, so it comes first.
 _READERS: tuple[tuple[str, Reader], ...] = (
-    (logs.BANNER.pattern, _log_findings),
+    (logs.BANNER.pattern, _log_report),
     (r"<UserAssignments>", csynth.from_xml),
     (r"<(TimingReport|AreaReport)>", export.from_xml),
     (r"^== Vi\w{3,4} HLS Report for", csynth.from_text),
@@ -31,7 +31,7 @@ _READERS: tuple[tuple[str, Reader], ...] = (
     (r"^\+ {1,20}RTL {1,20}\+ {1,20}Status", cosim.from_text),
     (r"^Utilization Design Information", vivado.utilization),
     (r"^Timing Summary Report", vivado.timing_summary),
-    (r"^(INFO|ERROR): \[[\w+-]{1,20} \d", _log_findings),
+    (r"^(INFO|ERROR): \[[\w+-]{1,20} \d", _log_report),
 )
 
 
@@ -52,7 +52,7 @@ def reader_of(path: Path) -> Reader | None:
     return next((reader for mark, reader in _READERS if re.search(mark, head, re.M)), None)
 
 
-def read_report(path: Path) -> Findings:
+def read_report(path: Path) -> VendorReport:
     reader = reader_of(path)
     if reader is None:
         raise InputError(

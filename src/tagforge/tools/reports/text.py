@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tagforge.tools.reports.findings import Span
+from tagforge.tools.reports.report import Span
 
 _UNKNOWN = {"", "?", "-", "undef", "NA", "N/A", "inf", "x"}
 _NUMBER = re.compile(r"[-+]?\d{1,20}(\.\d{1,20})?(e[-+]?\d{1,2})?", re.ASCII)

@@ -5,7 +5,7 @@ from itertools import dropwhile, islice
 from pathlib import Path
 
 from tagforge.results import Check, State
-from tagforge.tools.reports.findings import Findings
+from tagforge.tools.reports.report import VendorReport
 from tagforge.tools.reports.text import after, cells, count, labelled, lines, named_row, number, release
 
 # By device family; the last are Versal's.
@@ -18,7 +18,7 @@ _LABELS = {
 }
 
 
-def utilization(path: Path, text: str) -> Findings:
+def utilization(path: Path, text: str) -> VendorReport:
     used: dict[str, str] = {}
     column = None
     for line in lines(text):
@@ -36,10 +36,10 @@ def utilization(path: Path, text: str) -> Findings:
     tiles = number(found.pop("tiles"))
     counts: dict = {name: count(cell) for name, cell in found.items()}
     bram18 = None if tiles is None else round(2 * tiles)
-    return Findings(path, "utilization", bram18=bram18, **counts, **_heading(path, text))
+    return VendorReport(path, "utilization", bram18=bram18, **counts, **_heading(path, text))
 
 
-def timing_summary(path: Path, text: str) -> Findings:
+def timing_summary(path: Path, text: str) -> VendorReport:
     summary = after(text, "| Design Timing Summary")
     table = list(islice(dropwhile(lambda line: not line.startswith("WNS(ns)"), lines(summary)), 4))
     if len(table) < 4:
@@ -56,7 +56,7 @@ def timing_summary(path: Path, text: str) -> Findings:
     else:
         check = Check("timing", State.PASSED, detail)
     clock, wns = _only_clock(summary), slacks["WNS"]
-    return Findings(
+    return VendorReport(
         path,
         "timing",
         clock_ns=clock,

@@ -22,7 +22,7 @@ class Span:
 
 
 @dataclass(frozen=True)
-class Findings:
+class VendorReport:
     """A figure that the file does not give is None."""
 
     path: Path
@@ -68,14 +68,14 @@ class Findings:
         )
 
 
-def merge(*several: Findings) -> Findings:
+def merge(*several: VendorReport) -> VendorReport:
     """The first known value of each figure, and all checks."""
     merged: dict[str, Any] = {}
-    for field in fields(Findings):
-        values = (getattr(findings, field.name) for findings in several)
+    for field in fields(VendorReport):
+        values = (getattr(report, field.name) for report in several)
         merged[field.name] = next((value for value in values if value is not None), None)
-    merged["checks"] = tuple(check for findings in several for check in findings.checks)
-    return Findings(**merged)
+    merged["checks"] = tuple(check for report in several for check in report.checks)
+    return VendorReport(**merged)
 
 
 def period_check(period: float | None, clock: float | None, how: str) -> Check:
