@@ -6,7 +6,7 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -31,8 +31,6 @@ class Mapped:
     slowest_path_ns: float | None
     cells: dict[str, int]
     version: str
-    # The slowest path into each register bit, written `name[place]`.
-    path_ns_by_register: dict[str, float] = field(default_factory=dict, repr=False)
 
 
 def run_yosys(
@@ -114,10 +112,4 @@ def _measured(text: str, top: str, device: Device | None) -> Mapped:
         slowest_path_ns=max(ends.values(), default=0.0) if device else None,
         cells=dict(sorted(cells.items())),
         version=" ".join(netlist["creator"].split()[:2]),
-        path_ns_by_register={
-            f"{name}[{place}]": ends[net]
-            for name, wire in module["netnames"].items()
-            for place, net in enumerate(wire["bits"], wire.get("offset", 0))
-            if net in ends and not wire["hide_name"]
-        },
     )

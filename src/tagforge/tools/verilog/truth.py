@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
-BUFFER, NOT, AND, XOR, OR = 0b10, 0b01, 0b1000, 0b0110, 0b1110
+BUFFER, AND, XOR, OR = 0b10, 0b1000, 0b0110, 0b1110
 # The first input if the third is clear, else the second.
 CHOICE = 0b11001010
 
