@@ -1,7 +1,7 @@
 """Weighted tagging power. Tied scores are one point of the ROC curve, joined to the next by a line."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -60,13 +60,18 @@ def class_indices(labels: NDArray[np.int64], n_scores: int) -> NDArray[np.int64]
     return np.minimum(indices, 1) if n_scores == 1 else indices
 
 
-def class_rocs(margins: NDArray, labels: NDArray[np.int64], weights: NDArray) -> list[Roc]:
-    """One curve for one score; else one per class against the rest, ranked by its softmax odds."""
+def _one_against_rest(margins: NDArray, labels: NDArray[np.int64]) -> Iterator[tuple[NDArray, NDArray]]:
+    """The scores, and which rows are signal: of the one score, or of each class by its softmax odds."""
     n_scores = margins.shape[1]
     classes = class_indices(labels, n_scores)
     if n_scores == 1:
-        return [roc(margins[:, 0], classes == 1, weights)]
-    return [roc(class_log_odds(margins, k), classes == k, weights) for k in range(n_scores)]
+        yield margins[:, 0], classes == 1
+    else:
+        yield from ((class_log_odds(margins, k), classes == k) for k in range(n_scores))
+
+
+def class_rocs(margins: NDArray, labels: NDArray[np.int64], weights: NDArray) -> list[Roc]:
+    return [roc(scores, is_signal, weights) for scores, is_signal in _one_against_rest(margins, labels)]
 
 
 def class_log_odds(margins: NDArray, k: int) -> NDArray[np.float64]:
@@ -114,9 +119,13 @@ class Power:
     table: Dataset
 
     @cached_property
-    def curves(self) -> list[Roc]:
+    def _classes(self) -> list[tuple[NDArray, NDArray]]:
         assert self.table.labels is not None
-        return class_rocs(self.margins, self.table.labels, self.table.weights)
+        return list(_one_against_rest(self.margins, self.table.labels))
+
+    @cached_property
+    def curves(self) -> list[Roc]:
+        return [roc(scores, is_signal, self.table.weights) for scores, is_signal in self._classes]
 
     @cached_property
     def auc(self) -> float:
@@ -138,22 +147,17 @@ class Power:
     @cached_property
     def _counts(self) -> list[tuple[float, float]]:
         """The effective rows of background and of signal, for each curve."""
-        assert self.table.labels is not None
-        n_scores, weights = self.margins.shape[1], self.table.weights
-        classes = class_indices(self.table.labels, n_scores)
-        signals = [classes == (1 if n_scores == 1 else k) for k in range(n_scores)]
-        return [(effective_rows(weights[~signal]), effective_rows(weights[signal])) for signal in signals]
+        weights = self.table.weights
+        return [
+            (effective_rows(weights[~signal]), effective_rows(weights[signal])) for _, signal in self._classes
+        ]
 
     @cached_property
     def influence(self) -> NDArray[np.float64]:
         """Each row's share in the error of the AUC: DeLong's placement values, weighted."""
-        assert self.table.labels is not None
-        n_scores, weights = self.margins.shape[1], self.table.weights
-        classes = class_indices(self.table.labels, n_scores)
+        weights = self.table.weights
         total = np.zeros(len(weights))
-        for k, curve in enumerate(self.curves):
-            scores = self.margins[:, 0] if n_scores == 1 else class_log_odds(self.margins, k)
-            is_signal = classes == (1 if n_scores == 1 else k)
+        for (scores, is_signal), curve in zip(self._classes, self.curves, strict=True):
             at = np.searchsorted(-curve.thresholds, -scores)
             beats = 1 - (curve.background[at] + curve.background[at - 1]) / 2
             is_beaten = (curve.signal[at] + curve.signal[at - 1]) / 2

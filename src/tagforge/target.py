@@ -4,7 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from tagforge.errors import InputError
+from tagforge.errors import InputError, flag_of
 
 BUNCH_CROSSING_NS = 25.0
 _MOST_CYCLES = 500
@@ -41,7 +41,7 @@ class Target:
         for name in ("clock_mhz", "budget_ns", "max_luts", "ii", "latency_cycles"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
-                raise InputError(f"--{name.replace('_', '-')} is {value}. Give a positive number.")
+                raise InputError(f"{flag_of(name)} is {value}. Give a positive number.")
         if (self.latency_cycles or 0) > _MOST_CYCLES:
             raise InputError(f"--latency-cycles is {self.latency_cycles}. Give at most {_MOST_CYCLES}.")
         if not 0 <= self.timing_margin < 1:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from tagforge.errors import flag_of
 from tagforge.results import DESIGNS, ORIGINS, Check, Result, State
 from tagforge.target import BUNCH_CROSSING_NS, Target
 
@@ -119,7 +120,7 @@ def nearest_budget(
 
 
 def budget_flags(budget: Mapping[str, float]) -> str:
-    return " ".join(f"--{name.replace('_', '-')} {value}" for name, value in budget.items())
+    return " ".join(f"{flag_of(name)} {value}" for name, value in budget.items())
 
 
 def nominal_period(printed_ns: float) -> float:

@@ -17,7 +17,7 @@ from tagforge.ir.model import Model
 from tagforge.results import Check
 from tagforge.system import process
 from tagforge.system.files import scratch_folder
-from tagforge.tools.csim import TIME_LIMIT_S, require_compiler
+from tagforge.tools.csim import TIME_LIMIT_S, first_errors, require_compiler
 
 _RANDOM_ROWS = 24
 # What hls4mlEmulatorExtras declares.
@@ -125,9 +125,8 @@ def _run(folder: Path, source: str, top: Top, rows: str) -> list[str]:
         for command in ([require_compiler(), *flags, "host.cpp"], [str(scratch / "a.out")]):
             finished = process.run(command, cwd=scratch, timeout_s=TIME_LIMIT_S, env={"TMPDIR": str(scratch)})
             if finished.status != 0:
-                lines = finished.output.splitlines() or [f"it ended with status {finished.status}"]
                 raise CheckError(
-                    "\n".join(line[:300] for line in ([e for e in lines if "error" in e] or lines)[:3])
+                    first_errors(finished.output or f"it ended with status {finished.status}", 3)
                 )
         return (scratch / "seen.txt").read_text().split()
 

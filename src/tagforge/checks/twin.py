@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from tagforge.backends.names import interface
-from tagforge.compiler.cost import core_cost
+from tagforge.compiler.cost import Cost, core_cost
 from tagforge.compiler.device import device_for
 from tagforge.ir.model import Model
 from tagforge.results import Result
@@ -18,17 +18,7 @@ def compiled_twin(model: Model, target: Target) -> Result:
     cost, clock_ns = core_cost(model, target), target.clock_ns
     if device_for(target.part) is None:
         return Result("rtl", "estimate", cost.latency_cycles, target.ii, clock_ns, lut=cost.lut, ff=cost.ff)
-    return Result(
-        "rtl",
-        "netlist",
-        clock_ns=clock_ns,
-        lut=cost.lut,
-        lut_sites=cost.lut_sites,
-        ff=cost.ff,
-        dsp=0,
-        bram18=0,
-        slowest_path_ns=cost.slowest_path_ns,
-    )
+    return _result("netlist", cost, target)
 
 
 def measure_twin(folder: Path, model: Model, target: Target) -> Result:
@@ -40,7 +30,7 @@ def measure_twin(folder: Path, model: Model, target: Target) -> Result:
 
 def map_twin(folder: Path, model: Model, target: Target, timeout_s: float = TIMEOUT_S) -> Result:
     mapped = map_verilog(rtl_sources(folder), interface(model).top, timeout_s, device_for(target.part))
-    return _result("yosys", mapped, target)
+    return _result("yosys", mapped, target, mapped.version)
 
 
 def timed(twin: Result, cycles: int | None, target: Target) -> Result:
@@ -48,17 +38,17 @@ def timed(twin: Result, cycles: int | None, target: Target) -> Result:
     return replace(twin, latency_cycles=cycles, ii=target.ii, clock_ns=target.clock_ns, latency_ns=None)
 
 
-def _result(origin: str, mapped: Mapped, target: Target) -> Result:
+def _result(origin: str, cells: Cost | Mapped, target: Target, tool: str | None = None) -> Result:
     """No DSP or memory is counted, since reading one is an error."""
     return Result(
         "rtl",
         origin,
         clock_ns=target.clock_ns,
-        lut=mapped.lut,
-        lut_sites=mapped.lut_sites,
-        ff=mapped.ff,
+        lut=cells.lut,
+        lut_sites=cells.lut_sites,
+        ff=cells.ff,
         dsp=0,
         bram18=0,
-        slowest_path_ns=mapped.slowest_path_ns,
-        tool=mapped.version if origin == "yosys" else None,
+        slowest_path_ns=cells.slowest_path_ns,
+        tool=tool,
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.metrics import jensen_shannon
+from tagforge.metrics import effective_rows, jensen_shannon
 
 # So many passing jets measure an efficiency to a tenth of itself.
 _PASSING_PER_BIN = 100
@@ -20,7 +20,7 @@ def sculpting(
     passes: NDArray[np.bool_], mass: NDArray, pt: NDArray, weights: NDArray, efficiency: float
 ) -> dict[str, Any]:
     """On background jets, in bins of equal weight. `efficiency` is the one asked for."""
-    count = weights.sum() ** 2 / (weights @ weights) * min(efficiency, 1 - efficiency) / _PASSING_PER_BIN
+    count = effective_rows(weights) * min(efficiency, 1 - efficiency) / _PASSING_PER_BIN
     axes = {"mass": mass, "pt": pt}
 
     def table(**counts: float) -> list[dict[str, Any]]:

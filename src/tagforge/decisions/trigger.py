@@ -102,6 +102,4 @@ def _is_background(table: Dataset) -> NDArray[np.bool_]:
 
 def _loosest(scores: Words, weights: NDArray, efficiency: float) -> int:
     """The lowest cut that passes at most this weighted share. Ties pass together."""
-    words, which = np.unique(scores, return_inverse=True)
-    passing = np.cumsum(np.bincount(which, weights)[::-1])[::-1]
-    return int(words[passing > efficiency * passing[0] * (1 + 1e-12)][-1]) + 1
+    return int(metrics.threshold_for(scores, weights, efficiency)) + 1

@@ -1,6 +1,5 @@
 """Adds a link layout and pattern files to a build, and checks a board's capture against them."""
 
-import hashlib
 import os
 from dataclasses import asdict
 from pathlib import Path
@@ -21,10 +20,10 @@ from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
 from tagforge.reports.build_folder import save_report
 from tagforge.reports.freshness import current_report
-from tagforge.reports.hardware import Board
+from tagforge.reports.hardware import Board, LinkLatency
 from tagforge.reports.report import Document, Report
 from tagforge.results import Check, State
-from tagforge.system.files import file_hash, folder_lock
+from tagforge.system.files import file_hash, folder_lock, text_hash
 from tagforge.system.options import from_keywords
 from tagforge.target import BUNCH_CROSSING_NS
 from tagforge.tools.emp import read_pattern
@@ -50,7 +49,7 @@ def board(folder: str | os.PathLike, **traffic: Any) -> Document:
         words = _pattern_jets(folder, model, jets_in_patterns(layout))
         verilog = "netlist" if f"netlist/{report.top}.v" in report.files else "rtl"
         files = board_project(model, target, layout, words, verilog).files
-        hashes = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in files.items()}
+        hashes = {name: text_hash(text) for name, text in files.items()}
         for name, digest in hashes.items():
             ours = (report.files.get(name, ""), digest)
             if os.path.lexists(folder / name) and file_hash(folder / name) not in ours:
@@ -62,7 +61,7 @@ def board(folder: str | os.PathLike, **traffic: Any) -> Document:
             if name.startswith("board/") and name not in files
         }
         report.files |= hashes
-        report.board = Board.model_validate(_section(model, layout, target.clock_ns, len(words)))
+        report.board = _section(model, layout, target.clock_ns, len(words))
         if report.files[EXPECTED_FILE] != before:
             report.record(checks=[Check(capture.CHECK, State.NOT_RUN, "no capture has been compared")])
             report.capture_offset_frames = None
@@ -120,26 +119,26 @@ def _pattern_jets(folder: Path, model: Model, count: int) -> Words:
     return words
 
 
-def _section(model: Model, layout: LinkLayout, clock_ns: float, pattern_jets: int) -> dict[str, Any]:
-    def latency(cycles: int) -> dict[str, float]:
+def _section(model: Model, layout: LinkLayout, clock_ns: float, pattern_jets: int) -> Board:
+    def latency(cycles: int) -> LinkLatency:
         ns = cycles * clock_ns
-        return {"cycles": cycles, "ns": round(ns, 3), "crossings": round(ns / BUNCH_CROSSING_NS, 3)}
+        return LinkLatency(cycles=cycles, ns=round(ns, 3), crossings=round(ns / BUNCH_CROSSING_NS, 3))
 
     links = len(layout.input_links), len(layout.output_links)
-    return {
-        "traffic": asdict(layout.traffic),
-        "jet_bits": sum(input_widths(model)),
-        "result_bits": sum(output_widths(model)),
-        "cores": layout.cores,
-        "input_links": links[0],
-        "output_links": links[1],
-        "frames_per_jet": layout.frames_per_jet,
-        "packet_frames": layout.packet_frames,
-        "period_frames": layout.period_frames,
-        "jet_latency": latency(layout.jet_latency),
-        "crossing_latency": latency(layout.crossing_latency),
-        "pattern_jets": pattern_jets,
-        "summary": f"links in/out {links[0]}/{links[1]} at {layout.traffic.jets_per_crossing} jets per "
+    return Board(
+        traffic=asdict(layout.traffic),
+        jet_bits=sum(input_widths(model)),
+        result_bits=sum(output_widths(model)),
+        cores=layout.cores,
+        input_links=links[0],
+        output_links=links[1],
+        frames_per_jet=layout.frames_per_jet,
+        packet_frames=layout.packet_frames,
+        period_frames=layout.period_frames,
+        jet_latency=latency(layout.jet_latency),
+        crossing_latency=latency(layout.crossing_latency),
+        pattern_jets=pattern_jets,
+        summary=f"links in/out {links[0]}/{links[1]} at {layout.traffic.jets_per_crossing} jets per "
         f"crossing and TMUX {layout.traffic.tmux}; {layout.jet_latency * clock_ns:.1f} ns from link to link, "
         f"{layout.crossing_latency * clock_ns:.1f} ns to a crossing's last frame (Verilog twin)",
-    }
+    )

@@ -74,7 +74,7 @@ def _count_twin(folder: Path, report: Report, model: Model) -> Result | None:
 
 def _emulator_check(golden: GoldenVectors, report: Report) -> Check:
     # Of the model as loaded, so that a change of white space does not count.
-    if hashlib.sha256(storage.dumps(golden.model).encode()).hexdigest() == report.files.get("model.json"):
+    if storage.model_hash(golden.model) == report.files.get("model.json"):
         return golden.emulator_check()
     cause = "model.json is not the model that was built and compared with the float one"
     return Check.of("emulator", False, cause)

@@ -9,8 +9,8 @@ from typing import Any
 from tagforge.backends.cmssw import cmssw_project
 from tagforge.backends.fusesoc import fusesoc_project
 from tagforge.backends.hls import hls_project
-from tagforge.backends.names import interface
 from tagforge.backends.project import Project
+from tagforge.backends.top import Top, TopPort
 from tagforge.backends.verilog import verilog_project
 from tagforge.backends.vhdl import vhdl_project
 from tagforge.checks.budget import budget_flags, nearest_budget
@@ -20,7 +20,6 @@ from tagforge.compiler.cost import Cost, core_cost
 from tagforge.compiler.device import DEFAULT_DEVICE, device_for
 from tagforge.flow.build import size
 from tagforge.ir import ops, storage
-from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Model
 from tagforge.ir.ops import Words
 from tagforge.reports.hardware import Port
@@ -52,15 +51,13 @@ _LIBRARIES = {"conifer": ops.Forest, "hls4ml": ops.Dense}
 
 def new_report(model: Model, target: Target, hls_form: str, **sections: Any) -> Report:
     """What follows from the model alone, before any check has run."""
-    names = interface(model)
-    inputs = zip(names.inputs, model.inputs, strict=True)
-    outputs = zip(names.outputs, model.outputs, strict=True)
+    top = Top.of(model)
     libraries = [name for name, kind in _LIBRARIES.items() if any(isinstance(n, kind) for n in model.nodes)]
     report = Report(
-        top=names.top,
+        top=top.name,
         name=model.name,
-        inputs=[_port(name, given.name, given.type) for name, given in inputs],
-        outputs=[_port(name, output.name, model.output_type(output)) for name, output in outputs],
+        inputs=list(map(_port, top.inputs, model.features)),
+        outputs=list(map(_port, top.outputs, (output.name for output in model.outputs))),
         tagforge=version("tagforge"),
         target=target,
         hls_form=hls_form,
@@ -76,7 +73,8 @@ def new_report(model: Model, target: Target, hls_form: str, **sections: Any) -> 
     return report
 
 
-def _port(name: str, column: str, kind: FixedType) -> Port:
+def _port(port: TopPort, column: str) -> Port:
+    name, kind = port.name, port.type
     return Port(name=name, signed=kind.signed, bits=kind.bits, frac=kind.frac, column=column, type=str(kind))
 
 

@@ -1,6 +1,5 @@
 """The model file: versioned JSON with named fields, one node or tree to a line."""
 
-import hashlib
 import json
 import os
 from dataclasses import fields, is_dataclass
@@ -12,7 +11,7 @@ from tagforge.ir.fixed import FixedType, Overflow, Rounding
 from tagforge.ir.model import Model, Output, Port
 from tagforge.ir.schema import Invalid, check_document
 from tagforge.ir.validation import check_model
-from tagforge.system.files import read_limited
+from tagforge.system.files import read_limited, text_hash
 
 FORMAT = 1
 MAX_FILE_BYTES = 64 << 20
@@ -38,7 +37,7 @@ def dumps(model: Model) -> str:
 
 def model_hash(model: Model) -> str:
     """The SHA-256 of its model.json, which every generated source states."""
-    return hashlib.sha256(dumps(model).encode()).hexdigest()
+    return text_hash(dumps(model))
 
 
 def is_integer_model(path: str | os.PathLike) -> bool:

@@ -1,6 +1,5 @@
 """Writes a build folder and its report, and tells whether a build has anything to do."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -13,7 +12,7 @@ from tagforge.reports.freshness import carry_over, current_report, design_files,
 from tagforge.reports.report import DAMAGE, Document, Report, damage, load_report
 from tagforge.reports.summary import junit_xml, markdown_summary
 from tagforge.results import State
-from tagforge.system.files import file_hash, file_hashes, folder_lock
+from tagforge.system.files import file_hash, file_hashes, folder_lock, text_hash
 
 _INDEX = "report.json"
 _VIEWS = ("report.html", "junit.xml", "summary.md")
@@ -121,7 +120,7 @@ def _views(folder: Path, report: Report) -> dict[str, str | None]:
 def _seal(document: Document, views: Hashes) -> str:
     """It shows an edit to report.json, and is no signature."""
     sealed = [{**document, "seal": None}, list(views.values())]
-    return hashlib.sha256(json.dumps(sealed, sort_keys=True).encode()).hexdigest()
+    return text_hash(json.dumps(sealed, sort_keys=True))
 
 
 def _is_sealed(folder: Path, views: Hashes) -> bool:

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from tagforge.errors import InputError
-from tagforge.system.files import file_hash, file_hashes, write_errors
+from tagforge.system.files import file_hash, file_hashes, locked, write_errors
 
 _SCRATCH_PREFIX = ".tagforge-build-"
 _INCOMING, _PLAN = ".tagforge-incoming", ".plan.json"
@@ -47,28 +47,15 @@ def staging(folder: Path) -> Iterator[Path]:
         place.mkdir(parents=True, exist_ok=True)
         for scratch in place.glob(f"{_SCRATCH_PREFIX}*/new"):
             # A killed run leaves its scratch folder behind, and no longer holds its lock.
-            with _locked(scratch.parent, fcntl.LOCK_NB) as is_abandoned:
+            with locked(scratch.parent, fcntl.LOCK_NB) as is_abandoned:
                 if is_abandoned:
                     shutil.rmtree(scratch.parent, ignore_errors=True)
         with (
             tempfile.TemporaryDirectory(prefix=_SCRATCH_PREFIX, dir=place, ignore_cleanup_errors=True) as own,
-            _locked(Path(own)),
+            locked(Path(own)),
         ):
             Path(own, "new").mkdir()
             yield Path(own, "new")
-
-
-@contextlib.contextmanager
-def _locked(folder: Path, flags: int = 0) -> Iterator[bool]:
-    """False if another run holds the lock, or if the file system has none."""
-    with contextlib.ExitStack() as stack:
-        is_held = False
-        with contextlib.suppress(OSError):
-            descriptor = os.open(folder, os.O_RDONLY)
-            stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
-            is_held = True
-        yield is_held
 
 
 def publish(staged: Path, folder: Path, replaced: Hashes, index: str) -> None:

@@ -1,12 +1,11 @@
 """Which of a report's checks and figures still hold for the files as they are now."""
 
-import hashlib
 from pathlib import Path
 
 from tagforge.reports.folder import Hashes, changed_files
 from tagforge.reports.report import BEFORE_THE_EDIT, Report, load_report
 from tagforge.results import DESIGNS, ORIGINS, Check, State
-from tagforge.system.files import file_hash
+from tagforge.system.files import file_hash, text_hash
 
 # What a build writes besides its designs.
 _NO_DESIGN = ("float/", "board/", "jet_words.npy")
@@ -48,7 +47,7 @@ def mark_checked(report: Report, files: Hashes) -> None:
         listing = "".join(
             f"{now}  {name}\n" for name, now in files.items() if design in _readers(name, report)
         )
-        report.sources[design] = hashlib.sha256(listing.encode()).hexdigest() if listing else None
+        report.sources[design] = text_hash(listing) if listing else None
 
 
 def carry_over(previous: Report, report: Report) -> None:

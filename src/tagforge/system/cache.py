@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from tagforge.errors import InputError
-from tagforge.system.files import atomic_output, file_hash
+from tagforge.system.files import atomic_output, file_hash, text_hash
 
 _MOST_BYTES = 512 << 20
 _PLAIN = {bool, int, float, str, bytes, type(None)}
@@ -19,7 +19,7 @@ _LIBRARIES = ("conifer", "hls4ml", "keras", "numba", "numpy", "pyosys", "qkeras-
 
 
 def digest(*inputs: object) -> str:
-    return hashlib.sha256(repr((_code_hash(), _plain(inputs))).encode()).hexdigest()
+    return text_hash(repr((_code_hash(), _plain(inputs))))
 
 
 def _plain(item: object) -> object:
@@ -69,7 +69,7 @@ def recorded_output(path: Path) -> Iterator[Path]:
     )
     with atomic_output(path, lambda _: True) as scratch:
         yield scratch
-        harmless = [new := str(file_hash(scratch)), hashlib.sha256().hexdigest()]
+        harmless = [new := str(file_hash(scratch)), text_hash("")]
         with contextlib.suppress(OSError):
             harmless.append(record.read_text())
         if path.exists() and file_hash(path) not in harmless:

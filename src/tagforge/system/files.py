@@ -7,7 +7,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -28,6 +28,11 @@ def read_limited(path: str | os.PathLike, most_bytes: int, remedy: str) -> bytes
         limit = f"{most_bytes >> 20:,} MiB" if most_bytes >> 20 else f"{most_bytes >> 10} KiB"
         raise InputError(f"{path}: is over the limit of {limit}. {remedy}")
     return content
+
+
+def text_hash(text: str) -> str:
+    """That of a file which holds this text."""
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def file_hash(path: Path) -> str | None:
@@ -105,12 +110,21 @@ def claim(file: IO) -> bool:
 
 
 @contextmanager
-def folder_lock(folder: Path) -> Iterator[None]:
-    """Locks the parent, since a new folder may take this one's place. Not reentrant."""
+def locked(folder: Path, flags: int = 0) -> Iterator[bool]:
+    """False if another run holds the lock, or if the file system has none."""
     with ExitStack() as stack:
-        # Some network file systems cannot lock a folder; each write is still atomic there.
+        is_held = False
         with suppress(OSError):
-            descriptor = os.open(folder.resolve().parent, os.O_RDONLY)
+            descriptor = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
+            fcntl.flock(descriptor, fcntl.LOCK_EX | flags)
+            is_held = True
+        yield is_held
+
+
+def folder_lock(folder: Path) -> AbstractContextManager[bool]:
+    """Locks the parent, since a new folder may take this one's place. Not reentrant.
+
+    Some network file systems cannot lock a folder. Each write is still atomic there.
+    """
+    return locked(folder.resolve().parent)

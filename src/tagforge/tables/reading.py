@@ -1,6 +1,5 @@
 """Opens a table of any format, matches its columns by name and checks every value."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from numpy.typing import NDArray
 
 from tagforge.dataset import JET_FEATURES, Dataset
 from tagforge.errors import InputError
-from tagforge.system.files import file_hash
+from tagforge.system.files import file_hash, text_hash
 from tagforge.tables import memory
 from tagforge.tables.choice import TableFile
 from tagforge.tables.labels import number_classes
@@ -58,7 +57,7 @@ def table_hash(table: str | os.PathLike) -> str | None:
 
         with read_errors(path):
             others += [str(file_hash(file)) for file in files_behind(path) if not file.samefile(path)]
-    return hashlib.sha256(" ".join([own, *others]).encode()).hexdigest() if others else own
+    return text_hash(" ".join([own, *others])) if others else own
 
 
 def columns_for_unnamed(table: Any, numbered: Sequence[str], inputs: Sequence[str] = ()) -> tuple[str, ...]:

@@ -59,6 +59,12 @@ def require_compiler() -> str:
     return process.require_program("g++", "Install it (apt install g++)")
 
 
+def first_errors(output: str, count: int) -> str:
+    """Of what g++ printed, or its first lines if it names no error."""
+    lines = output.splitlines()
+    return "\n".join(line[:300] for line in ([line for line in lines if "error" in line] or lines)[:count])
+
+
 @contextmanager
 def hls_simulator(folder: Path, model: Model) -> Iterator[Simulator]:
     """Compile `folder/hls` as it is now, once for any number of runs. Nothing is written to `folder`."""
@@ -82,10 +88,9 @@ def hls_simulator(folder: Path, model: Model) -> Iterator[Simulator]:
         limit_s = max(TIME_LIMIT_S, _PATIENCE * _compile_seconds(model))
         finished = process.run(command, cwd=folder, timeout_s=limit_s, env={"TMPDIR": str(scratch)})
         if finished.status != 0:
-            errors = [line for line in finished.output.splitlines() if "error" in line]
             raise CheckError(
                 f"{folder / 'hls'}: the C++ does not compile. Undo any edits or build again.\n"
-                + "\n".join(line[:300] for line in (errors or finished.output.splitlines())[:5])
+                + first_errors(finished.output, 5)
             )
         yield Simulator(folder, program, len(model.outputs))
 

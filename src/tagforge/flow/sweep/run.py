@@ -1,6 +1,5 @@
 """Builds every combination of taggers, clocks, parts and budgets, and tabulates their latencies."""
 
-import hashlib
 import math
 import os
 import re
@@ -22,7 +21,7 @@ from tagforge.reports.cells import write_csv
 from tagforge.reports.report import load_report
 from tagforge.results import required_checks
 from tagforge.system import process
-from tagforge.system.files import atomic_output
+from tagforge.system.files import atomic_output, text_hash
 from tagforge.system.options import flags, from_keywords
 from tagforge.system.workers import wait_for, workers
 from tagforge.tables import TableFile
@@ -55,7 +54,7 @@ class SweepPoint:
             f"{target.budget_ns:g}ns",
         ]
         words += [f"{target.max_luts}LUT"] * bool(target.max_luts)
-        unique = hashlib.sha256(repr((self.tagger, target)).encode()).hexdigest()[:6]
+        unique = text_hash(repr((self.tagger, target)))[:6]
         return Path("points", re.sub(r"[^\w.-]+", "_", "-".join([*words, unique])))
 
 

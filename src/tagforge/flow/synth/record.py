@@ -1,12 +1,11 @@
 """What lets `synth` resume: for each finished step, hashes of what it read and what it wrote."""
 
 import contextlib
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from tagforge.system.files import file_hash, file_hashes
+from tagforge.system.files import file_hash, file_hashes, text_hash
 from tagforge.tools.vendor import WORK, Step, Tool
 
 
@@ -25,7 +24,7 @@ class StepRecord:
         read += [ip_version] * (step.action == "export")
         return StepRecord(
             folder / WORK / f"{step.name}.sha256",
-            hashlib.sha256(json.dumps(read).encode()).hexdigest(),
+            text_hash(json.dumps(read)),
             (step.end_mark(folder), *step.paths(folder, top)),
         )
 

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from tagforge.errors import InputError
+from tagforge.errors import InputError, flag_of
 from tagforge.jets.options import WorkerOptions
 from tagforge.jets.shards import write_sharded
 from tagforge.jets.simulation import les_houches
@@ -43,7 +43,7 @@ def simulate(
         given = {**options, "event_file": settings.event_file, "workers": workers, "scheduler": scheduler}
         for name in ("event_file", "workers", "scheduler", *_JET_OPTIONS):
             if given.get(name):
-                what = "an event file" if name == "event_file" else f"--{name.replace('_', '-')}"
+                what = "an event file" if name == "event_file" else flag_of(name)
                 raise InputError(
                     f"{output}: {what} needs a jet table as the output. End its name in .parquet."
                 )

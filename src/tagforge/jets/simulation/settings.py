@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from tagforge.errors import InputError
+from tagforge.errors import InputError, flag_of
 from tagforge.jets.options import SimulateOptions, Window
 from tagforge.jets.simulation.processes import ALIASES, ANY_MASS, PROCESSES
 from tagforge.system.options import from_keywords
@@ -92,7 +92,7 @@ def choose_settings(samples: Sequence[str | Path], **options: Any) -> Settings:
     else:
         raise InputError(_unknown_sample(samples, names))
     for name in options.keys() & _without_effect(base, options):
-        raise InputError(f"--{name.replace('_', '-')} has no effect on {samples[0]}. Leave it out.")
+        raise InputError(f"{flag_of(name)} has no effect on {samples[0]}. Leave it out.")
     settings = replace(replace(base, puppi=False) if options.get("pileup") == 0 else base, **options)
     if settings.events is None and not settings.event_file:
         settings = replace(settings, events=10_000)
@@ -139,7 +139,7 @@ def _check(settings: Settings) -> None:
         if not condition:
             value = getattr(settings, option)
             shown = " ".join(f"{end:g}" for end in value) if isinstance(value, tuple) else value
-            raise InputError(f"--{option.replace('_', '-')} {shown}: {remedy}.")
+            raise InputError(f"{flag_of(option)} {shown}: {remedy}.")
 
     few_enough = settings.events is None or settings.shards <= MAX_SHARDS
     require(few_enough, "events", f"give at most {MAX_SHARDS} shards' worth, or raise --shard-events")
