@@ -17,7 +17,7 @@ from tagforge.reports.freshness import design_files, first_few, mark_checked
 from tagforge.reports.hardware import Coverage, VectorCounts
 from tagforge.reports.report import Report
 from tagforge.results import Check, Result, State
-from tagforge.system.workers import wait_for, workers
+from tagforge.system.threads import thread_pool, wait_for
 
 # Edits to these are judged by the checks, or shown by the run of `synth` or `make` that reads them.
 _EDITABLE = ("model.json", "Makefile", ".v", ".h", ".cpp", ".tcl", ".xdc", "vectors.txt", "LICENSE")
@@ -41,7 +41,7 @@ def _check_designs(folder: Path, report: Report, golden: GoldenVectors | None) -
         kind: Coverage(reached=hit, of=aimed) for kind, (hit, aimed) in golden.vectors.coverage.items()
     }
     report.vectors = VectorCounts(count=len(golden.expected), kinds=golden.vectors.counts, coverage=coverage)
-    with workers(3) as pool:
+    with thread_pool(3) as pool:
         simulating = [pool.submit(golden.rtl_check, folder, target.ii)] if has_twin else []
         compiling = [pool.submit(golden.hls_check, folder), pool.submit(cmssw_check, folder, model)]
         checks = [_emulator_check(golden, report), tcl_check(folder, report.top, target)]

@@ -23,7 +23,7 @@ from tagforge.results import required_checks
 from tagforge.system import process
 from tagforge.system.files import atomic_output, text_hash
 from tagforge.system.options import flags, from_keywords
-from tagforge.system.workers import wait_for, workers
+from tagforge.system.threads import thread_pool, wait_for
 from tagforge.tables import TableFile
 from tagforge.target import BUNCH_CROSSING_NS, Target
 
@@ -93,7 +93,7 @@ def sweep(
         plan_steps(SynthOptions(chosen.tool, chosen.through))
         synthesis = _arguments({"tool": chosen.tool, "through": chosen.through})
     with atomic_output(folder / "sweep.csv", _is_sweep_table) as table:
-        with workers(chosen.jobs or max(1, process.usable_cores() // 2)) as pool:
+        with thread_pool(chosen.jobs or max(1, process.usable_cores() // 2)) as pool:
             running = [
                 pool.submit(_measure, point, folder, building, synthesis, required) for point in points
             ]

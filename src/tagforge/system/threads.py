@@ -10,7 +10,7 @@ from tagforge.system.progress import progress
 
 
 @contextmanager
-def workers(count: int) -> Iterator[ThreadPoolExecutor]:
+def thread_pool(count: int) -> Iterator[ThreadPoolExecutor]:
     """A pool that drops its queue on an error, and on an interrupt also ends the programs it is running."""
     pool = ThreadPoolExecutor(count)
     try:
