@@ -111,3 +111,13 @@ def test_invented_jets_fall_more_slowly_than_those_of_the_most_prongs():
     ratios = np.median(invented, axis=0) / np.median(taus[prongs == 4], axis=0)
     assert ratios[0] == pytest.approx(1, abs=0.05) and (ratios[1:] > 1.2).all()
     assert not len(with_more_prongs(list("abcde"), taus, np.ones(4000), 10, rng))
+
+
+@pytest.mark.parametrize("factor", [1e-3, 1e3])
+def test_a_classifier_whose_margins_are_no_log_odds_is_followed_too(factor):
+    table = ratio_table(3000)
+    layer = FloatLayer(factor * np.array([[3.0], [-3], [1], [0], [0], [0]]), np.array([9 * factor]), False)
+    teacher = FloatNetwork.of(Chain(table.features, (layer,), {"wide": 1e-4, "narrow": 1e-4}))
+    wanted = teacher.margins(table.values)
+    errors = largest(job_for(teacher, table, max_luts=100), "distil").predict(table.values) - wanted
+    assert np.sqrt(np.mean(errors**2)) < 0.15 * wanted.std()

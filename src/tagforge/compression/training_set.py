@@ -23,6 +23,7 @@ _MORE_PRONGS_SHARE = 0.04
 _RARE, _COMMON = 0.2, 0.6
 # The cross-entropy hardly sees the tail, where triggers cut, so it is taken again about a higher margin.
 _CUTS, _TAIL_SHARE = np.array([[0], [3.5]], np.float32), 0.35
+_LOG_ODDS_SPREADS = (0.5, 16)
 _MOST_LIFT = 1e4
 _MATCHED_RATES, _MATCHING_WEIGHTS = np.array([0.5, 0.1, 0.01, 0.001]), np.array([1.0, 1, 2, 1])
 _GAINS = (0.8, 1.6)
@@ -54,12 +55,10 @@ class TrainingSet:
         chosen = rng.permutation(len(job.values))[:most]
         values, weights = job.values[chosen], np.abs(job.weights[chosen]) / np.abs(job.weights).mean()
         margins, is_squared = job.teacher.margins(values), job.faithful or job.is_regression
-        centre, exponent = np.zeros(margins.shape[1]), 0
-        if is_squared:
-            exponent = int(np.floor(np.log2(margins.std(axis=0).max() or 1)))
-            centre = margins.mean(axis=0)
-        elif len(centre) == 1:
-            centre[0], weights = _balanced(margins[:, 0], weights)
+        centre, exponent = _units(margins, is_squared)
+        if len(centre) == 1 and not is_squared:
+            shift, weights = _balanced(np.ldexp(margins[:, 0] - centre, -exponent), weights)
+            centre += np.ldexp(shift, exponent)
         weights = (1 - _EVEN_SHARE) * weights + _EVEN_SHARE
         # Rank among the teacher's scores: the share of rows that lie higher.
         above = (np.argsort(np.argsort(-margins[:, 0])) + 1) / len(values)
@@ -73,7 +72,7 @@ class TrainingSet:
         if job.faithful:
             parts.append(recombined(values, parents[: count // 4], rng))
         if len(centre) == 1 and not is_squared:
-            signal = weights * _sigmoid(margins[:, 0] - centre[0]) + 1e-30
+            signal = weights * _sigmoid(np.ldexp(margins[:, 0] - centre, -exponent)) + 1e-30
             invented = round(_MORE_PRONGS_SHARE * (len(values) + count))
             parts.append(with_more_prongs(job.teacher.features, values, signal, invented, rng))
         generated = np.concatenate([values[:0], *parts])
@@ -232,6 +231,17 @@ class TrainingSet:
 def _sigmoid(margins: NDArray) -> NDArray:
     """Several times quicker than SciPy's."""
     return 0.5 + 0.5 * np.tanh(0.5 * margins)
+
+
+def _units(margins: NDArray, is_squared: bool) -> tuple[NDArray[np.float64], int]:
+    """The centre and exponent that give margins a spread of 1 to 2, unless they look like log odds."""
+    spread = margins.std(axis=0).max() or 1
+    exponent = int(np.floor(np.log2(spread)))
+    if is_squared:
+        return margins.mean(axis=0), exponent
+    if _LOG_ODDS_SPREADS[0] <= spread <= _LOG_ODDS_SPREADS[1]:
+        return np.zeros(margins.shape[1]), 0
+    return np.full(margins.shape[1], margins.mean()), exponent
 
 
 def _balanced(margins: NDArray, weights: NDArray) -> tuple[float, NDArray]:

@@ -20,8 +20,8 @@ _MOST_ROWS = 1_000_000
 _VALIDATION_ROWS = 32_768
 _ROWS_TO_WHITEN = 4000
 _BATCH = 256
-_STEPS = 6000
-_MOST_EPOCHS = 150
+_FEWEST_STEPS, _STEPS = 300, 6000
+_EPOCHS = (40, 150)
 _PEAK_RATE = 6e-3
 _WEIGHT_DECAY = 0.3
 _NETWORK_SHARES = np.linspace(0, 1.2, 13)
@@ -33,11 +33,17 @@ def with_networks(
     """The shares are those with the least loss on `validation`. The tagger's is at most `most_share`."""
     rng = np.random.default_rng(seed)
     train, validation = train.at_most(_MOST_ROWS, rng), validation.at_most(_VALIDATION_ROWS, rng)
-    networks = fit_networks(tagger.features, count, train, rng)
+    members, networks, learnt, least = validation.members(), list[FloatNetwork](), np.zeros(0), np.inf
+    # On a small table, the shorter training may overfit less.
+    for steps in sorted(
+        {int(np.clip(epochs * len(train) // _BATCH, _FEWEST_STEPS, _STEPS)) for epochs in _EPOCHS}
+    ):
+        trial = fit_networks(tagger.features, count, train, rng, steps)
+        margins = np.mean([network.margins(validation.values) for network in trial], axis=0)
+        if (loss := cross_entropy(margins, members, validation.weights)) < least or not networks:
+            networks, learnt, least = trial, margins, loss
     own = tagger.margins(validation.values)
-    learnt = np.mean([network.margins(validation.values) for network in networks], axis=0)
     centres = [np.average(margins, axis=0, weights=validation.weights) for margins in (own, learnt)]
-    members = validation.members()
 
     def blended(shares: tuple[float, float]) -> NDArray:
         """The tagger's own offset, such as a class weight gives it, is left out."""
@@ -57,14 +63,14 @@ def with_networks(
 
 
 def fit_networks(
-    features: tuple[str, ...], count: int, train: Examples, rng: np.random.Generator
+    features: tuple[str, ...], count: int, train: Examples, rng: np.random.Generator, steps: int = _STEPS
 ) -> list[FloatNetwork]:
     wide = tuple(name for name, column in zip(features, train.values.T, strict=True) if spans_octaves(column))
     # With few rows, the narrow directions of the inputs show little but noise.
     least_variance = float(np.clip((_ROWS_TO_WHITEN / len(train)) ** 3, 1e-3, 2))
     floors = log_floors(wide, features, train.values)
     scaling = Scaling.fitted(features, floors, train.values, "whiten", least_variance)
-    weights, biases = _descend(replace(train, values=scaling.of(train.values)), count, rng)
+    weights, biases = _descend(replace(train, values=scaling.of(train.values)), count, steps, rng)
     return [
         scaling.network(
             [
@@ -84,7 +90,9 @@ def _scaled(network: FloatNetwork, factor: float, offsets: NDArray) -> FloatNetw
     return replace(network, graph=replace(chain, layers=(*hidden, last)).graph())
 
 
-def _descend(train: Examples, count: int, rng: np.random.Generator) -> tuple[list[Floats], list[Floats]]:
+def _descend(
+    train: Examples, count: int, steps: int, rng: np.random.Generator
+) -> tuple[list[Floats], list[Floats]]:
     """AdamW under a cosine schedule. Each array's first axis counts the networks."""
     widths = list(pairwise((train.values.shape[1], *_HIDDEN, train.n_scores)))
     shapes = [(count, *width) for width in widths] + [(count, 1, outs) for _, outs in widths]
@@ -98,7 +106,6 @@ def _descend(train: Examples, count: int, rng: np.random.Generator) -> tuple[lis
     for matrix in weights:
         matrix[:] = rng.normal(0, matrix.shape[1] ** -0.5, matrix.shape)
     targets, ones = train.members(), np.ones((1, _BATCH), np.float32)
-    steps = min(_STEPS, max(300, _MOST_EPOCHS * len(train) // _BATCH))
     for step in progress("Training the networks", range(steps)):
         rows = rng.integers(len(train), size=_BATCH)
         signals = [train.values[rows]]

@@ -115,18 +115,13 @@ class Search:
             self._finish(frontier[k])
 
     def _surround_the_allowed_loss(self) -> None:
-        enough = [
-            checkpoint for checkpoint in self._checkpoints if self._shortfall(checkpoint) <= _AIMED_SHORTFALL
-        ]
-        aimed = min(
-            enough,
-            key=lambda checkpoint: checkpoint.luts,
-            default=min(self._checkpoints, key=lambda p: p.loss),
-        )
-        largest = max(checkpoint.luts for checkpoint in self._checkpoints)
-        self._approach(aimed.luts, 0.3)
-        for luts in (share * aimed.luts for share in _OFFERED_SIZES):
-            if luts < 1.3 * largest:
+        shortfalls = np.array([self._shortfall(checkpoint) for checkpoint in self._checkpoints])
+        sizes = np.array([checkpoint.luts for checkpoint in self._checkpoints])
+        # No student follows the noise of an overtrained teacher, so what is left of it is not chased.
+        aimed = sizes[shortfalls <= max(_AIMED_SHORTFALL, 1.1 * shortfalls.min())].min()
+        self._approach(aimed, 0.3)
+        for luts in (share * aimed for share in _OFFERED_SIZES):
+            if luts < 1.3 * sizes.max():
                 self._finish(self._resized(self._ranked(luts)[0], luts))
 
     def _approach(self, luts: float, effort: float) -> None:
