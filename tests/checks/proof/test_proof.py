@@ -86,7 +86,7 @@ def every_word(model):
 
 SEVEN_SERIES = Target("xc7k325tffg900-2", 200, latency_cycles=30)
 CORES = {
-    **{f"graph {seed}": (random_graph, (seed,), None) for seed in (*range(12), 79, 325)},
+    **{f"graph {seed}": (random_graph, (seed,), None) for seed in (*range(10), 79, 325, 405, 559)},
     **{f"folded graph {s}": (lambda s: copies(random_graph(s), 3), (s,), Target(ii=3)) for s in (4, 6, 10)},
     "random forest": (random_forest, (0,), None),
     "random network": (random_network, (0,), SEVEN_SERIES),

@@ -1,7 +1,6 @@
 """The first link: the certificate's lowered model, folded or not, gives what the integer model gives."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -80,7 +79,7 @@ class _Guesses:
         self._samples: list[Words] = []
         self._alike: dict[int, list[Linear]] = defaultdict(list)
         for value in values:
-            self._alike[self._shape(self.sample(value))].append(value)
+            self._alike[hash(self.sample(value).tobytes())].append(value)
 
     def sample(self, value: Linear) -> Words:
         for bounds, node, operands in self._terms.terms[
@@ -97,13 +96,8 @@ class _Guesses:
             total += weight * self._samples[term]
         return total
 
-    def like(self, words: Words) -> Iterator[Linear]:
-        """A constant, then the longest first: a sum without a rarely reached leaf looks the same."""
-        alike = {frozenset(value.weights.items()): value for value in self._alike[self._shape(words)]}
+    def like(self, words: Words) -> list[Linear]:
+        """The longest first, as a sum without a rarely reached leaf looks the same. Last, a constant."""
+        alike = {frozenset(value.weights.items()): value for value in self._alike[hash(words.tobytes())]}
         longest = sorted(alike.values(), key=lambda value: -len(value.weights))[:_MOST_GUESSES]
-        for value in [Linear({})] * (not np.ptp(words)) + longest:
-            yield value.plus(int(words[0] - self.sample(value)[0]))
-
-    @staticmethod
-    def _shape(words: Words) -> int:
-        return hash((words - words[0]).tobytes())
+        return longest + [Linear({}, int(words[0]))] * (not np.ptp(words))
