@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from random_models import random_forest, random_graph, random_network
 
-from tagforge.checks.goals import find_goals
+from tagforge.checks.coverage import cover_points
+from tagforge.checks.directed import reach
 from tagforge.checks.golden import GoldenVectors
-from tagforge.checks.reach import reach
 from tagforge.checks.vectors import make_vectors, random_words
 from tagforge.circuits.logarithm import logarithm
 from tagforge.ir import ops
@@ -86,16 +86,16 @@ def test_vectors_are_repeatable_port_words_with_both_extremes(make):
     assert np.array_equal(words, make_vectors(model).words)
 
 
-def test_a_goal_that_counts_as_reached_is_reached():
+def test_a_point_that_counts_as_reached_is_reached():
     rng = np.random.default_rng(0)
     for seed in range(10):
         model = random_graph(seed)
-        if goals := find_goals(model):
-            rows, reached = reach(model, goals, random_words(model, 100, rng), rng)
+        if points := cover_points(model):
+            rows, reached = reach(model, points, random_words(model, 100, rng), rng)
             wires = model.wire_values(rows)
             inside = [
-                all(low <= wires[wire][row] <= high for wire, (low, high) in goal.box.items())
-                for row, goal in enumerate(goals)
+                all(low <= wires[wire][row] <= high for wire, (low, high) in point.box.items())
+                for row, point in enumerate(points)
             ]
             assert reached.tolist() == inside
 

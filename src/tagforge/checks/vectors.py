@@ -5,22 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.checks.goals import KINDS, find_goals
-from tagforge.checks.reach import reach, reached_by
+from tagforge.checks.coverage import KINDS, cover_points
+from tagforge.checks.directed import reach, reached_by
 from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
 
 MOST_JETS = 2000
 _RANDOM = 2000
 _CORNERS = 128
-_MOST_GOALS = 60_000
-# An entry of an inner table can be masked further on, so small models reach each goal by several rows.
+_MOST_POINTS = 60_000
+# An entry of an inner table can be masked further on, so small models reach each point by several rows.
 _DIRECTED, _MOST_COPIES = 6000, 4
 
 
 @dataclass(frozen=True)
 class Vectors:
-    """`counts` names the rows of `words` in order. `coverage` is (reached, aimed at) per kind of goal."""
+    """`counts` names the rows of `words` in order. `coverage` is (reached, aimed at) per kind of point."""
 
     words: Words
     counts: dict[str, int]
@@ -86,17 +86,17 @@ def _coincidences(model: Model, starts: Words, rng: np.random.Generator) -> dict
 def _directed(
     model: Model, starts: Words, rng: np.random.Generator
 ) -> tuple[Words, dict[str, tuple[int, int]]]:
-    goals = sorted(find_goals(model), key=lambda goal: KINDS.index(goal.kind))
-    if not goals:
+    points = sorted(cover_points(model), key=lambda point: KINDS.index(point.kind))
+    if not points:
         return starts[:0], {}
-    # A large model gets rows only for the goals that the other vectors miss.
-    reached = reached_by(model, goals, starts) if len(goals) > _DIRECTED else np.zeros(len(goals), bool)
-    open_goals = np.flatnonzero(~reached)[:_MOST_GOALS]
-    aimed = [goals[k] for k in open_goals] or goals[:1]
+    # A large model gets rows only for the points that the other vectors miss.
+    reached = reached_by(model, points, starts) if len(points) > _DIRECTED else np.zeros(len(points), bool)
+    missed = np.flatnonzero(~reached)[:_MOST_POINTS]
+    aimed = [points[k] for k in missed] or points[:1]
     copies = 1 if reached.any() else int(np.clip(_DIRECTED // len(aimed), 1, _MOST_COPIES))
     rows, hits = reach(model, aimed * copies, starts, rng)
-    reached[open_goals] = hits.reshape(copies, -1)[:, : len(open_goals)].any(axis=0)
-    kinds = np.array([goal.kind for goal in goals])
+    reached[missed] = hits.reshape(copies, -1)[:, : len(missed)].any(axis=0)
+    kinds = np.array([point.kind for point in points])
     coverage = {
         kind: (int(reached[kinds == kind].sum()), int((kinds == kind).sum()))
         for kind in KINDS

@@ -15,16 +15,16 @@ Box = Mapping[Wire, Range]
 
 
 @dataclass(frozen=True)
-class Goal:
+class CoverPoint:
     """Reached by port words that put each wire of `box` within its range."""
 
     kind: str
     box: Box
 
 
-def find_goals(model: Model) -> list[Goal]:
+def cover_points(model: Model) -> list[CoverPoint]:
     """All but those that the wires' ranges rule out."""
-    return [Goal(kind, box) for kind, box in _Finder(model).boxes() if box]
+    return [CoverPoint(kind, box) for kind, box in _Finder(model).boxes() if box]
 
 
 class _Finder:
