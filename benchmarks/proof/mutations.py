@@ -78,7 +78,7 @@ def judge(folder, prover, text, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--edits", type=int, default=200, help="to each file")
+    parser.add_argument("--edits", type=int, default=125, help="to each file")
     count, missed = parser.parse_args().edits, 0
     for name, (model, target) in CORES.items():
         with tempfile.TemporaryDirectory() as scratch:

@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.measuring import measure
@@ -16,12 +17,20 @@ from tagforge.compiler.cost import core_cost
 from tagforge.ir import storage
 from tagforge.target import Target
 from tests.support.random_cores import forest_core, network_core
+from tests.support.random_models import side_by_side
+
+
+def networks(copies):
+    network = network_core(0, 200)
+    return side_by_side([replace(network, name=f"copy_{k}") for k in range(copies)])
+
 
 CORES = {
-    "network": lambda: (network_core(0, 230), Target()),
+    "network": lambda: (networks(1), Target()),
+    "forest": lambda: (forest_core(0, 800, 6), Target()),
     "constituents": lambda: (feature_extractor(ConstituentSettings(32, 4, 16)), Target()),
     "folded": lambda: (feature_extractor(ConstituentSettings(32, 4, 16)), Target(ii=4)),
-    **{f"forest_{n}": lambda n=n: (forest_core(0, n, 6), Target()) for n in (400, 3000, 16_000)},
+    "many_networks": lambda: (networks(40), Target()),
 }
 _PROVE = """
 import sys

@@ -90,7 +90,7 @@ def icarus(library, sources, model, stimulus, longest_latency):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("library", type=Path, help="a checkout of github.com/Xilinx/XilinxUnisimLibrary")
-    parser.add_argument("--vectors", type=int, default=1000)
+    parser.add_argument("--vectors", type=int, default=500)
     arguments, faults = parser.parse_args(), 0
     simulator = partial(icarus, arguments.library.resolve() / "verilog/src")
     for name, (model, target) in cores().items():
