@@ -77,7 +77,7 @@ class Search:
         self._rng = np.random.default_rng([job.seed, 2])
         self._cores: list[Compiled] = []
         self._trimmed: set[Checkpoint] = set()
-        self._effort = min(len(pruner.inputs) / _INPUTS_FOR_FULL_EFFORT, 1) ** 2 / len(rows.margins) ** 0.5
+        self._effort = min(len(pruner.inputs) / _INPUTS_FOR_FULL_EFFORT, 1) ** 2 / len(rows.margins) ** 0.25
         # What the compiled cores have shown: their LUTs per estimated one, and how deep they may be.
         self._luts_per_estimate = 1.0
         self._depths = _Depths()
@@ -146,7 +146,8 @@ class Search:
 
     def _learn_from(self, core: Compiled, checkpoint: Checkpoint) -> None:
         ratio = np.clip(core.luts / checkpoint.luts, 0.7, 1.5)
-        self._luts_per_estimate = float(self._luts_per_estimate * ratio) ** 0.5
+        known = self._luts_per_estimate if len(self._cores) > 1 else ratio
+        self._luts_per_estimate = float(known * ratio) ** 0.5
         self._depths.record(checkpoint.depth, core.cycles / self._job.max_cycles)
         for factor in _MORE_HASTE if core.cycles > self._job.max_cycles else ():
             pruner = replace(self._pruner, price=checkpoint.price, haste=factor * (checkpoint.haste or 1))
