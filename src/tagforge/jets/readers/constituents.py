@@ -100,14 +100,18 @@ def without_padding(particles: Particles) -> Particles:
     return particles.where(np.count_nonzero(momenta, axis=1) > 0)
 
 
+def one_hot_prongs(columns: Mapping[str, pa.Array], prongs: Mapping[str, int]) -> pa.Array:
+    """The `prongs` of the column that marks each jet. Null where none does, or several."""
+    marks = np.array([columns[name].to_numpy(False) for name in prongs]) > 0
+    return pa.array(np.array([*prongs.values()], np.int8)[marks.argmax(axis=0)], mask=marks.sum(axis=0) != 1)
+
+
 def _with_label(columns: Mapping[str, pa.Array]) -> dict[str, pa.Array]:
     """Adds the number of prongs where a public set's own columns tell it."""
     columns = dict(columns)
     if "label_QCD" in columns:
-        classes = [name for name in _JETCLASS_PRONGS if f"label_{name}" in columns]
-        marks = np.array([columns[f"label_{name}"].to_numpy(False) for name in classes]) > 0
-        prongs = np.array([_JETCLASS_PRONGS[name] for name in classes], np.int8)[marks.argmax(axis=0)]
-        label = pa.array(prongs, mask=marks.sum(axis=0) != 1)
+        classes = {f"label_{name}": prongs for name, prongs in _JETCLASS_PRONGS.items()}
+        label = one_hot_prongs(columns, {name: classes[name] for name in classes if name in columns})
     elif "is_signal_new" in columns:
         label = pa.array(_TOP_PRONGS * (columns["is_signal_new"].to_numpy(False) > 0).astype(np.int8))
     else:

@@ -46,7 +46,7 @@ class _Watched(io.RawIOBase):
         return len(content)
 
 
-def hepmc_events(path: Path, chunk_events: int = _CHUNK_EVENTS) -> Iterator[Jets]:
+def hepmc_events(path: Path) -> Iterator[Jets]:
     """Chunks of events in GeV, without neutrinos, with the columns `event` and `event_weight`."""
     require_extra("jets", f"Reading {path}")
     import pyhepmc
@@ -63,7 +63,7 @@ def hepmc_events(path: Path, chunk_events: int = _CHUNK_EVENTS) -> Iterator[Jets
         watched = _Watched(stream)
         with pyhepmc.open(watched, format=hepmc_format(path)) as reader:
             events = map(visible, reader)
-            while chunk := list(itertools.islice(events, chunk_events)):
+            while chunk := list(itertools.islice(events, _CHUNK_EVENTS)):
                 read += len(chunk)
                 momenta, pdg_ids, numbers, weights = zip(*chunk, strict=True)
                 offsets = offsets_of(np.array([len(ids) for ids in pdg_ids]))

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
-from tagforge.jets.readers.constituents import without_padding
+from tagforge.jets.readers.constituents import one_hot_prongs, without_padding
 from tagforge.jets.readers.layout import JetLayout, Unusable
 from tagforge.jets.readers.stores import Columns, Store
 from tagforge.jets.table import Jets
@@ -48,9 +48,7 @@ def hls4ml_layout(store: Store) -> JetLayout | None:
         momenta = values[:, [*map(fields.index, _MOMENTUM)]].astype(np.float64)
         passed = {name: columns[name] for name in of_jets}
         if _PRONGS.keys() <= passed.keys():
-            marks = np.array([passed[name].to_numpy(False) for name in _PRONGS]) > 0
-            prongs = np.array([*_PRONGS.values()], np.int8)[marks.argmax(axis=0)]
-            passed["label"] = pa.array(prongs, mask=marks.sum(axis=0) != 1)
+            passed["label"] = one_hot_prongs(passed, _PRONGS)
         return Jets(without_padding(Particles(offsets_of(np.full(jets, slots)), momenta)), passed)
 
     return JetLayout([_LIST, *of_jets], convert, _CHUNK_JETS, radius=0.8)
