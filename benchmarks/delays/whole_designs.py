@@ -29,10 +29,11 @@ def as_verilog(clone: Path, commit: str, design: Path, folder: Path) -> Path | N
     """None where the commit lacks a source or GHDL cannot synthesise it."""
     for name in git(clone, "ls-tree", "-r", "--name-only", f"{commit}:{design}").decode().splitlines():
         if re.fullmatch(r"src/\w+\.vhd|mem/\w+\.mem", name):
-            text = _AGGREGATE.sub(
-                rb"\1 & (W-2 downto 0 => \2)", git(clone, "show", f"{commit}:{design}/{name}")
-            )
-            (folder / Path(name).name).write_bytes(_VERILOG_KEYWORD.sub(rb"\1_words", text) + b"\n")
+            text = git(clone, "show", f"{commit}:{design}/{name}")
+            if name.endswith(".mem"):
+                text = b"".join(word.zfill(8) + b"\n" for word in text.split())
+            text = _VERILOG_KEYWORD.sub(rb"\1_words", _AGGREGATE.sub(rb"\1 & (W-2 downto 0 => \2)", text))
+            (folder / Path(name).name).write_bytes(text)
     sources = sorted(path.name for path in folder.glob("*.vhd"))
     command = ["ghdl", "--synth", "--std=08", "-frelaxed", "--out=verilog", "--work=xpm", _ROM]
     run = subprocess.run([*command, "--work=work", *sources, "-e", "top"], cwd=folder, capture_output=True)

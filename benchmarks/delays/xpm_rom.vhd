@@ -1,4 +1,4 @@
--- Stands in for AMD's xpm_memory_sprom: a table from a file of hexadecimal words, with one register after it.
+-- Stands in for AMD's xpm_memory_sprom: a table from a file of 32-bit hexadecimal words, and a register.
 library ieee;
 use ieee.std_logic_1164.all;
 
@@ -38,7 +38,7 @@ architecture table of xpm_memory_sprom is
   impure function load return columns is
     file source : text open read_mode is MEMORY_INIT_FILE;
     variable row : line;
-    variable word : std_logic_vector(4 * ((READ_DATA_WIDTH_A + 3) / 4) - 1 downto 0);
+    variable word : std_logic_vector(31 downto 0);
     variable bits : columns;
   begin
     for address in 0 to 2 ** ADDR_WIDTH_A - 1 loop
