@@ -8,7 +8,7 @@ from tagforge.compiler.folding import foldings
 from tagforge.compiler.lowering import lower
 from tagforge.compiler.mapping import LATENCY_PRICE, map_to_cells
 from tagforge.compiler.netlist import Netlist
-from tagforge.compiler.pairing import pair_luts
+from tagforge.compiler.pairing import pair_luts, pair_twins
 from tagforge.compiler.registers import insert_registers
 from tagforge.compiler.scheduling import schedule
 from tagforge.ir.model import Model
@@ -36,6 +36,7 @@ def _netlists(model: Model, target: Target, hurry: bool) -> Iterator[Netlist]:
     lowered = lower(model, hurry)
     for folded in foldings(lowered, target.ii):
         for netlist in map_to_cells(folded, output_bits, device, period, hurry):
+            pair_twins(netlist)
             schedule(netlist, period)
             pair_luts(netlist)
             insert_registers(netlist, target.latency_cycles or 0)

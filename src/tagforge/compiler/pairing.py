@@ -9,15 +9,31 @@ from tagforge.compiler.netlist import CarryChain, Lut, Netlist, Signal
 _MOST_TRIED = 40
 
 
+def pair_twins(netlist: Netlist) -> None:
+    """LUTs of the very same inputs pair before they are scheduled, as that halves their inputs' fan-out."""
+    waiting: dict[frozenset[Signal], Signal] = {}
+    for signal, inputs in _unpaired(netlist).items():
+        if inputs in waiting:
+            netlist.pairs[waiting.pop(inputs)] = signal
+        else:
+            waiting[inputs] = signal
+
+
+def _unpaired(netlist: Netlist) -> dict[Signal, frozenset[Signal]]:
+    """The inputs of each LUT that could still share its site."""
+    taken = {signal for _, cell in netlist.distinct_cells() for signal in netlist.private_signals(cell)}
+    taken.update(netlist.pairs, netlist.pairs.values())
+    return {
+        signal: frozenset(cell.inputs)
+        for signal, cell in netlist.cells.items()
+        if isinstance(cell, Lut) and len(cell.inputs) < netlist.device.lut_inputs and signal not in taken
+    }
+
+
 def pair_luts(netlist: Netlist) -> None:
     """Partners share an input and a stage, so they are near each other anyway. No path gets deeper."""
     room, stages = netlist.device.lut_inputs - 1, netlist.stages
-    taken = {signal for _, cell in netlist.distinct_cells() for signal in netlist.private_signals(cell)}
-    inputs = {
-        signal: frozenset(cell.inputs)
-        for signal, cell in netlist.cells.items()
-        if isinstance(cell, Lut) and len(cell.inputs) <= room and signal not in taken
-    }
+    inputs, taken = _unpaired(netlist), set[Signal]()
     earliest, latest = _depths(netlist)
     order = sorted(inputs, key=lambda signal: -len(inputs[signal]))
     readers: dict[tuple[Signal, int], dict[Signal, None]] = defaultdict(dict)

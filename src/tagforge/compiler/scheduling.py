@@ -31,8 +31,19 @@ class _Scheduler:
         ]
         groups = {signal: netlist.private_signals(cell) for signal, cell in netlist.distinct_cells()}
         private = {signal for group in groups.values() for signal in group}
-        self._groups = [[*group, signal] for signal, group in groups.items() if signal not in private]
+        twins = {first: second for first, second in netlist.pairs.items() if first not in private}
+        grouped = private.union(twins.values())
+        # The signals that share a stage, and those of them that other cells read.
+        self._groups = [
+            ([twins[signal], signal],) * 2 if signal in twins else ([*group, signal], self._ends(signal))
+            for signal, group in groups.items()
+            if signal not in grouped
+        ]
         self._hosted = private & netlist.hosted_luts()
+
+    def _ends(self, signal: Signal) -> list[Signal]:
+        cells = self._netlist.cells
+        return [own for own in cell.sums if own in cells] if isinstance(cell := cells[signal], CarryChain) else [signal]
 
     def run(self, least_fanout: int) -> tuple[int, int, dict[Signal, int], dict[Signal, int]]:
         """By how much the clock is missed, the last stage, each signal's stage and its registers' readers."""
@@ -57,16 +68,13 @@ class _Scheduler:
             )
 
         timer = Timer(self._netlist, self._hosted, at_pin)
-        for group in self._groups:
+        for group, ends in self._groups:
             cell = cells[signal := group[-1]]
             if isinstance(cell, PortBit):
                 stages[signal], fanouts[signal] = -1, least_fanout
             elif isinstance(cell, Delayed):
                 stages[signal] = max(stages[cell.source] + 1 - cell.cycles, 0)
             else:
-                ends = (
-                    [own for own in cell.sums if own in cells] if isinstance(cell, CarryChain) else [signal]
-                )
                 sources = {source for own in group for source in cells[own].inputs}.difference(group)
                 stage = max([0, *(stages[source] for source in sources)])
                 while True:

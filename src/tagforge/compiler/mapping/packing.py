@@ -1,5 +1,6 @@
 """Fills the LUTs: drops what no output reads, and merges LUTs into their readers where those have room."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
@@ -172,9 +173,13 @@ class _Packer:
         cells, arrivals, clock = self._logic.cells, self._logic.arrivals, self._logic.clock
         net, expected = self._logic.device.delays.general_net, self._logic.expected_pins
 
+        nets: dict[Signal, int] = {}
+
         def through(source: Signal, delay: int) -> Arrival:
-            pins = max(len(self._readers[source]), expected.get(source, 0))
-            return clock.after(arrivals[source], net(pins), delay)
+            if source not in nets:
+                sites = math.ceil(sum(0.5 if self._has_twin(own) else 1 for own in self._readers[source]))
+                nets[source] = net(max(sites, expected.get(source, 0)))
+            return clock.after(arrivals[source], nets[source], delay)
 
         for signal, lut in self._luts.items():
             if signal in self._muxes:
@@ -183,7 +188,7 @@ class _Packer:
                 cells[signal], arrivals[signal] = lut, max(ready, through(condition, clock.wide_mux))
                 continue
             has_site = signal in self._in_chains or signal in self._arms or len(lut.inputs) == self._size
-            room = self._size if has_site else (self._size - 1) * (self._alike[lut.inputs] < 2)
+            room = self._size if has_site else (self._size - 1) * (not self._has_twin(signal))
             while True:
                 readies = {source: through(source, clock.lut) for source in lut.inputs}
                 last = max(readies.values(), default=clock.start)
@@ -206,9 +211,12 @@ class _Packer:
                 if lut.table >> (value << lut.inputs.index(condition)) & 1:
                     _invert(self._logic, arm)
 
-    def _price(self, signal: Signal) -> float:
+    def _has_twin(self, signal: Signal) -> bool:
         inputs = self._luts[signal].inputs
-        return 0.5 if len(inputs) < self._size and self._alike[inputs] > 1 else _PRICES[len(inputs)]
+        return len(inputs) < self._size and self._alike[inputs] > 1
+
+    def _price(self, signal: Signal) -> float:
+        return 0.5 if self._has_twin(signal) else _PRICES[len(self._luts[signal].inputs)]
 
     def _find_wide_mux(self, signal: Signal) -> bool:
         lut = self._luts[signal]
