@@ -94,6 +94,7 @@ class Mapper:
             return plans[self._choose(wire, [(plan.luts, edge + plan.ready) for plan in plans])]
 
         if isinstance(value, Sum) or not value.is_aligned(alignment):
+            reader_part, self.logic.part = self.logic.part, self._parts[wire]
             value = add_up(
                 self.logic,
                 Sum().add(value),
@@ -103,16 +104,15 @@ class Mapper:
                 choose,
                 self._suits.get(wire),
             )
+            self.logic.part = reader_part
             self.chosen_bits.setdefault(wire, []).extend(value.bits)
         return value.within(bounds)
 
     def _word(self, wire: Wire, alignment: int) -> Word:
         if (wire, alignment) not in self._words:
-            reader_part, self.logic.part = self.logic.part, self._parts[wire]
             self._words[wire, alignment] = self._add_up(
                 wire, self._values[wire], self._ranges[wire], alignment
             )
-            self.logic.part = reader_part
             if self._words[wire, alignment] != self._values[wire]:
                 self.claims.append(({wire: 1}, self._words[wire, alignment]))
         return self._words[wire, alignment]
