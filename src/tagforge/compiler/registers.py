@@ -17,9 +17,9 @@ def insert_registers(netlist: Netlist, least_cycles: int = 0) -> None:
     outputs = sorted(netlist.output_signals)
     last = max(0, least_cycles - netlist.folding_cycles - 2, *(netlist.stages[signal] for signal in outputs))
     netlist.latency_cycles = last + netlist.folding_cycles + 2
-    lines = _Lines(netlist, [(signal, last) for signal in outputs])
+    lines = _Lines(netlist, [(signal, last + 1) for signal in outputs])
     lines.rewire()
-    ends = {signal: lines.register(lines.read((signal, last))) for signal in outputs}
+    ends = {signal: lines.read((signal, last + 1)) for signal in outputs}
     netlist.outputs = [[bit if bit <= TRUE else 2 * ends[bit >> 1] for bit in own] for own in netlist.outputs]
     netlist.out_valid = lines.read((netlist.in_valid, netlist.latency_cycles - 1))
 
@@ -62,11 +62,11 @@ class _Lines:
         source = self._newest.get((signal, stage), signal)
         for stage in reversed(missing):
             self._readers[source] += 1
-            source = self._newest[signal, stage] = self.register(source, stage - self._stages[source])
+            source = self._newest[signal, stage] = self._register(source, stage - self._stages[source])
         self._readers[source] += 1
         return source
 
-    def register(self, source: Signal, cycles: int = 1) -> Signal:
+    def _register(self, source: Signal, cycles: int) -> Signal:
         signal = self._netlist.add(Register(source, cycles), "pipeline")
         self._stages[signal] = self._stages[source] + cycles
         return signal

@@ -43,7 +43,11 @@ class _Scheduler:
 
     def _ends(self, signal: Signal) -> list[Signal]:
         cells = self._netlist.cells
-        return [own for own in cell.sums if own in cells] if isinstance(cell := cells[signal], CarryChain) else [signal]
+        return (
+            [own for own in cell.sums if own in cells]
+            if isinstance(cell := cells[signal], CarryChain)
+            else [signal]
+        )
 
     def run(self, least_fanout: int) -> tuple[int, int, dict[Signal, int], dict[Signal, int]]:
         """By how much the clock is missed, the last stage, each signal's stage and its registers' readers."""
