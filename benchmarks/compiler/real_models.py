@@ -13,6 +13,7 @@ from benchmarks.results import store
 from tagforge.backends.verilog import verilog_project
 from tagforge.checks.proof import proof_check
 from tagforge.compiler.cost import core_cost
+from tagforge.dataset import Dataset
 from tagforge.frontends import load_tagger
 from tagforge.taggers.ports import choose_ports
 from tagforge.target import Target
@@ -29,6 +30,7 @@ MODELS = (
     "hgq2_jsc_13285",
     "hgqlut_jsc_6604",
     "hgq2_jedi_linear_32x3",
+    "traintagger_firmware",
 )
 
 
@@ -38,14 +40,18 @@ def source_of(name):
 
 def integer_model(name, path, source):
     """With the bits of the model's own library, where the zoo has them."""
-    tagger = load_tagger(path)
-    model, _ = tagger.convert(choose_ports(tagger.features, None, source["options"][1:], tagger), name)
+    tagger, table = load_tagger(path), None
     if source is not TUTORIAL:
         inputs, expected = (
-            np.loadtxt(ZOO / name / f"{table}.csv", delimiter=",", skiprows=1, ndmin=2)
-            for table in ("inputs", "expected")
+            np.loadtxt(ZOO / name / f"{stem}.csv", delimiter=",", skiprows=1, ndmin=2)
+            for stem in ("inputs", "expected")
         )
-        np.testing.assert_allclose(model.predict(inputs), expected, rtol=1e-7)
+        table = Dataset(tagger.features, inputs, None, np.ones(len(inputs)))
+    model, _ = tagger.convert(
+        choose_ports(tagger.features, table, source["options"][1:], tagger), name, table
+    )
+    if table is not None:
+        np.testing.assert_allclose(model.predict(inputs), expected, rtol=1e-7, atol=source["tolerance"])
     return model
 
 

@@ -39,6 +39,10 @@ class Lut(NamedTuple):
     inputs: tuple[Signal, ...]
     table: int
 
+    @property
+    def is_buffer(self) -> bool:
+        return len(self.inputs) == 1 and self.table == 0b10
+
 
 class WideMux(NamedTuple):
     """MUXF7 at level 1, which chooses between two LUTs; or MUXF8 or MUXF9, between two of the level below.
@@ -222,6 +226,14 @@ class Netlist:
             signal for signal, count in drives.items() if count == 1 and type(self.cells.get(signal)) is Lut
         }
         return luts.difference(self.pairs.values())
+
+    def invert(self, signal: Signal) -> None:
+        """Of a LUT or a wide multiplexer. That cannot invert, so its LUTs do."""
+        if isinstance(cell := self.cells[signal], Lut):
+            self.cells[signal] = Lut(cell.inputs, cell.table ^ truth.ones(len(cell.inputs)))
+        else:
+            for arm in cell.inputs[:2]:
+                self.invert(arm)
 
     def add(self, cell: Cell, part: str) -> Signal:
         signal = self.next_signal

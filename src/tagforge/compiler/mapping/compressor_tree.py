@@ -49,7 +49,7 @@ def add_up(
             least -= (sign < 0) << column
     most = least + sum(1 << column for _, column in bits)
     exact = alignment >= bounds.bits
-    # Inverted bits cannot enter a chain directly. Where they are the most, add up the complement.
+    # An inverted bit cannot enter a chain by its pin. Where they are the most, add up the complement.
     flip = sum(2 * (bit & 1) - 1 for bit, _ in bits if bit >> 1 not in fusible) > exact * 2 * bounds.bits
     nudges = [nudge << alignment for nudge in _NUDGES]
     if exact:

@@ -126,20 +126,24 @@ class Logic(Netlist):
     def adder(
         self, columns: Sequence[Column], carry_in: Literal, arrivals: Sequence[Arrival]
     ) -> list[Literal]:
-        """The sum, with as many bits as there are columns."""
-        carry_in, size = self.upright(carry_in), self.device.lut_inputs
+        """The sum, with as many bits as there are columns.
+
+        Each column gets a LUT for `propagate`, and one for its direct bit unless that comes by its pin.
+        """
+        carry_in = self.upright(carry_in)
         first, direct, propagate = self.next_signal, [], list[Literal]()
         for bit, second, source, inner in columns:
             if second <= TRUE and source is Source.PIN:
                 bit, second = second, bit
             if bit > TRUE and (source is not Source.PIN or bit & 1):
-                bit = 2 * self._fused(simplified([bit], 0b10), inner, size)
+                bit = 2 * self._define(simplified([bit], 0b10))
+                self._fuse(bit >> 1, inner)
             direct.append(bit)
             signal = self._define(simplified((bit, second), 0b0110))
             if bit >> 1 >= first and source is not Source.LUT_BELOW:
                 self._pair(signal, bit >> 1, inner)
             else:
-                self._fuse(signal, {s: lut for s, lut in inner.items() if s == second >> 1}, size)
+                self._fuse(signal, {s: lut for s, lut in inner.items() if s == second >> 1})
                 if bit >> 1 >= first:
                     self._pair(propagate[-1] >> 1, bit >> 1, {})
             propagate.append(2 * signal)
@@ -147,15 +151,10 @@ class Logic(Netlist):
         chain = CarryChain(tuple(direct), tuple(propagate), carry_in, sums, range(first, sums.start))
         return [2 * self._define(chain, arrival) for arrival in arrivals]
 
-    def _fused(self, lut: Lut, inner: Mapping[Signal, Lut], size: int) -> Signal:
-        signal = self._define(lut)
-        self._fuse(signal, inner, size)
-        return signal
-
-    def _fuse(self, signal: Signal, inner: Mapping[Signal, Lut], size: int) -> None:
+    def _fuse(self, signal: Signal, inner: Mapping[Signal, Lut]) -> None:
         lut = self.cells[signal]
         assert isinstance(lut, Lut)
-        if inner and len(inputs_after(lut, inner)) <= size:
+        if inner and len(inputs_after(lut, inner)) <= self.device.lut_inputs:
             self.cells[signal] = substituted(lut, inner)
 
     def _pair(self, signal: Signal, half: Signal, inner: Mapping[Signal, Lut]) -> None:
@@ -166,7 +165,7 @@ class Logic(Netlist):
         if len({*both.inputs, *other.inputs}) < self.device.lut_inputs and signal not in self.pairs:
             self.cells[signal], self.pairs[signal] = both, half
         else:
-            self._fuse(signal, inner, self.device.lut_inputs)
+            self._fuse(signal, inner)
 
     def _define(self, cell: Cell, arrival: Arrival | None = None) -> Signal:
         signal = self.add(cell, self.part)

@@ -3,28 +3,23 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 
 from tagforge.compiler import truth
+from tagforge.compiler.mapping.chains import tidy_chains
 from tagforge.compiler.mapping.clock import Arrival
 from tagforge.compiler.mapping.logic import Logic
 from tagforge.compiler.netlist import (
-    FALSE,
-    TRUE,
     CarryChain,
     Delayed,
-    Literal,
     Lut,
     Signal,
     WideMux,
     inputs_after,
-    simplified,
     substituted,
 )
 
 # What a LUT costs by its inputs: the fewer it has, the likelier it is to share a site.
 _PRICES = (0.0, 0.5, 0.5, 0.55, 0.65, 0.75, 1.0)
-
 # Two LUTs that cost less are better paired, and their multiplexer merged into its reader.
 _MUX_FROM = 1.4
 
@@ -54,87 +49,8 @@ def pack(logic: Logic) -> None:
     packer.merge_for_speed()
     packer.make_wide_muxes()
     _drop_unread(logic)
-    _absorb_inverted_signs(logic)
-    for chain in logic.chains:
-        tidy = _without_buffers(logic, _looking_ahead(logic, chain))
-        logic.cells.update((signal, tidy) for signal in chain.sums if signal in logic.cells)
+    tidy_chains(logic)
     _drop_unread(logic)
-
-
-def _absorb_inverted_signs(logic: Logic) -> None:
-    """A chain's top sum has no carry to spoil, so its column's LUT can invert it for an output."""
-    pins, outputs = logic.fanouts(), logic.output_signals
-    for signal in outputs:
-        lut = logic.cells[signal]
-        if not isinstance(lut, Lut) or (len(lut.inputs), lut.table) != (1, 0b01) or pins[signal]:
-            continue
-        chain = logic.cells[top := lut.inputs[0]]
-        if isinstance(chain, CarryChain) and top == chain.sums[-1] and pins[top] == 1 and top not in outputs:
-            _invert(logic, chain.propagate[-1] >> 1)
-            logic.outputs = [
-                [2 * top if bit == 2 * signal else bit for bit in bits] for bits in logic.outputs
-            ]
-
-
-def _invert(logic: Logic, signal: Signal) -> None:
-    """A wide multiplexer cannot invert, so its LUTs do."""
-    if isinstance(cell := logic.cells[signal], Lut):
-        logic.cells[signal] = Lut(cell.inputs, cell.table ^ truth.ones(len(cell.inputs)))
-    else:
-        for arm in cell.inputs[:2]:
-            _invert(logic, arm)
-
-
-def _looking_ahead(logic: Logic, chain: CarryChain) -> CarryChain:
-    """Low columns whose sums are unread, as in a comparison, share a site while its inputs last."""
-    unread = next(k for k, signal in enumerate(chain.sums) if signal in logic.cells)
-    direct, propagate = list(chain.direct), list(chain.propagate)
-    for k in range(1, unread):
-        bits = (direct[k - 1], propagate[k - 1], direct[k], propagate[k])
-        own = {
-            bit >> 1: lut
-            for bit in bits
-            if bit >> 1 in chain.luts
-            if type(lut := logic.cells[bit >> 1]) is Lut
-        }
-        lower, upper = bits[1] >> 1, bits[3] >> 1
-        if any(
-            logic.pairs.get(signal, bit >> 1) != bit >> 1
-            for signal, bit in ((lower, bits[0]), (upper, bits[2]))
-        ):
-            continue
-        if direct[k - 1] >> 1 in own and logic.pairs.get(lower) != direct[k - 1] >> 1:
-            continue
-        generates = substituted(simplified(bits, _GENERATES), own)
-        passes = substituted(simplified(bits, _PASSES), own)
-        inputs = {*generates.inputs, *passes.inputs}
-        if len(inputs) < logic.device.lut_inputs and inputs.isdisjoint(chain.luts):
-            # The two LUTs take over the places of these columns' own, under numbers that no sum has.
-            logic.pairs.pop(lower, None)
-            logic.cells[lower], logic.cells[upper], logic.pairs[upper] = generates, passes, lower
-            direct[k - 1 : k + 1], propagate[k - 1] = (FALSE, 2 * lower), TRUE
-    kept = [k for k in range(len(direct)) if k >= unread or propagate[k] != TRUE]
-    rows = (tuple(row[k] for k in kept) for row in (direct, propagate))
-    return replace(chain, direct=next(rows), propagate=next(rows), sums=chain.sums[-len(kept) :])
-
-
-_GENERATES = truth.tabulate(lambda row: row >> (0 if row >> 3 else 2) & 1, 4)
-_PASSES = truth.tabulate(lambda row: row >> 1 & row >> 3 & 1, 4)
-
-
-def _without_buffers(logic: Logic, chain: CarryChain) -> CarryChain:
-    """A column that adds one bit or none needs no LUT."""
-    columns: list[tuple[Literal, Literal]] = []
-    for direct, propagate in zip(chain.direct, chain.propagate, strict=True):
-        lut = logic.cells[propagate >> 1]
-        assert isinstance(lut, Lut)
-        if propagate >> 1 not in logic.pairs and (
-            not lut.inputs or (len(lut.inputs), lut.table) == (1, 0b10)
-        ):
-            propagate = 2 * sum(lut.inputs) + (lut.table & 1)
-        columns.append((FALSE if direct == propagate else direct, propagate))
-    direct_bits, propagate_bits = zip(*columns, strict=True)
-    return replace(chain, direct=direct_bits, propagate=propagate_bits)
 
 
 class _Packer:
@@ -151,6 +67,7 @@ class _Packer:
         for signal, lut in self._luts.items():
             for source in lut.inputs:
                 self._readers[source].add(signal)
+        # A cone does not show all the twins of its LUTs.
         self._alike = logic.alike if not in_chains else Counter(lut.inputs for lut in self._luts.values())
         self._muxes: dict[Signal, WideMux] = {}
         self._arms: set[Signal] = set()
@@ -172,7 +89,6 @@ class _Packer:
         """A LUT with room repeats the logic of its last inputs, which costs nothing."""
         cells, arrivals, clock = self._logic.cells, self._logic.arrivals, self._logic.clock
         net, expected = self._logic.device.delays.general_net, self._logic.expected_pins
-
         nets: dict[Signal, int] = {}
 
         def through(source: Signal, delay: int) -> Arrival:
@@ -209,7 +125,7 @@ class _Packer:
             *arms, condition = cells[signal].inputs
             for value, arm in enumerate(arms):
                 if lut.table >> (value << lut.inputs.index(condition)) & 1:
-                    _invert(self._logic, arm)
+                    self._logic.invert(arm)
 
     def _has_twin(self, signal: Signal) -> bool:
         inputs = self._luts[signal].inputs
@@ -251,7 +167,7 @@ class _Packer:
             if size > self._size - (partner is not None):
                 return
             if reader in self._in_chains:
-                dearer += (len(luts[reader].inputs), luts[reader].table) == (1, 0b10) and 0.5
+                dearer += 0.5 * luts[reader].is_buffer
             elif reader not in self._arms:
                 dearer -= self._price(reader)
                 grown[frozenset((*luts[reader].inputs, *lut.inputs))] += 1
