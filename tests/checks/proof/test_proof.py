@@ -90,6 +90,7 @@ CORES = {
     **{f"folded graph {s}": (lambda s: copies(random_graph(s), 3), (s,), Target(ii=3)) for s in (4, 6, 10)},
     "random forest": (random_forest, (0,), None),
     "random network": (random_network, (0,), SEVEN_SERIES),
+    "adder without a carry in": (random_network, (168,), None),
     "forest": (forest_core, (0, 12, 6), None),
     "deep tree": (deep_tree, (), None),
     "network": (network_core, (0, 4), Target(latency_cycles=20)),

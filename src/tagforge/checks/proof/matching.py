@@ -54,18 +54,34 @@ def prove_module(
 
 def _guesses(module: Module, certificate: Certificate, read: Container[Net]) -> dict[Net, Literal]:
     """A net named NAME__N should be the compiler's signal N, and NAME__sumN the signals from N up."""
-    guesses = {}
-    for name, vector in module.names.items():
-        if (match := _NUMBERED.fullmatch(name)) and (match[1] or len(vector.nets) == 1):
-            first = int(match[2])
-            # A carry in takes a column of its own, which adds nothing.
-            is_idle = module.columns.get(vector.nets[0], (None,))[0] == LOW
-            has_entry = is_idle and certificate.columns.get(first, (0, 0))[1] > TRUE
-            for number, net in enumerate(vector.nets[has_entry:], first):
-                if number in certificate.literals:
-                    guesses[net] = certificate.literals[number]
-                if net in read and net in module.columns and number in certificate.columns:
-                    guesses.update(zip(module.columns[net], certificate.columns[number], strict=True))
+    guesses, sums = {}, []
+    for name, (nets, *_) in module.names.items():
+        if match := _NUMBERED.fullmatch(name):
+            if match[1]:
+                sums.append((nets, int(match[2])))
+            elif len(nets) == 1 and int(match[2]) in certificate.literals:
+                guesses[nets[0]] = certificate.literals[int(match[2])]
+
+    def columns(nets: Sequence[Net], first: int) -> list[tuple[Net, int]]:
+        numbered = enumerate(nets, first)
+        return [
+            (net, number)
+            for number, net in numbered
+            if net in module.columns and number in certificate.columns
+        ]
+
+    def fit(own: list[tuple[Net, int]]) -> int:
+        return sum(
+            guesses.get(module.columns[net][0]) == certificate.columns[number][0] for net, number in own
+        )
+
+    for nets, first in sums:
+        # A carry in may take the first column, which then adds nothing.
+        is_idle = module.columns.get(nets[0], (None,))[0] == LOW
+        for net, number in max(columns(nets[is_idle:], first), columns(nets, first), key=fit):
+            guesses[net] = certificate.literals[number]
+            if net in read:
+                guesses.update(zip(module.columns[net], certificate.columns[number], strict=True))
     return guesses
 
 
