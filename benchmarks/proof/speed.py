@@ -30,7 +30,7 @@ CORES = {
     "forest": lambda: (forest_core(0, 800, 6), Target()),
     "constituents": lambda: (feature_extractor(ConstituentSettings(32, 4, 16)), Target()),
     "folded": lambda: (feature_extractor(ConstituentSettings(32, 4, 16)), Target(ii=4)),
-    "many_networks": lambda: (networks(40), Target()),
+    "many_networks": lambda: (networks(16), Target()),
 }
 _PROVE = """
 import sys
