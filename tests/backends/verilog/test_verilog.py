@@ -30,7 +30,9 @@ def check_twin(model, folder, target=None, words=None, simulator=None):
     verilog_project(model, target).write(folder)
     run = simulate_rtl(folder, model, words, target.ii, simulator)
     np.testing.assert_array_equal(run.words, model.evaluate(words))
-    assert run.latency_cycles == core_cost(model, target).latency_cycles
+    cost = core_cost(model, target)
+    assert run.latency_cycles == cost.latency_cycles
+    assert cost.slowest_path_ns <= target.usable_ns or target.clock_mhz > 500
     return run
 
 
@@ -98,7 +100,7 @@ def test_a_folded_core_fails_when_jets_come_too_soon(tmp_path):
     assert (simulate_rtl(tmp_path, model, words, ii=1).words != model.evaluate(words)).any()
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(8), 105])
 def test_copies_of_any_graph_fold(seed, tmp_path):
     lane, copies = random_graph(seed), 2 + seed % 3
     size = len(lane.inputs)
