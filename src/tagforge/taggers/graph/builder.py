@@ -84,8 +84,8 @@ class GraphBuilder:
         self.inputs = [self._next((1, *shape)) for shape in shapes.values()]
         self._nodes: list[Node] = []
         self._starts: list[int] = []
-        # By the first result of a Clip or a Function: the terms that it was given.
-        self._given: dict[int, Tensor] = {}
+        # By the first result of a Clip or a Function: the node, and the terms that it was given.
+        self._unary: dict[int, tuple[Clip | Function, Tensor]] = {}
         self._name = "network"
 
     @contextmanager
@@ -167,12 +167,12 @@ class GraphBuilder:
 
     def clip(self, x: Tensor, low: Any = 0.0, high: Any = np.inf) -> Tensor:
         node = Clip(self._name, self.values(x).ravel(), _each(low, x), _each(high, x))
-        self._given[self._count] = x.ravel()
+        self._unary[self._count] = node, x.ravel()
         return self.emit(node, x.shape)
 
     def function(self, x: Tensor, function: str, floors: Any = -np.inf) -> Tensor:
         node = Function(self._name, self.values(x).ravel(), function, _each(floors, x))
-        self._given[self._count] = x.ravel()
+        self._unary[self._count] = node, x.ravel()
         return self.emit(node, x.shape)
 
     def quantize(
@@ -180,23 +180,38 @@ class GraphBuilder:
     ) -> Tensor:
         """`low` and `high` are words."""
         self.mark_quantized()
-        shape, fracs, low, high = x.shape, _each(fracs, x).astype(np.int64), _each(low, x), _each(high, x)
-        x = x.ravel()
-        source, slots = self._source(x)
+        flat, result = x.ravel(), np.empty(x.size, TERM)
+        fracs, low, high = _each(fracs, x).astype(np.int64), _each(low, x), _each(high, x)
+        # A clip or a function just before the quantizer becomes part of it.
+        starts = np.array([0, *self._starts])[np.searchsorted(self._starts, flat["value"], "right")]
+        starts[~np.isin(starts, list(self._unary))] = 0
+        for start in np.unique(starts).tolist():
+            own = starts == start
+            result[own] = self._quantized(flat[own], start, fracs[own], low[own], high[own], rounding, wraps)
+        return result.reshape(x.shape)
+
+    def _quantized(
+        self, x: Tensor, start: int, fracs: Any, low: Any, high: Any, rounding: Rounding, wraps: bool
+    ) -> Tensor:
+        source, given = self._unary.get(start, (None, x))
+        slots = x["value"] - start
         if isinstance(source, Clip) and wraps:
             # Rounded before it is clipped, a sum takes the half step in with its other terms.
-            x = self.quantize(x, fracs, -np.inf, np.inf, rounding)
+            x = self._quantized(x, start, fracs, low - np.inf, high + np.inf, rounding, False)
         elif isinstance(source, Clip) and (x["gain"] > 0).all():
             ends = np.array([source.low[slots], source.high[slots]]) * x["gain"] + x["offset"]
             with np.errstate(invalid="ignore"):
                 low, high = np.clip(rounded(np.ldexp(ends, fracs), rounding), low, high)
-            x = scaled(self._given[int(x["value"][0] - slots[0])][slots], x["gain"], x["offset"])
+            x = scaled(given[slots], x["gain"], x["offset"])
         node = Quantize(self._name, *_fields(x), fracs, low, high, rounding, wraps)
-        if isinstance(source, Function) and (merged := self._tabulated(source, slots, node)) is not None:
-            return merged.reshape(shape)
+        if (
+            isinstance(source, Function)
+            and (merged := self._tabulated(source, given, slots, node)) is not None
+        ):
+            return merged
         is_constant = (low == high) | (x["gain"] == 0)
         constants = node.evaluate(np.zeros((len(x), 1)))[:, 0] * is_constant
-        return scaled(self.emit(node, x.shape), ~is_constant, constants).reshape(shape)
+        return scaled(self.emit(node, x.shape), ~is_constant, constants)
 
     def steps(self, x: Tensor, edges: Array, levels: Array) -> Tensor:
         """`x` is groups × lanes, and each group has its row of `edges` and of `levels`."""
@@ -221,9 +236,9 @@ class GraphBuilder:
         edges = number(starts).astype(np.float64)
         return self.steps(x.reshape(1, -1), edges[None], levels.astype(np.float64)[None]).reshape(x.shape)
 
-    def _tabulated(self, source: Function, slots: Index, node: Quantize) -> Tensor | None:
+    def _tabulated(self, source: Function, given: Tensor, slots: Index, node: Quantize) -> Tensor | None:
         """A function and its quantizer as one staircase, which is exact. None if that is too long."""
-        given = self._given[int(node.operands[0] - slots[0])][slots]
+        given = given[slots]
         settings = [source.floors[slots], node.gains, node.offsets, node.fracs, node.low, node.high]
         _, examples, kinds = np.unique(np.column_stack(settings), True, True, axis=0)
 
@@ -239,13 +254,6 @@ class GraphBuilder:
                 return None
             result[kinds == kind] = self.staircase(given[kinds == kind], partial(formula, k, node))
         return result
-
-    def _source(self, x: Tensor) -> tuple[Node | None, Index]:
-        """The node that defines all of a flat `x`, if there is one, and the results' places in it."""
-        first, last = np.searchsorted(self._starts, [x["value"].min(), x["value"].max()], "right") - 1
-        if first != last or first < 0:
-            return None, x["value"]
-        return self._nodes[first], x["value"] - self._starts[first]
 
     def _next(self, shape: Sequence[int]) -> Tensor:
         require_size(*shape)
