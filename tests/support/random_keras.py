@@ -129,6 +129,15 @@ class Maker:
         return self.activation(x) if self.quantized else x
 
 
+def _randomise(model, rng, quantized):
+    for weight in model.weights:
+        if "variance" in weight.name:
+            weight.assign(rng.uniform(0.5, 2, weight.shape))
+        elif "float" in str(weight.dtype):
+            fan_in = np.prod(weight.shape[:-1])
+            weight.assign(rng.normal(size=weight.shape) / (2 + fan_in**0.5 * (not quantized)))
+
+
 def random_model(seed, quantized, rows=200):
     """A model with two inputs and two outputs, flat rows for it, and its flat outputs on them."""
     maker = Maker(seed, quantized)
@@ -139,15 +148,94 @@ def random_model(seed, quantized, rows=200):
     tails = [] if quantized or seed % 3 else [L.GlobalAveragePooling1D()(L.Dense(2)(embedded))]
     joined = L.Concatenate()([*map(maker.branch, inputs), *tails])
     model = keras.Model([*inputs, *[vocabulary] * len(tails)], [maker.dense(joined), maker.dense(joined, 1)])
-    for weight in model.weights:
-        if "variance" in weight.name:
-            weight.assign(rng.uniform(0.5, 2, weight.shape))
-        elif "float" in str(weight.dtype):
-            weight.assign(
-                rng.normal(size=weight.shape) / (2 + np.prod(weight.shape[:-1]) ** 0.5 * (not quantized))
-            )
+    _randomise(model, rng, quantized)
     arrays = [np.round(rng.normal(size=(rows, *x.shape[1:])) * 32).astype(np.float32) / 32 for x in inputs]
     arrays += [np.c_[rng.integers(1, 5, rows), rng.integers(5, size=(rows, 2))].astype(np.float32)] * len(
         tails
     )
     return model, *(np.hstack([np.reshape(x, (rows, -1)) for x in part]) for part in (arrays, model(arrays)))
+
+
+def _ops():
+    if not IS_KERAS_2:
+        return keras.ops.sum, keras.ops.square, keras.ops.concatenate, keras.ops.maximum, keras.ops.exp
+    import tensorflow as tf
+
+    return tf.reduce_sum, tf.square, tf.concat, tf.maximum, tf.exp
+
+
+def _anomaly_score(x):
+    total, square, join, maximum, exp = _ops()
+    x = L.Flatten()(x)
+    decoded = L.Dense(x.shape[-1])(
+        join([L.Dense(2, activation="relu")(x), exp(-maximum(x[:, :2], 0.0))], axis=1)
+    )
+    return total(square(1.5 - x / 2 - decoded), axis=1, keepdims=True)
+
+
+def _weighted_particles(x):
+    kinds = L.Embedding(3, 2)(L.ReLU(2.0)(x[..., 0]))
+    weights = L.Dense(1, activation="tanh")(L.Concatenate()([x, kinds]))
+    return L.GlobalAveragePooling1D()(L.Multiply()([weights, x]))
+
+
+def _chained(*makers):
+    def apply(x):
+        for make in makers:
+            x = make()(x)
+        return L.Flatten()(x)
+
+    return apply
+
+
+def _quantized(kind, *arguments, **options):
+    role = "depthwise" if "Depthwise" in kind else "average" if "Pool" in kind else "kernel"
+    options[f"{role}_quantizer"] = "quantized_bits(6,0,alpha=1)"
+    return lambda: getattr(qkeras, kind)(*arguments, **options)
+
+
+_SET, _IMAGE = (4, 3), (4, 5, 2)
+SPECIAL_CASES = {
+    "anomaly_score": (_SET, _anomaly_score),
+    "weighted_particles": (_SET, _weighted_particles),
+    "masked_mean": (
+        _SET,
+        _chained(L.Masking, lambda: L.Dense(2), L.BatchNormalization, L.GlobalAveragePooling1D),
+    ),
+    "channels_first": (
+        _IMAGE,
+        _chained(
+            lambda: L.ZeroPadding2D(((1, 0), (0, 2)), data_format="channels_first"),
+            lambda: L.Cropping2D(((0, 1), (1, 0)), data_format="channels_first"),
+            lambda: L.BatchNormalization(axis=1),
+            lambda: L.GlobalMaxPooling2D(data_format="channels_first"),
+        ),
+    ),
+    "thresholded": (_SET, _chained(lambda: L.ReLU(2.0, 0.25, 0.5), lambda: L.Conv1D(3, 2, groups=3))),
+    "folded_convolutions": (
+        _IMAGE,
+        _chained(
+            _quantized("QConv2DBatchnorm", 2, 2, bias_quantizer="quantized_bits(6,1)"),
+            _quantized(
+                "QDepthwiseConv2DBatchnorm", 2, depth_multiplier=2, bias_quantizer="quantized_bits(6,1)"
+            ),
+        ),
+    ),
+    "quantized_means": (
+        _IMAGE,
+        _chained(_quantized("QAveragePooling2D", 3, 1), _quantized("QGlobalAveragePooling2D")),
+    ),
+    "hard_swish": (_SET, _chained(lambda: qkeras.QActivation("quantized_hswish(7,2)"))),
+    "mu_law": (_SET, _chained(lambda: qkeras.QActivation("quantized_ulaw(5,1)"), _quantized("QDense", 2))),
+}
+
+
+def special_model(case, rows=100):
+    """Some of the particles of its rows are all zeros."""
+    (shape, apply), rng = SPECIAL_CASES[case], np.random.default_rng(0)
+    x = keras.Input(shape)
+    model = keras.Model(x, apply(x))
+    _randomise(model, rng, False)
+    inputs = np.round(rng.normal(size=(rows, *shape)) * 32).astype(np.float32) / 32
+    inputs[:, 1:] *= rng.random((rows, shape[0] - 1, *[1] * (len(shape) - 1))) < 0.7
+    return model, inputs.reshape(rows, -1), np.array(model(inputs))

@@ -55,6 +55,14 @@ def test_a_float_scale_before_a_quantizer_takes_the_steps_of_exact_arithmetic(ro
     assert_follows(tagger, words, tagger.margins(words), 0, ["ap_fixed<10,2>"])
 
 
+@pytest.mark.parametrize("count", [6, 10, 49])
+@pytest.mark.parametrize(("rounding", "exact"), [(Rounding.RND_CONV, np.round), (Rounding.TRN, np.floor)])
+def test_a_quantized_mean_rounds_its_ties_as_the_quotient_does(count, rounding, exact):
+    graph, words = Network({"x": (count,)}), RNG.integers(-8, 8, (3000, count)).astype(float)
+    tagger = graph.tagger([graph.quantize(layers.mean(graph, graph.inputs[0], [1]), 1, -16, 15, rounding)])
+    assert_follows(tagger, words, exact(2 * words.sum(axis=1, keepdims=True) / count) / 2, 0)
+
+
 def test_an_input_that_only_quantizers_read_gets_a_port_that_changes_none_of_them():
     graph = Network({"x": (2,)})
     x = graph.inputs[0][:, :1]

@@ -76,8 +76,8 @@ def staircase(builder: Builder, wire: Wire, starts: Words, levels: Words) -> Wir
     return builder.select(is_before, before, after)
 
 
-def even_staircase(builder: Builder, wire: Wire, starts: Words, levels: Words, slope: float) -> Wire | None:
-    """The same for levels along a line of `slope`, as a short product. None if none steps at those words."""
+def even_staircase(builder: Builder, wire: Wire, starts: Words, levels: Words, slope: float) -> Wire:
+    """The same for levels along a line of `slope`, as a short product if one steps at the same words."""
     if len(starts) <= _FEW_STEPS:
         return staircase(builder, wire, starts, levels)
     words, limits = builder.ranges[wire], Range(int(levels.min()), int(levels.max()))
@@ -93,4 +93,4 @@ def even_staircase(builder: Builder, wire: Wire, starts: Words, levels: Words, s
             if least < ((stay_below[1] << shift) - factor * stay_below[0]).min():
                 product = wire if factor == 1 else builder.multiply(wire, builder.constant(factor))
                 return clamp(builder, builder.add(product, builder.constant(least)), *limits, shift)
-    return None
+    return staircase(builder, wire, starts, levels)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from tagforge.errors import InputError
 from tagforge.frontends import checks, saved
+from tagforge.frontends.foreign import refuse_foreign_file
 from tagforge.frontends.forests import ubjson
 from tagforge.frontends.forests.conifer_model import read_conifer
 from tagforge.frontends.forests.lightgbm_model import from_lightgbm, looks_like_lightgbm, read_lightgbm
@@ -90,18 +91,13 @@ def name_features(tagger: _T, columns: Sequence[str]) -> _T:
 
 
 def _read(data: bytes, path: Path | None = None, weights: str | Path | None = None) -> Tagger:
+    refuse_foreign_file(data)
     if data.startswith(keras_files.ZIP):
         return read_keras(keras_files.read_archive(data))
     if data.startswith(keras_files.HDF5):
         return read_keras(keras_files.read_hdf5(data))
     if data.startswith(GZIP):
         return read_hls4ml(data)
-    if data.startswith(b"\x80"):
-        raise InputError(
-            "this is a pickle, and loading one would run code. "
-            "Load it yourself and save it with save_model('model.json') or save('model.keras'), "
-            "or give the loaded model to tagforge.build in Python."
-        )
     if looks_like_tmva(data):
         return read_tmva(data)
     if looks_like_lightgbm(data):
@@ -109,11 +105,6 @@ def _read(data: bytes, path: Path | None = None, weights: str | Path | None = No
     # An ONNX file begins with the number of its version.
     if data.startswith(b"\x08"):
         return _read_onnx(data, path and path.parent)
-    if data.startswith((b"binf", b"CONFIG-offset:")) or (b"\0" * 64 in data[:136] and b"gb" in data[136:256]):
-        raise InputError(
-            "this is XGBoost's old binary format. Load it with the XGBoost that wrote it "
-            "and call save_model('model.json')."
-        )
     if ubjson.looks_like_ubjson(data):
         return _read_document(ubjson.loads(data))
     try:

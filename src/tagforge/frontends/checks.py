@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.errors import InputError, naming
+from tagforge.frontends.foreign import refuse_folder
 from tagforge.ir.ops import LEAF
 from tagforge.system.files import read_limited
 from tagforge.taggers.floats import FloatTree
@@ -40,9 +41,7 @@ def reading(source: object) -> Iterator[None]:
 
 def file_bytes(path: Path) -> bytes:
     if path.is_dir():
-        raise InputError(
-            f"{path}: is a folder, not a model file. Save a TensorFlow model with save('model.keras')."
-        )
+        refuse_folder(path)
     return read_limited(path, MAX_FILE_BYTES, "Check that it is a model, or train a smaller one.")
 
 

@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import h5py
@@ -70,8 +71,12 @@ class NumberedWeights:
         return list(map(_array, stored[: len(roles)]))
 
     def masks(self) -> list[Single]:
-        holder = self.wrapper or self.child("pruning_mask_holder")
-        return [_array(mask) for mask in holder.stored() if mask.ndim]
+        if self.wrapper is None:
+            return [_array(mask) for mask in self.child("pruning_mask_holder").stored() if mask.ndim]
+        # A wrapper holds the pruned weights, and then each one's mask with its threshold.
+        return [
+            _array(mask) for mask, after in pairwise(self.wrapper.stored()) if mask.ndim and not after.ndim
+        ]
 
 
 @dataclass(frozen=True)

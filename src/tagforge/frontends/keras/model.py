@@ -79,11 +79,17 @@ def _input_shapes(model: Spec) -> dict[str, list[Any]]:
     shapes = {}
     for spec in specs[: 1 if class_name(model) == "Sequential" else None]:
         given = (spec["config"].get(key) for key in ("batch_shape", "batch_input_shape"))
-        shape = next(filter(None, given), None) or (model.get("build_config") or {}).get("input_shape")
+        shape = next(filter(None, given), None) or _built_shape(model)
         if not shape:
             raise InputError("it does not state the shape of its input. Begin it with keras.Input(shape).")
         shapes[_name(spec)] = plain(shape)[1:]
     return shapes
+
+
+def _built_shape(model: Spec) -> Any:
+    """Of a Sequential model that has learnt it from its first rows."""
+    config = model["config"] if isinstance(model["config"], dict) else {}
+    return config.get("build_input_shape") or (model.get("build_config") or {}).get("input_shape")
 
 
 def _parsed(saved: Any) -> Any:

@@ -20,6 +20,10 @@ _REMEDY = "Use dense, convolution, pooling, embedding, arithmetic, reshaping and
 
 def read_onnx_network(model: Any, folder: Path | None) -> FloatNetwork | QuantizedTagger:
     """`folder` holds any weights that are stored apart."""
+    if model.functions:
+        from onnx.inliner import inline_local_functions
+
+        model = inline_local_functions(model)
     values: dict[str, Value | None] = {
         stored.name: _array(stored, folder) for stored in model.graph.initializer
     }

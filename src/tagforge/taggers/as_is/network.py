@@ -14,6 +14,7 @@ from tagforge.circuits.signals import aligned
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
 from tagforge.ir.builder import Builder, scores
+from tagforge.ir.emulator import Emulator
 from tagforge.ir.model import Port, values_on, word_limits, words_on
 from tagforge.ir.ops import Words
 from tagforge.taggers.as_is.precision import precision_for
@@ -127,11 +128,11 @@ class _Search:
         )
         model = builder.finish("trial", scores([wiring.signals[value].wire for value in wanted], 0))
         sizes = np.array([2.0 ** -wiring.signals[value].frac for value in wanted])
-        worst, flipped, rows = 0.0, 0, 0
+        emulator, worst, flipped, rows = Emulator(model, threads=1), 0.0, 0, 0
         for at in range(0, len(self._words), self._at_once):
             words = self._words[at : at + self._at_once]
             errors = np.abs(
-                model.evaluate(words) * sizes - graph.evaluate(values_on(model.inputs, words), wanted)
+                emulator.run(words) * sizes - graph.evaluate(values_on(model.inputs, words), wanted)
             )
             flips, errors = (errors > 0.75 * sizes)[:, count:].any(axis=1), errors[:, :count].max(axis=1)
             worst, rows = max(worst, errors[~flips].max(initial=0)), rows + len(words)

@@ -86,7 +86,7 @@ class GraphBuilder:
         self._starts: list[int] = []
         # By the first result of a Clip or a Function: the node, and the terms that it was given.
         self._unary: dict[int, tuple[Clip | Function, Tensor]] = {}
-        self._name = "network"
+        self._name = "outputs"
 
     @contextmanager
     def layer(self, name: str) -> Iterator[None]:

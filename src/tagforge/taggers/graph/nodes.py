@@ -167,7 +167,14 @@ class Quantize:
         gains, offsets, fracs, low, high = (
             field[which, None] for field in (self.gains, self.offsets, self.fracs, self.low, self.high)
         )
-        return fitted(rounded((x * gains + offsets) * 2.0**fracs, self.rounding), low, high, self.wraps)
+        steps = (x * gains + offsets) * 2.0**fracs
+        if (is_inexact := np.frexp(gains)[0] * 2.0**48 % 1 != 0).any():
+            # A mean of ten has an inexact gain, and must still fall on a tie where the quotient does.
+            nearest = np.round(2 * steps) / 2
+            steps = np.where(
+                is_inexact & (np.abs(steps - nearest) < np.abs(steps) * 2.0**-50), nearest, steps
+            )
+        return fitted(rounded(steps, self.rounding), low, high, self.wraps)
 
     def evaluate(self, x: Array) -> Array:
         return self.words(x) * 2.0 ** -self.fracs[:, None]
