@@ -26,7 +26,7 @@ def traced(path, source, options):
         model = keras.models.load_model(path, {"hgq2>QDenseT": QDenseT}, compile=False)
         return trace(*trace_model(model, solver_options=options))
     # alkaid does not read QKeras, so it is given the quantized weights layer by layer.
-    # It has no rounding to even, and is spared that: ties round up.
+    # It is spared the rounding to even: ties round up.
     graph, port = load_tagger(path).source.graph, FixedType.parse(source["options"][1])
     ports = FVArray.new(graph.n_inputs, solver_options=options)
     wires = ports.quantize(port.signed, port.bits - port.frac - port.signed, port.frac)
