@@ -199,7 +199,8 @@ def _table(layer: Layer, x: Typed) -> Tensor:
     words = np.arange(checks.count(1 << x.word.bits, "entries in a table", _LONGEST_TABLE)) - (
         x.word.signed << x.word.bits - 1
     )
-    return layer.look_up(x.tensor, words * 2.0**-x.word.frac, lambda _: table[words % len(words)], word)
+    grid: Array = np.ldexp(words, -x.word.frac)
+    return layer.look_up(x.tensor, grid, lambda _: table[words % len(words)], word)
 
 
 def _single(numbers: Any) -> Any:
@@ -224,9 +225,8 @@ def _tabulated(layer: Layer, x: Typed, low: float, high: float, function: Callab
     size = checks.count(layer["table_size"], "entries in a table", _LONGEST_TABLE)
     per_unit, first = size / (high - low), low * size / (high - low)
     index = layer.graph.quantize(scaled(x.tensor, per_unit), 0, first, first + size - 1, Rounding.TRN_ZERO)
-    return layer.look_up(
-        index, first + np.arange(size), lambda k: function(k / per_unit), layer.word("table")
-    )
+    grid = first + np.arange(size, dtype=np.float64)
+    return layer.look_up(index, grid, lambda k: function(k / per_unit), layer.word("table"))
 
 
 @_layer("Activation ParametrizedActivation PReLU HardActivation TernaryTanh")
