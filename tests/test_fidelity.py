@@ -63,3 +63,14 @@ def test_a_regressor_and_several_classes_have_their_own_limits():
     assert "of the spread" in faults(lambda rows: model(rows) + 0.05 * rows.values[:, 2:], rows, False)[0]
     found = faults(lambda rows: rows.values + np.array([0.1, 0, 0]), rows, of=lambda rows: rows.values)
     assert "likeliest class" in found[0]
+
+
+def test_a_tolerance_excuses_nothing_that_is_large_beside_the_spread():
+    reference = Reference(lambda rows: model(rows) / 1000, table(3000), True)
+    assert reference.agreement(lambda rows: 0 * model(rows), tolerance=0.01).faults(2)
+
+
+def test_an_offset_that_all_classes_share_is_no_error():
+    reference = Reference(lambda rows: rows.values, table(3000, labelled=False), True)
+    agreement = reference.agreement(lambda rows: rows.values - 3 * rows.values[:, :1])
+    assert agreement.relative_error < 1e-9 and not agreement.faults(0)

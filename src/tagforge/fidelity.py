@@ -116,14 +116,15 @@ class Reference:
         self._cuts = [cut for score in range(self.margins.shape[1]) for cut in self._cuts_of(score)]
 
     def agreement(self, other: Scorer, tolerance: float = 0.0) -> Agreement:
-        """A margin within `tolerance` of the model's counts as equal to it."""
+        """A margin within `tolerance` of the model's counts as equal, if that is small beside its spread."""
+        near = np.minimum(tolerance, MOST_RELATIVE_ERROR * self.margins.std(axis=0))
 
         def margins_on(rows: Dataset) -> Margins:
             margins = other(rows)
             if not tolerance:
                 return margins
             exact = self.margins if rows is self.rows else self._model(rows)
-            return np.where(np.abs(margins - exact) <= tolerance, exact, margins)
+            return np.where(np.abs(margins - exact) <= near, exact, margins)
 
         margins, weights = margins_on(self.rows), np.abs(self.rows.weights)
 
@@ -145,12 +146,14 @@ class Reference:
             for cut in self._cuts
             if (background := passing(cut.background, cut))
         )
-        agreement = Agreement(points, *_closeness(self.margins, margins, weights), self._is_classifier)
         if not self._is_classifier or margins.shape[1] == 1:
-            return agreement
+            return Agreement(points, *_closeness(self.margins, margins, weights), self._is_classifier)
+        # What all of a row's scores share changes no probability.
+        exact, centred = (each - each.mean(axis=1, keepdims=True) for each in (self.margins, margins))
+        closeness = _closeness(exact, centred, weights)
         same = np.average(margins.argmax(axis=1) == self.margins.argmax(axis=1), weights=weights)
         error = _binomial_error(float(same), effective_rows(weights))
-        return replace(agreement, same_class=float(same), same_class_error=error)
+        return Agreement(points, *closeness, True, float(same), error)
 
     def discriminant(self, margins: Margins, score: int) -> NDArray[np.float64]:
         is_softmax = self._is_classifier and margins.shape[1] > 1
@@ -250,18 +253,22 @@ def _binomial_error(share: float, count: float) -> float:
     return math.sqrt(share * (1 - share) / (count + 2))
 
 
+def varies(spread: NDArray[np.float64], margins: Margins) -> NDArray[np.bool_]:
+    """For each score, whether its spread is more than the noise of single precision."""
+    return spread > np.finfo(np.float32).eps * np.abs(margins).max(axis=0)
+
+
 def _closeness(model: Margins, other: Margins, weights: NDArray[np.float64]) -> tuple[float, float, float]:
     def mean(values: Margins) -> NDArray[np.float64]:
         return np.average(values, axis=0, weights=weights)
 
     centred, other_centred = model - mean(model), other - mean(other)
     spread, other_spread = np.sqrt(mean(centred**2)), np.sqrt(mean(other_centred**2))
-    varies = spread > 1e-9 * np.abs(model).max(axis=0)
-    if not varies.any():
+    if not (judged := varies(spread, model)).any():
         return 0.0, 0.0, 1.0
-    squares = ((other - model)[:, varies] / spread[varies]) ** 2
+    squares = ((other - model)[:, judged] / spread[judged]) ** 2
     worst = squares[:, mean(squares).argmax()]
     square = float(mean(worst))
     uncertainty = float(np.linalg.norm(weights * (worst - square)) / weights.sum())
-    correlation = mean(centred * other_centred)[varies] / np.maximum(spread * other_spread, 1e-300)[varies]
+    correlation = mean(centred * other_centred)[judged] / np.maximum(spread * other_spread, 1e-300)[judged]
     return math.sqrt(square), math.sqrt(square + uncertainty) - math.sqrt(square), float(correlation.min())

@@ -152,3 +152,13 @@ def test_ports_too_coarse_or_too_short_fail_with_types_that_do(given):
     assert (
         port_check(tagger, choose_ports(tagger.features, data, [given, *advised]), data).state is State.PASSED
     )
+
+
+@pytest.mark.parametrize("shown", [[0.5], [0.25, 0.3, 0.7, 0.9]])
+@pytest.mark.parametrize("threshold", [-7.3, 0.61, 900.2])
+def test_a_port_reaches_a_forest_s_thresholds_though_the_table_does_not(shown, threshold):
+    children = np.array([[1, -1, -1], [2, -1, -1]], np.int32)
+    split = np.array([0, -1, -1], np.int32), np.array([threshold, 0, 0])
+    forest = FloatForest(("x",), (FloatTree(0, *split, *children, np.array([0.0, -1, 1])),), np.zeros(1))
+    core = as_is.convert(forest, choose_ports(("x",), table(x=shown), (), forest), "core")
+    assert core.predict(np.array([[threshold - 0.05], [threshold + 0.05]])).ravel().tolist() == [-1, 1]

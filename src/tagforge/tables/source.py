@@ -31,6 +31,11 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
 
 
+def spelling(name: str, among: Iterable[str]) -> str | None:
+    """The one of these names that a table would take for `name`: itself, or else one in another case."""
+    return min((each for each in among if folded(each) == folded(name)), key=name.__ne__, default=None)
+
+
 def count_matches(columns: Iterable[str], wanted: Iterable[str]) -> int:
     return len(set(map(folded, columns)) & set(map(folded, wanted)))
 

@@ -32,6 +32,8 @@ _HEADROOM = 1.25
 _EXTRA_BITS = (0, 2, 4, 6, 8, 12, 16, 24)
 _MOST_NARROWINGS = 16
 _MOST_ROWS = 50_000
+# Libraries put a split that only parts missing values from all others beyond this.
+_FARTHEST_THRESHOLD = 1e30
 # What a network's own rounding leaves of the tolerance.
 _PORTS_SHARE = 0.3
 
@@ -51,12 +53,16 @@ def choose_ports(
         by_name = {name: own for name, own in zip(features, tagger.input_types, strict=True) if own} | by_name
     only_jet_features = set(features) <= set(JET_FEATURES)
     ports, untyped, from_data = [], [], []
+    cuts = thresholds_by_feature(tagger) if isinstance(tagger, FloatForest) else []
+    thresholds = [each[np.abs(each) < _FARTHEST_THRESHOLD] for each in cuts]
     for k, name in enumerate(features):
         given, default = by_name.get(name, for_all), DEFAULT_TYPES.get(name)
         if given is None and dataset and not only_jet_features:
             values = np.asarray(dataset.values[:, dataset.features.index(name)], dtype=np.float64)
             if default is None or not _suits(default, values):
                 given = type_from_data(name, values)
+                if thresholds and not _spans(given, values, thresholds[k]):
+                    given = type_from_data(name, np.append(values, thresholds[k]))
                 from_data.append(k)
         if chosen := given or default:
             ports.append(Port(name, chosen))
@@ -170,6 +176,15 @@ def beyond_range(port: FixedType, values: NDArray[np.floating]) -> NDArray[np.bo
 def _suits(default: FixedType, values: NDArray[np.float64]) -> bool:
     """In someone else's model, `mass` may be scaled or in other units."""
     return bool(beyond_range(default, values).mean() <= 0.001 and values.max() >= 128 * default.step)
+
+
+def _spans(kind: FixedType, values: NDArray[np.float64], thresholds: NDArray[np.float64]) -> bool:
+    """Whether a table shows the range and the variety of values that a forest was trained on."""
+    low, high = (kind.step * word for word in (kind.range.low - 1, kind.range.high + 1))
+    return (
+        bool(((low < thresholds) & (thresholds < high)).all())
+        and len(thresholds) <= 2 * len(np.unique(values)) - 2
+    )
 
 
 def type_from_data(name: str, values: NDArray[np.float64]) -> FixedType:

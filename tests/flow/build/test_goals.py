@@ -122,3 +122,24 @@ def test_an_output_type_that_changes_the_tagger_fails(booster):
         for kind in ("ap_fixed<18,6>", "ap_fixed<4,2>")
     ]
     assert states == ["passed", "failed"]
+
+
+@pytest.mark.parametrize("background", [0, 10])
+def test_a_table_without_enough_background_compresses_nothing(booster, background):
+    table = TABLE[(TABLE.label > 0) | ((TABLE.label == 0).cumsum() <= background)]
+    assert design_of(booster, table).core.candidate.method == "as-is"
+
+
+def test_the_table_itself_is_no_test_set(booster):
+    report = report_of(booster, TABLE, TABLE.copy(), as_is=True, trigger_efficiency=0.05)[0]
+    assert report.rows == {"train": 5120, "validation": 1280, "test": 1600}
+
+
+def test_a_cut_that_does_not_hold_on_the_test_set_fails(booster):
+    test = small_table(4000, seed=1)
+    harder = test.assign(tau2_b1=0.7 * test.tau2_b1)
+    checks = [
+        report_of(booster, TABLE, each, as_is=True, trigger_efficiency=0.05)[0].checks
+        for each in (test, harder)
+    ]
+    assert [each.get("trigger") for each in checks] == [None, "failed"]

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from damage import capped, mutated
-from designs import design_of
+from designs import design_of, report_of
 from random_models import random_forest, random_words
 from small_taggers import FEATURES, small_booster, small_table
 
@@ -223,3 +223,19 @@ def test_a_sweep_takes_one_value_for_a_list_but_nothing_in_memory(tmp_path, monk
     assert targets == [Target("xcvu9p", 240)]
     with pytest.raises(InputError, match="takes files"):
         tagforge.sweep("xgent", tmp_path, data=TABLE)
+
+
+def test_a_model_s_own_mass_and_pt_may_be_in_any_letter_case(small):
+    names = ("PT", FEATURES[1], "Mass")
+    tagger = replace(load_tagger(small / "network.json"), features=names)
+    table = small_table().rename(columns=dict(zip(FEATURES, names, strict=True)))
+    report, model = report_of(tagger, table, as_is=True, flat_efficiency=0.2, pt_threshold=0.25)
+    assert model.features == names and report.fidelity.mass_spectra and not report.failures
+    assert report.trigger.pt_threshold == 0.25
+
+
+@pytest.mark.parametrize("mass", [np.where(np.arange(len(TABLE)) == 7, np.nan, 80), "heavy"])
+def test_a_mass_that_the_model_does_not_read_cannot_stop_a_build(small, mass):
+    tagger = replace(load_tagger(small / "forest.json"), features=(*FEATURES[:2], "m"))
+    report = report_of(tagger, TABLE.assign(m=TABLE.mass, mass=mass))[0]
+    assert not report.failures and "mass spectrum is not shown" in report.notes[0]

@@ -89,3 +89,9 @@ def test_a_rate_that_the_events_cannot_set_is_refused(small, change, options, me
     table = events(1000).drop(columns=change.get("columns", []))
     with pytest.raises(InputError, match=message):
         design_of(small / "network.json", table, as_is=True, **options)
+
+
+def test_the_number_of_crossings_is_not_that_of_the_test_table(small):
+    options = {"as_is": True, "rate_khz": 30, "minimum_bias_events": 400_000}
+    rate = report_of(small / "network.json", events(8000), events(1000, 1), **options)[0].trigger.rate
+    assert rate.test_khz == pytest.approx(30, abs=3 * rate.test_khz_error)

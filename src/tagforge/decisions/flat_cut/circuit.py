@@ -13,6 +13,7 @@ from tagforge.decisions.trigger import FEWEST_PASSING, is_overfitted, with_trigg
 from tagforge.ir.builder import Builder
 from tagforge.ir.model import Model, Port
 from tagforge.ir.ops import Words
+from tagforge.tables.source import spelling
 from tagforge.taggers.selection import KINEMATICS
 
 _MOST_ROWS = 1_000_000
@@ -68,7 +69,8 @@ class FlatCut:
 
 
 def _positions(ports: tuple[Port, ...]) -> list[int]:
-    return [[port.name for port in ports].index(name) for name in KINEMATICS]
+    names = [port.name for port in ports]
+    return [names.index(spelling(name, names) or name) for name in KINEMATICS]
 
 
 def _background(ports: tuple[Port, ...], scores: Words, table: Dataset) -> NDArray[np.float64]:

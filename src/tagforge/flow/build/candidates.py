@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from tagforge import compression
 from tagforge.dataset import Dataset
 from tagforge.decisions import prongs
-from tagforge.fidelity import MOST_RELATIVE_ERROR
+from tagforge.errors import InputError
+from tagforge.fidelity import Reference, varies
 from tagforge.flow.build.outputs import decision_luts, p_min_of, with_score_types
+from tagforge.flow.build.size import is_far_too_large
 from tagforge.flow.build.tagger import teacher_of
-from tagforge.flow.build.task import Goal, Task
+from tagforge.flow.build.task import Goal, Task, core_margins, float_margins, on_ports, random_rows
 from tagforge.frontends import QuantizedTagger
 from tagforge.ir.model import Model
 from tagforge.taggers import as_is
+from tagforge.taggers.as_is.ties import keep_ties
 from tagforge.taggers.floats import FloatModel
 
 AS_IS, KEPT, STORED, ROUNDED = "as-is", "kept", "stored", "rounding"
@@ -22,7 +26,10 @@ AS_IS, KEPT, STORED, ROUNDED = "as-is", "kept", "stored", "rounding"
 _LOSSY_PRONG_FRAC = 3
 # Tolerances to round to, as shares of the margins' spread.
 _COARSER = 2.0 ** np.arange(-6, 2)
-_SPREAD_ROWS = 2000
+_SPREAD_ROWS, _JUDGED_ROWS = 2000, 50_000
+_SHARE_OF_LARGE_SPREAD = 1e-4
+# An absolute tolerance means little to a model whose scores lie close together.
+_MOST_SHARE_OF_SPREAD, _FINER = 0.01, (1, 1 / 4, 1 / 16, 1 / 64)
 
 
 @dataclass(frozen=True)
@@ -46,18 +53,48 @@ def uncompressed(task: Task) -> Candidate:
     if isinstance(tagger, QuantizedTagger):
         model, inexact = tagger.convert(task.ports, _name(task), all_inputs(task))
         return _candidate(task, KEPT, model, as_is.TOLERANCE if inexact else 0.0, inexact)
-    tolerance = as_is.TOLERANCE
-    if task.rows.table is not None and not tagger.is_classifier:
-        tolerance = min(tolerance, MOST_RELATIVE_ERROR * _spread(task)) or tolerance
-    # Deciding the prongs rounds the scores once more.
-    allowed = tolerance - (p_min_of(task) is not None) * min(2.0 ** -(prongs.MOST_FRAC + 1), tolerance / 2)
-    return _candidate(task, AS_IS, _converted(task, tagger, allowed), as_is.TOLERANCE)
+    if p_min_of(task) is not None:
+        # Deciding the prongs rounds the scores once more.
+        allowed = as_is.TOLERANCE - 2.0 ** -(prongs.MOST_FRAC + 1)
+        return _candidate(task, AS_IS, _converted(task, tagger, allowed), as_is.TOLERANCE)
+    return _candidate(task, AS_IS, *_faithfully_converted(task, tagger))
+
+
+def _faithfully_converted(task: Task, tagger: FloatModel) -> tuple[Model, float]:
+    """With its tolerance, which is lowered where the model's scores crowd about a threshold."""
+    spreads, table = _spreads(task), task.rows.table
+    usual = _usual_tolerance(spreads[0])
+
+    def nearest(tolerance: float) -> tuple[Model, float]:
+        """No wire is wide enough to hold very large scores to within a small tolerance."""
+        try:
+            return _converted(task, tagger, tolerance), tolerance
+        except InputError:
+            if 4 * tolerance > max(usual, _SHARE_OF_LARGE_SPREAD * spreads[-1]):
+                raise
+        return nearest(4 * tolerance)
+
+    if table is None or is_far_too_large(tagger):
+        return nearest(usual)
+    # Behind the ports, as no tolerance mends what those do.
+    ported = partial(float_margins, keep_ties(tagger, task.ports, all_inputs(task)))
+    reference = Reference(ported, on_ports(_sample(table, _JUDGED_ROWS), task.ports), tagger.is_classifier)
+    for wanted in (usual * share for share in _FINER):
+        model, tolerance = nearest(wanted)
+        if tolerance > wanted or not reference.agreement(partial(core_margins, model)).faults(0):
+            break
+    return model, tolerance
+
+
+def _usual_tolerance(spread: float) -> float:
+    return min(as_is.TOLERANCE, _MOST_SHARE_OF_SPREAD * spread) or as_is.TOLERANCE
 
 
 def rounded(task: Task, is_faithful: Callable[[Candidate], bool]) -> Iterator[Candidate]:
     """The tagger's own structure, in a search for the shortest words that are still faithful."""
     assert isinstance(task.tagger, FloatModel)
-    tolerances = [tolerance for tolerance in _COARSER * _spread(task) if tolerance > 1.5 * as_is.TOLERANCE]
+    spread = _spreads(task)[0]
+    tolerances = [tolerance for tolerance in _COARSER * spread if tolerance > 1.5 * _usual_tolerance(spread)]
     while tolerances:
         middle = len(tolerances) // 2
         candidate = _candidate(task, ROUNDED, _converted(task, task.tagger, tolerances[middle]))
@@ -111,12 +148,18 @@ def _converted(task: Task, tagger: FloatModel, tolerance: float) -> Model:
     return as_is.convert(tagger, task.ports, _name(task), all_inputs(task), tolerance)
 
 
-def _spread(task: Task) -> float:
+def _spreads(task: Task) -> list[float]:
+    """Of the scores that vary, in rising order."""
     table = task.rows.table
-    assert table is not None
-    return float(
-        task.margins(table.rows(slice(None, None, 1 + len(table) // _SPREAD_ROWS))).std(axis=0).min()
-    )
+    margins = task.margins(_sample(table, _SPREAD_ROWS) if table else random_rows(task.ports, _SPREAD_ROWS))
+    spreads = margins.std(axis=0)
+    return sorted(spreads[varies(spreads, margins)].tolist()) or [0.0]
+
+
+def _sample(rows: Dataset, most: int) -> Dataset:
+    """Weighted rows only, since they alone are judged."""
+    weighted = np.flatnonzero(rows.weights)
+    return rows.rows(weighted[:: -(-len(weighted) // most)])
 
 
 def all_inputs(task: Task) -> Dataset | None:

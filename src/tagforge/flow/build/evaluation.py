@@ -1,6 +1,5 @@
 """The chosen core on the test set: its tagging power, and how it follows the float model."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,12 +12,14 @@ from tagforge.fidelity import Agreement, Margins, Reference
 from tagforge.flow.build.candidates import all_inputs
 from tagforge.flow.build.choice import Core
 from tagforge.flow.build.size import MOST_TERMS, count_terms
-from tagforge.flow.build.task import Goal, Source, Task, core_margins, float_margins
-from tagforge.ir.model import Model, values_on, word_limits
+from tagforge.flow.build.task import Goal, Source, Task, core_margins, float_margins, on_ports, random_rows
+from tagforge.flow.build.trigger import trigger_checks
+from tagforge.ir.model import Model
 from tagforge.metrics import Power, effective_rows, threshold_for
 from tagforge.reports import physics
 from tagforge.reports.report import Report
 from tagforge.results import Check
+from tagforge.tables.source import spelling
 from tagforge.taggers.as_is.ties import keep_ties
 from tagforge.taggers.port_check import count_misfits, port_check
 from tagforge.taggers.recipes import Recipe
@@ -39,27 +40,25 @@ def evaluate(report: Report, whole: Model, core: Core, task: Task, source: Sourc
         for port, misfit in zip(report.inputs, count_misfits(whole.inputs, rows), strict=True):
             port.saturated, port.underflowed = misfit.saturated, misfit.underflowed
     report.background_thresholds = _background_thresholds(whole, task.rows.validation or task.rows.table)
-    report.record(checks=_constant_checks(report, margins, task))
+    report.record(checks=[*_constant_checks(report, margins, task), *trigger_checks(report.trigger)])
     if isinstance(tagger, Model):
         return
-    # The comparison with unquantized inputs says nothing on words, and a lossy core promises no tail.
-    into_the_tail = bool(task.rows.test) and (task.goal is Goal.FAITHFUL or not core.is_compressed)
-    reference = Reference(task.margins, rows, tagger.is_classifier, into_the_tail)
+    reference = Reference(task.margins, rows, tagger.is_classifier, into_the_tail=bool(task.rows.test))
     behind_ports = keep_ties(tagger, task.ports, all_inputs(task))
-    exact, on_ports = reference.margins, float_margins(behind_ports, _quantized(rows, core.model))
+    exact, ported = reference.margins, float_margins(behind_ports, on_ports(rows, core.model.inputs))
     agreement = reference.agreement(partial(core_margins, core.model))
     report.accuracy.rows = len(rows)
     report.accuracy.float_on_unquantized_inputs = _beside(margins, exact, rows, tagger.is_classifier)
-    report.accuracy.float_on_quantized_inputs = _beside(margins, on_ports, rows, tagger.is_classifier)
+    report.accuracy.float_on_quantized_inputs = _beside(margins, ported, rows, tagger.is_classifier)
     report.plots = _plots(margins, exact, rows)
-    error = float(np.abs(margins - on_ports).max())
+    error = float(np.abs(margins - ported).max())
     report.record(checks=[_agreement_check(core, task, reference, agreement, Power(margins, rows), error)])
     if not task.rows.test:
         report.notes.append("Without a table, the float model is compared on random port words.")
         return
     report.fidelity = _fidelity(reference, agreement, margins)
-    moved = float((np.sqrt(np.square(on_ports - exact).mean(axis=0)) / exact.std(axis=0).clip(1e-300)).max())
-    if into_the_tail or moved > _LOSSY_PORT_ERROR:
+    moved = float((np.sqrt(np.square(ported - exact).mean(axis=0)) / exact.std(axis=0).clip(1e-300)).max())
+    if task.goal is Goal.FAITHFUL or not core.is_compressed or moved > _LOSSY_PORT_ERROR:
         report.record(checks=[port_check(tagger, task.ports, rows)])
     else:
         report.record(
@@ -74,16 +73,13 @@ def evaluate(report: Report, whole: Model, core: Core, task: Task, source: Sourc
 
 
 def _test_rows(task: Task, model: Model, notes: list[str]) -> Dataset:
-    rng, test = np.random.default_rng(0), task.rows.test
-    if test is None:
-        low, high = word_limits(model.inputs)
-        words = rng.integers(low, high + 1, (_RANDOM_ROWS, len(low)))
-        return Dataset(model.features, values_on(model.inputs, words), None, np.ones(len(words)))
+    if (test := task.rows.test) is None:
+        return random_rows(model.inputs, _RANDOM_ROWS)
     test = test if test.weights.all() else test.rows(test.weights != 0)
     if count_terms(model) <= MOST_TERMS or len(test) <= _ROWS_FOR_A_REFUSAL:
         return test
     # A model too large to build is also slow to evaluate, and its refusal should not wait for that.
-    sample = rng.choice(len(test), _ROWS_FOR_A_REFUSAL, replace=False)
+    sample = np.random.default_rng(0).choice(len(test), _ROWS_FOR_A_REFUSAL, replace=False)
     if test.labels is not None:
         sample = np.union1d(sample, np.unique(test.labels, return_index=True)[1])
     notes.append(f"The figures are from a sample of {len(sample):,} of the {len(test):,} test rows.")
@@ -98,11 +94,6 @@ def _background_thresholds(model: Model, rows: Dataset | None) -> dict[str, floa
     scores, count = core_margins(model, background)[:, 0], effective_rows(background.weights)
     resolved = (share for share in _SHARES if share * count >= FEWEST_PASSING)
     return {f"{share:g}": threshold_for(scores, background.weights, share) for share in resolved}
-
-
-def _quantized(rows: Dataset, model: Model) -> Dataset:
-    values = values_on(model.inputs, model.to_words(rows.columns(model.features)))
-    return replace(rows, features=model.features, values=values)
 
 
 def _agreement_check(
@@ -186,9 +177,9 @@ def _fidelity(reference: Reference, agreement: Agreement, core: Margins) -> phys
 def _mass_spectra(reference: Reference, agreement: Agreement, core: Margins) -> list[physics.MassSpectrum]:
     """Of the background that passes the last score's thresholds, where enough of it does."""
     rows, score = reference.rows, core.shape[1] - 1
-    if "mass" not in rows.features:
+    if (name := spelling("mass", rows.features)) is None:
         return []
-    weights, mass = rows.weights * reference.is_background(score), rows.columns(["mass"])[:, 0]
+    weights, mass = rows.weights * reference.is_background(score), rows.columns([name])[:, 0]
     edges = np.linspace(mass.min(), np.quantile(mass, 0.999), _MASS_BINS + 1)
     bins = np.clip(np.searchsorted(edges, mass, "right") - 1, 0, _MASS_BINS - 1)
 

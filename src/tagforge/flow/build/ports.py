@@ -7,6 +7,7 @@ from tagforge.flow.build.task import Rows
 from tagforge.frontends import Tagger
 from tagforge.ir.model import Model, Port
 from tagforge.options import Options
+from tagforge.tables.source import spelling
 from tagforge.taggers.ports import choose_ports
 from tagforge.taggers.selection import KINEMATICS
 
@@ -27,10 +28,12 @@ def input_ports(
     A tagger that was trained only to be compressed does not make the usual ports finer.
     """
     # A rate is known only above the pT at which its sample begins, so the bit holds that threshold too.
-    holds_pt = rows.events and options.minimum_bias_events is None and "pt" in rows.events.jets.features
+    holds_pt = (
+        rows.events and options.minimum_bias_events is None and spelling("pt", rows.events.jets.features)
+    )
     wanted = dict.fromkeys((*needed_by_decisions(options), *["pt"] * bool(holds_pt)))
     has_jet_pt = extractor is None and isinstance(tagger, Model) and slots_of(tagger.inputs)
-    names = [name for name in wanted if name not in tagger.features and not has_jet_pt]
+    names = [name for name in wanted if not (spelling(name, tagger.features) or has_jet_pt)]
     if extractor:
         ports = {out.name: Port(out.name, extractor.output_type(out)) for out in extractor.outputs}
         return tuple(ports[name] for name in tagger.features), tuple(ports[name] for name in names)

@@ -24,7 +24,8 @@ from tagforge.ir.model import Model
 from tagforge.jets.slot_tables import read_slots
 from tagforge.options import Options
 from tagforge.tables import feature_columns, memory, read_table, require_same_jets
-from tagforge.tables.reading import name_of
+from tagforge.tables.reading import column_names, name_of
+from tagforge.tables.source import spelling
 from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.recipes import Recipe
 from tagforge.taggers.selection import Selection
@@ -54,8 +55,11 @@ def read_rows(
         if options.rate_khz is not None:
             raise InputError("--rate-khz needs background events. Give a table with --data.")
         return Rows()
-    read = _reader(source, extractor, tables, options)
+    read = _reader(source, extractor, tables, options, notes)
     whole, test = read(data), None if test_data is None else read(test_data)
+    if test is not None and np.array_equal(test.values, whole.values):
+        notes.append("--test-data has the rows of --data, so it is not used.")
+        tables, test = tables._replace(test_data=None), None
     if not isinstance(source, Recipe):
         notes += require_same_jets(source.jet_definition, whole.jet_definition, name_of(data))
     if test is not None:
@@ -107,7 +111,7 @@ def split_rows(source: Source, rows: Rows, goal: Goal, options: Options, notes: 
 
 
 def _reader(
-    source: Source, extractor: Model | None, tables: Tables, options: Options
+    source: Source, extractor: Model | None, tables: Tables, options: Options, notes: list[str]
 ) -> Callable[[Any], Dataset]:
     """Of all rows, with the tagger's features and what its selection, its decisions and the report read."""
     ported = extractor or source
@@ -118,20 +122,30 @@ def _reader(
             raise InputError("--flat-efficiency needs the features of this core. Build it from its recipe.")
         return lambda given: read_slots(given, slots)
     given = [table for table in tables if table is not None]
-    offered = [() if memory.is_bare_matrix(table) else feature_columns(table) for table in given]
-    optional = ("mass", "pt") if options.rate_khz else ("mass",)
-    also = (
-        *needed_by_decisions(options),
-        *(name for name in optional if all(name in each for each in offered)),
-    )
+    holds_pt = options.rate_khz is not None and all(_has_column(table, "pt") for table in given)
     own = (
         _recipe_columns(source, tables.data)
         if isinstance(source, Recipe)
         else _selection(source).columns(source.features)
     )
-    # A model's own `Mass` is the table's one column of that name.
-    taken = {name.casefold() for name in own}
-    return partial(read_table, features=(*own, *(name for name in dict.fromkeys(also) if name not in taken)))
+    also = dict.fromkeys((*needed_by_decisions(options), *["pt"] * holds_pt))
+    return partial(_read, (*own, *(name for name in also if not spelling(name, own))), notes)
+
+
+def _read(needed: tuple[str, ...], notes: list[str], table: Any) -> Dataset:
+    """With `mass` for the report's spectrum, unless that column alone is at fault."""
+    if spelling("mass", needed) or not _has_column(table, "mass"):
+        return read_table(table, needed)
+    try:
+        return read_table(table, (*needed, "mass"))
+    except InputError as error:
+        rows = read_table(table, needed)
+        notes.append(f"The mass spectrum is not shown. {error}")
+        return rows
+
+
+def _has_column(table: Any, name: str) -> bool:
+    return not memory.is_bare_matrix(table) and spelling(name, column_names(table)) is not None
 
 
 def _with_events(
@@ -142,16 +156,17 @@ def _with_events(
     options: Options,
     notes: list[str],
 ) -> tuple[Rows, Dataset]:
-    """A test table that is apart measures the rate. Otherwise a fifth of the events does."""
+    """A test table with cross sections measures the rate. Otherwise a fifth of the events does."""
     given = tables.data if tables.rate_data is None else tables.rate_data
     jets = whole if tables.rate_data is None else read(given)
+    is_apart = not np.array_equal(jets.values, whole.values)
     notes += require_same_jets(whole.jet_definition, jets.jet_definition, name_of(given))
     events = read_events(given, jets, options)
-    if tables.rate_data is None and tables.test_data is not None:
+    if not is_apart and tables.test_data is not None and options.minimum_bias_events is None:
         apart = read_events(tables.test_data, read(tables.test_data), options)
         return replace(rows, events=events.background(), test_events=apart.background()), whole
     held_out = np.random.default_rng(options.seed).random(len(events.khz)) < HELD_OUT
-    if tables.rate_data is None:
+    if not is_apart:
         values = np.column_stack([whole.values, held_out[events.event]])
         whole = replace(whole, features=(*whole.features, _IS_HELD_OUT), values=values)
     events = events.background()

@@ -13,7 +13,7 @@ from tagforge.flow.build.outputs import describe_decisions, require_decidable
 from tagforge.flow.build.ports import input_ports
 from tagforge.flow.build.rows import Tables, read_rows, split_rows
 from tagforge.flow.build.tagger import float_tagger, imported
-from tagforge.flow.build.task import Goal, Source, Task, choose_goal
+from tagforge.flow.build.task import Goal, Source, Task, choose_goal, unless_background_lacks
 from tagforge.flow.build.trigger import require_rate_resolved
 from tagforge.flow.check import check_firmware
 from tagforge.flow.firmware import new_report, write_firmware
@@ -58,10 +58,10 @@ def make_design(given: Any, tables: Tables, options: Options) -> Design:
     notes: list[str] = []
     target = options.target
     source, extractor = extractor_for(imported(given, tables.data, options, notes), options)
-    rows = read_rows(source, extractor, tables, options, notes)
+    read = read_rows(source, extractor, tables, options, notes)
     with naming(name_of(tables.data)):
-        rows = with_usable_labels(source, rows, options, notes)
-    goal = choose_goal(source, rows.table, options, notes)
+        rows = with_usable_labels(source, read, options, notes)
+    goal = unless_background_lacks(choose_goal(source, rows.table, options, notes), source, read.table, notes)
     with naming(name_of(tables.data)):
         rows = split_rows(source, rows, goal, options, notes)
         require_decidable(source, rows, options)

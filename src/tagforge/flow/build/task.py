@@ -1,7 +1,10 @@
 """What a core is made from, and what it is to achieve."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+
+import numpy as np
 
 from tagforge.dataset import Dataset
 from tagforge.decisions.rate import Events
@@ -9,7 +12,7 @@ from tagforge.errors import InputError
 from tagforge.fidelity import Margins
 from tagforge.frontends import QuantizedTagger, Tagger
 from tagforge.ir.emulator import Emulator
-from tagforge.ir.model import Model, Port
+from tagforge.ir.model import Model, Port, values_on, word_limits, words_on
 from tagforge.ir.ops import Words
 from tagforge.options import Options
 from tagforge.taggers.recipes import Recipe
@@ -17,7 +20,7 @@ from tagforge.taggers.recipes import Recipe
 Source = Recipe | Tagger | Model
 
 # Fewer rows cannot show that a smaller core is faithful, nor compare lossy ones.
-FEWEST_FAITHFUL_ROWS, _FEWEST_ROWS = 2500, 100
+FEWEST_FAITHFUL_ROWS, _FEWEST_BACKGROUND_ROWS, _FEWEST_ROWS = 2500, 500, 100
 
 
 class Goal(Enum):
@@ -81,6 +84,18 @@ def core_margins(model: Model, rows: Dataset) -> Margins:
     return model.to_values(output_words(model, rows))[:, : model.n_scores]
 
 
+def on_ports(rows: Dataset, ports: Sequence[Port]) -> Dataset:
+    """The ports' columns, as the chip sees them."""
+    names = tuple(port.name for port in ports)
+    return replace(rows, features=names, values=values_on(ports, words_on(ports, rows.columns(names))))
+
+
+def random_rows(ports: Sequence[Port], count: int) -> Dataset:
+    low, high = word_limits(ports)
+    words = np.random.default_rng(0).integers(low, high + 1, (count, len(ports)))
+    return Dataset(tuple(port.name for port in ports), values_on(ports, words), None, np.ones(count))
+
+
 def keeps_structure(source: Source, options: Options) -> bool:
     is_quantized = isinstance(source, QuantizedTagger) and not options.asks_to_compress
     return isinstance(source, Model) or options.as_is or is_quantized
@@ -106,6 +121,25 @@ def choose_goal(source: Source, table: Dataset | None, options: Options, notes: 
     if goal is Goal.FAITHFUL and options.max_auc_loss is not None:
         notes.append("Without labels there is no AUC to give up, so the core must be faithful to the model.")
     return goal
+
+
+def unless_background_lacks(goal: Goal, source: Source, table: Dataset | None, notes: list[str]) -> Goal:
+    """A table of signal cannot show that a core is faithful where the background lies."""
+    if (
+        goal is not Goal.FAITHFUL
+        or table is None
+        or table.labels is None
+        or isinstance(source, Recipe | Model)
+    ):
+        return goal
+    lowest = table.labels.min() if np.ptp(table.labels) else 0
+    count = np.count_nonzero(table.weights[table.labels == lowest])
+    if count >= _FEWEST_BACKGROUND_ROWS or source.n_scores > 1 or not source.is_classifier:
+        return goal
+    notes.append(
+        f"Compression needs {_FEWEST_BACKGROUND_ROWS} rows of background, so the model is kept as it is."
+    )
+    return Goal.KEEP
 
 
 def _asked_goal(is_recipe: bool, has_labels: bool, options: Options) -> Goal:

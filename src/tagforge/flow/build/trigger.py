@@ -15,10 +15,15 @@ from tagforge.errors import InputError
 from tagforge.flow.build.task import Task, output_words
 from tagforge.ir.model import Model, Port
 from tagforge.ir.ops import Words
+from tagforge.reports import physics
+from tagforge.results import Check
+from tagforge.tables.source import spelling
 from tagforge.taggers.selection import KINEMATICS, with_columns
 
 # A sample that was cut at some pT has its softest jet within this share of it.
 _SAMPLE_EDGE = 0.03
+# How far the test set may exceed the asked efficiency or rate: by this factor, and then by chance.
+_MOST_EXCESS, _CHANCE_SIGMAS = 1.25, 3
 
 
 @dataclass(frozen=True)
@@ -102,11 +107,32 @@ def describe_trigger(model: Model, task: Task) -> dict[str, Any]:
     }
 
 
+def trigger_checks(trigger: physics.PlainCut | physics.FlatCut | None) -> list[Check]:
+    """A failure, if the working point does not hold on the rows that did not set it."""
+    if trigger is None:
+        return []
+    figures = []
+    share, error = trigger.test.background_efficiency, trigger.test.background_efficiency_error
+    if (asked := trigger.asked_efficiency) and share and error:
+        figures.append((100 * asked, 100 * share, 100 * error, "%"))
+    if rate := trigger.rate:
+        error = math.hypot(rate.test_khz_error, rate.fitted_khz_error)
+        figures.append((rate.asked_khz, rate.test_khz, error, " kHz"))
+    for asked, found, error, unit in figures:
+        if found - _CHANCE_SIGMAS * error > _MOST_EXCESS * asked:
+            detail = (
+                f"the test set's background passes at {found:.3g} ± {error:.2g}{unit}, not {asked:g}{unit}. "
+                "Set the cut on rows like those, and on none that the model was trained on"
+            )
+            return [Check.of("trigger", False, detail)]
+    return []
+
+
 def _flatness(model: Model, task: Task) -> dict[str, Any]:
     test, share = task.rows.test, task.options.flat_efficiency
     assert test is not None and test.labels is not None and share is not None
     rows = test.rows(test.labels == test.labels.min())
-    mass, pt = rows.columns(KINEMATICS).T
+    mass, pt = rows.columns([spelling(name, rows.features) or name for name in KINEMATICS]).T
     plainly = output_words(model, rows)[:, 0] >= Trigger.fitted(_scored_sets(model, task), share).cut
     return sculpting(_fires(model, rows), mass, pt, rows.weights, share) | {
         "jensen_shannon_of_plain_cut": mass_divergence(plainly, mass, rows.weights)
@@ -125,7 +151,7 @@ def _fires(model: Model, rows: Dataset) -> NDArray[np.bool_]:
 
 def _pt_port(task: Task) -> Port | None:
     ports = {port.name: port for port in task.ports + task.cut_ports}
-    return ports.get("pt", ports.get("jet_pt"))
+    return ports.get(spelling("pt", ports) or "jet_pt")
 
 
 def _pt_words(task: Task, rows: Dataset) -> Words:
