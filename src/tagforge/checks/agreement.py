@@ -44,17 +44,20 @@ def uncompressed_check(error: float, tolerance: float, faithful: Check) -> Check
     return Check(CHECK, faithful.state, f"{detail}; {faithful.detail}")
 
 
-def lossy_check(agreement: Agreement, auc_loss: tuple[float, float] | None, most_loss: float) -> Check:
-    """`auc_loss` and its error are given where the loss is limited. A larger gain is another tagger too."""
+def lossy_check(
+    agreement: Agreement, auc_loss: tuple[float, float] | None, most_loss: float, may_gain: bool
+) -> Check:
+    """`auc_loss` and its error are given where the loss is limited. So is a gain, unless `may_gain`."""
     faults = imitation_faults(agreement, CHANCE_SIGMAS, judged_by_auc=auc_loss is not None)
     detail = f"keeps the float model's scale, with an error of {agreement.relative_error:.0%} of its spread"
     if auc_loss is not None:
         loss, error = auc_loss
         change = f"the test AUC changes by {-loss:+.4f} ± {error:.4f}, and the limit is {most_loss:g}"
         detail += f"; {change}"
-        if abs(loss) > most_loss + CHANCE_SIGMAS * error:
+        excess = loss if may_gain else abs(loss)
+        if excess > most_loss + CHANCE_SIGMAS * error:
             faults.insert(0, change)
-        elif abs(loss) > most_loss:
+        elif excess > most_loss:
             detail += ", which it exceeds by less than two standard errors"
     if faults:
         return Check.of(CHECK, False, f"{'; '.join(faults)}. Widen the budget, or --max-auc-loss")

@@ -50,3 +50,14 @@ def test_a_faithful_core_that_cannot_fit_names_the_options_that_accept_a_loss():
 def test_an_impossible_budget_gives_the_nearest_core():
     assert chosen([core(300, 0.83), core(110, 0.80), core(105, 0.81)], max_luts=20)[0] == 2
     assert chosen([core(100, 0.8, cycles=6), core(300, 0.8, cycles=4)], budget_ns=5)[0] == 1
+
+
+def test_a_core_that_beats_its_model_is_taken_only_if_none_is_level_with_it():
+    stronger = [
+        replace(core(lut, 0.85, error=error, faults=("it gains",)), only_gains=True)
+        for lut, error in ((100, 0.5), (200, 0.3))
+    ]
+    index, note = chosen([*stronger, core(50, 0.7, error=0.2, faults=("it is weak",))])
+    assert index == 1 and "overtrained" in note
+    assert chosen([*stronger, core(900, 0.83, cycles=40)])[0] == 1
+    assert chosen([*stronger, core(900, 0.83)]) == (2, "")

@@ -8,7 +8,9 @@ import xgboost
 from designs import design_of, report_of, scores_of
 from small_taggers import FEATURES, small_booster, small_table
 
+from tagforge.checks.agreement import lossy_check
 from tagforge.errors import InputError
+from tagforge.fidelity import Agreement
 from tagforge.flow.build.steps import describe
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
@@ -143,3 +145,12 @@ def test_a_cut_that_does_not_hold_on_the_test_set_fails(booster):
         for each in (test, harder)
     ]
     assert [each.get("trigger") for each in checks] == [None, "failed"]
+
+
+def test_a_gain_in_auc_fails_unless_the_core_was_chosen_with_it():
+    same = Agreement((), 0.3, 0.0, 0.9, True)
+    states = [
+        lossy_check(same, (loss, 0.001), 0.005, may_gain).state
+        for loss, may_gain in ((-0.02, False), (-0.02, True), (0.02, True))
+    ]
+    assert states == ["failed", "passed", "failed"]

@@ -34,7 +34,8 @@ _PRICED_PER_METHOD = 2
 class Core:
     """A candidate with its decisions and its cost, which is None if it is too large for the compiler.
 
-    `faults` say why it misses the goal. The other figures are from the validation set.
+    `faults` say why it misses the goal. One that `only_gains` misses it by having too high an AUC, and in
+    nothing else. The other figures are from the validation set.
     """
 
     candidate: Candidate
@@ -46,6 +47,7 @@ class Core:
     auc_loss: float | None = None
     auc_loss_error: float | None = None
     signal_efficiency_kept: float | None = None
+    only_gains: bool = False
 
     @property
     def is_compressed(self) -> bool:
@@ -79,7 +81,14 @@ def choose_core(cores: Sequence[Core], task: Task, notes: list[str]) -> Core:
     target, wanted = task.options.target, [core for core in cores if not core.faults]
     chosen = _first(wanted or cores, task, best=not wanted or target.max_luts is not None)
     fits = chosen.share_of_budget(target) <= 1
-    if task.goal is Goal.FAITHFUL and not fits:
+    stronger = [core for core in cores if core.only_gains and core.share_of_budget(target) <= 1]
+    if stronger and (chosen.faults or not fits):
+        chosen = min(stronger, key=lambda core: core.relative_error)
+        notes.append(
+            "The core is stronger than its float model, which is probably overtrained. "
+            "It is the closest to that model of those that lose no power."
+        )
+    elif task.goal is Goal.FAITHFUL and not fits:
         notes.append(
             "No core that is faithful to the model is known to fit. "
             "--max-auc-loss, or --max-luts alone, accepts one that is not."
@@ -171,10 +180,10 @@ class _Validation:
             )
             # Both cuts rest on the same few background rows, so half of one efficiency's error is chance.
             chance = self._power.signal_at(TAIL_EFFICIENCY)[1] / tail / 2 if tail else 0.0
-            keeps_power = abs(loss) + _SAFETY_SIGMAS * error <= task.options.allowed_loss
-            if task.goal is Goal.WITHIN_AUC_LOSS and not (
-                keeps_power and kept + chance >= KEPT_TAIL_EFFICIENCY
-            ):
+            allowed = task.options.allowed_loss - _SAFETY_SIGMAS * error
+            keeps_power = loss <= allowed and kept + chance >= KEPT_TAIL_EFFICIENCY
+            if task.goal is Goal.WITHIN_AUC_LOSS and not (keeps_power and -loss <= allowed):
+                core = replace(core, only_gains=keeps_power and core.is_compressed and not faults)
                 faults.insert(
                     0,
                     f"the validation AUC changes by {-loss:+.4f} ± {error:.4f} and {kept:.0%} of the signal "

@@ -115,7 +115,7 @@ def _agreement_check(
         if task.goal is Goal.WITHIN_AUC_LOSS
         else None
     )
-    return lossy_check(agreement, loss, task.options.allowed_loss)
+    return lossy_check(agreement, loss, task.options.allowed_loss, core.only_gains)
 
 
 def _constant_checks(report: Report, margins: Margins, task: Task) -> list[Check]:
