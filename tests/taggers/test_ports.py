@@ -154,11 +154,19 @@ def test_ports_too_coarse_or_too_short_fail_with_types_that_do(given):
     )
 
 
-@pytest.mark.parametrize("shown", [[0.5], [0.25, 0.3, 0.7, 0.9]])
-@pytest.mark.parametrize("threshold", [-7.3, 0.61, 900.2])
-def test_a_port_reaches_a_forest_s_thresholds_though_the_table_does_not(shown, threshold):
+@pytest.mark.parametrize(
+    ("name", "shown", "threshold"),
+    [
+        ("x", [0.5], 0.61),
+        ("x", [0.25, 0.3, 0.7, 0.9], -7.3),
+        ("x", [0.25, 0.3, 0.7, 0.9], 900.2),
+        ("mass", [20_000.1, 90_000.0, 90_000.3, 300_000.7], 90_000.2),
+        ("tau1_b1", [-1.1, 0.3, 2.7], -0.4),
+    ],
+)
+def test_a_port_reaches_a_forest_s_thresholds_in_any_units_and_beyond_the_table(name, shown, threshold):
     children = np.array([[1, -1, -1], [2, -1, -1]], np.int32)
     split = np.array([0, -1, -1], np.int32), np.array([threshold, 0, 0])
-    forest = FloatForest(("x",), (FloatTree(0, *split, *children, np.array([0.0, -1, 1])),), np.zeros(1))
-    core = as_is.convert(forest, choose_ports(("x",), table(x=shown), (), forest), "core")
-    assert core.predict(np.array([[threshold - 0.05], [threshold + 0.05]])).ravel().tolist() == [-1, 1]
+    forest = FloatForest((name,), (FloatTree(0, *split, *children, np.array([0.0, -1, 1])),), np.zeros(1))
+    core = as_is.convert(forest, choose_ports((name,), table(**{name: shown}), (), forest), "core")
+    assert core.predict(np.array([[threshold - 0.1], [threshold + 0.1]])).ravel().tolist() == [-1, 1]

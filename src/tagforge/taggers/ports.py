@@ -57,7 +57,9 @@ def choose_ports(
     thresholds = [each[np.abs(each) < _FARTHEST_THRESHOLD] for each in cuts]
     for k, name in enumerate(features):
         given, default = by_name.get(name, for_all), DEFAULT_TYPES.get(name)
-        if given is None and dataset and not only_jet_features:
+        # A table in other units is a mistake, unless the model's thresholds are in those too.
+        has_own_units = default and thresholds and not _reaches(default, thresholds[k])
+        if given is None and dataset and (has_own_units or not only_jet_features):
             values = np.asarray(dataset.values[:, dataset.features.index(name)], dtype=np.float64)
             if default is None or not _suits(default, values):
                 given = type_from_data(name, values)
@@ -180,11 +182,12 @@ def _suits(default: FixedType, values: NDArray[np.float64]) -> bool:
 
 def _spans(kind: FixedType, values: NDArray[np.float64], thresholds: NDArray[np.float64]) -> bool:
     """Whether a table shows the range and the variety of values that a forest was trained on."""
+    return _reaches(kind, thresholds) and len(thresholds) <= 2 * len(np.unique(values)) - 2
+
+
+def _reaches(kind: FixedType, thresholds: NDArray[np.float64]) -> bool:
     low, high = (kind.step * word for word in (kind.range.low - 1, kind.range.high + 1))
-    return (
-        bool(((low < thresholds) & (thresholds < high)).all())
-        and len(thresholds) <= 2 * len(np.unique(values)) - 2
-    )
+    return bool(((low < thresholds) & (thresholds < high)).all())
 
 
 def type_from_data(name: str, values: NDArray[np.float64]) -> FixedType:

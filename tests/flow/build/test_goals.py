@@ -77,7 +77,8 @@ def test_a_core_on_another_scale_fails_float_agreement(booster, options, shift):
     assert report.checks["float_agreement"] == "failed"
 
 
-def test_retraining_says_that_the_tagger_is_new_and_shows_the_given_model():
+def test_retraining_says_that_the_tagger_is_new_and_shows_the_given_model(monkeypatch):
+    monkeypatch.setattr("tagforge.flow.build.choice.cost_of", lambda *arguments: None)
     blind = xgboost.DMatrix(TABLE[list(FEATURES)].assign(tau2_b1=0.1), TABLE.label > 0, nthread=1)
     weak = xgboost.train({"objective": "binary:logistic", "max_depth": 2, "nthread": 1}, blind, 3)
     report = report_of(weak, TABLE, retrain=True, as_is=True)[0]

@@ -97,7 +97,11 @@ def rounded(task: Task, is_faithful: Callable[[Candidate], bool]) -> Iterator[Ca
     tolerances = [tolerance for tolerance in _COARSER * spread if tolerance > 1.5 * _usual_tolerance(spread)]
     while tolerances:
         middle = len(tolerances) // 2
-        candidate = _candidate(task, ROUNDED, _converted(task, task.tagger, tolerances[middle]))
+        try:
+            candidate = _candidate(task, ROUNDED, _converted(task, task.tagger, tolerances[middle]))
+        except InputError:
+            # Its words are too long. Whether the tagger can be built at all is for `uncompressed` to say.
+            return
         if is_faithful(candidate):
             yield candidate
             tolerances = tolerances[middle + 1 :]

@@ -114,15 +114,15 @@ def trigger_checks(trigger: physics.PlainCut | physics.FlatCut | None) -> list[C
     figures = []
     share, error = trigger.test.background_efficiency, trigger.test.background_efficiency_error
     if (asked := trigger.asked_efficiency) and share and error:
-        figures.append((100 * asked, 100 * share, 100 * error, "%"))
+        figures.append((100 * asked, 100 * share, 100 * error, "%", "--data"))
     if rate := trigger.rate:
         error = math.hypot(rate.test_khz_error, rate.fitted_khz_error)
-        figures.append((rate.asked_khz, rate.test_khz, error, " kHz"))
-    for asked, found, error, unit in figures:
+        figures.append((rate.asked_khz, rate.test_khz, error, " kHz", "--rate-data"))
+    for asked, found, error, unit, flag in figures:
         if found - _CHANCE_SIGMAS * error > _MOST_EXCESS * asked:
             detail = (
                 f"the test set's background passes at {found:.3g} ± {error:.2g}{unit}, not {asked:g}{unit}. "
-                "Set the cut on rows like those, and on none that the model was trained on"
+                f"Give {flag} rows like those, which the model was not trained on"
             )
             return [Check.of("trigger", False, detail)]
     return []
