@@ -9,7 +9,7 @@ from tagforge.ir.model import Model
 from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, members_of
 from tagforge.tools.csim import too_big_to_simulate
 
-# Either makes a core of about half a million LUTs, which takes half an hour to compile and prove.
+# Either makes a core of about half a million LUTs. Each thousand take 0.7 s to compile and prove.
 MOST_TERMS = 250_000
 # A network with more bits to add can use DSPs in its HLS core, which is still quick to write.
 MOST_ADDED_BITS = 1_500_000
