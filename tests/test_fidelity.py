@@ -74,3 +74,16 @@ def test_an_offset_that_all_classes_share_is_no_error():
     reference = Reference(lambda rows: rows.values, table(3000, labelled=False), True)
     agreement = reference.agreement(lambda rows: rows.values - 3 * rows.values[:, :1])
     assert agreement.relative_error < 1e-9 and not agreement.faults(0)
+
+
+@pytest.mark.parametrize(("moved", "holds"), [(0, True), (3, False), (4, False)])
+def test_a_block_of_equal_scores_may_not_cross_where_other_rows_would_put_a_threshold(moved, holds):
+    counts = [5000, 4000, 850, 48, 102]
+    rows = Dataset(("a",), np.repeat(np.arange(5.0), counts)[:, None], None, np.ones(10_000))
+    reference = Reference(lambda rows: rows.values, rows, True)
+
+    def other(rows):
+        return rows.values - (0.6 if moved else 0.4) * (rows.values == moved)
+
+    assert reference.holds_near_thresholds(other) == holds
+    assert bool(reference.agreement(other).faults(0)) == (moved == 4)

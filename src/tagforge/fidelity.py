@@ -155,6 +155,25 @@ class Reference:
         error = _binomial_error(float(same), effective_rows(weights))
         return Agreement(points, *closeness, True, float(same), error)
 
+    def holds_near_thresholds(self, other: Scorer) -> bool:
+        """Whether the rates also agree wherever other rows could put a threshold.
+
+        A large block of equal scores may cross it there, though none crosses the table's own.
+        """
+        margins, weights = other(self.rows), np.abs(self.rows.weights)
+        for score in range(margins.shape[1]):
+            exact, own = (self.discriminant(each, score) for each in (self.margins, margins))
+            is_background = self.is_background(score)
+            thresholds = _likely_thresholds(exact, weights * is_background)
+            for kind in (is_background, ~is_background):
+                by_model, by_other = (
+                    kind.sum() - np.searchsorted(np.sort(each[kind]), thresholds) for each in (exact, own)
+                )
+                allowed = MOST_RATE_CHANGE * by_model + (by_model < 2 * _RESOLVING_ROWS) * np.sqrt(by_model)
+                if ((np.abs(by_other - by_model) > allowed) & (by_model >= _FEWEST_JUDGED_ROWS)).any():
+                    return False
+        return True
+
     def discriminant(self, margins: Margins, score: int) -> NDArray[np.float64]:
         is_softmax = self._is_classifier and margins.shape[1] > 1
         return class_log_odds(margins, score) if is_softmax else margins[:, score]
@@ -231,6 +250,20 @@ def _threshold(sample: _Sample, passing_weight: float) -> float:
         return float(levels[0] - 1)
     lowest = 1 + int(np.argmin(np.abs(np.log(passing[1:] / passing_weight))))
     return float(levels[lowest - 1] + levels[lowest]) / 2
+
+
+def _likely_thresholds(
+    discriminant: NDArray[np.float64], weights: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Those on either side of each score that may, within chance, be a quantile of the weighted rows."""
+    levels, which = np.unique(discriminant, return_inverse=True)
+    if not weights.any():
+        return levels[:0]
+    own = np.bincount(which, weights)[:, None] / weights.sum()
+    above, shares, count = 1 - np.cumsum(own, axis=0), np.array(BACKGROUND_SHARES), effective_rows(weights)
+    chance = 2 * np.sqrt(shares * (1 - shares) / count) + 1 / count
+    is_likely = ((above <= shares + chance) & (above + own >= shares - chance)).any(axis=1)
+    return ((levels[:-1] + levels[1:]) / 2)[is_likely[:-1] | is_likely[1:]]
 
 
 def _passing(sample: _Sample, passes: NDArray[np.bool_], threshold: float) -> Passing | None:

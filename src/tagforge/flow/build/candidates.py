@@ -81,7 +81,9 @@ def _faithfully_converted(task: Task, tagger: FloatModel) -> tuple[Model, float]
     reference = Reference(ported, on_ports(_sample(table, _JUDGED_ROWS), task.ports), tagger.is_classifier)
     for wanted in (usual * share for share in _FINER):
         model, tolerance = nearest(wanted)
-        if tolerance > wanted or not reference.agreement(partial(core_margins, model)).faults(0):
+        scorer = partial(core_margins, model)
+        holds = task.options.as_is or reference.holds_near_thresholds(scorer)
+        if tolerance > wanted or (holds and not reference.agreement(scorer).faults(0)):
             break
     return model, tolerance
 

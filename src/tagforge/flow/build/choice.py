@@ -165,7 +165,7 @@ class _Validation:
         scorer = partial(core_margins, candidate.model)
         return not any(
             each.agreement(scorer).faults(-_SAFETY_SIGMAS) for each in (self._reference, self._seen)
-        )
+        ) and self._seen.holds_near_thresholds(scorer)
 
     def judged(self, core: Core) -> Core:
         rows, task = self._reference.rows, self._task
