@@ -86,6 +86,15 @@ def test_vectors_are_repeatable_port_words_with_both_extremes(make):
     assert np.array_equal(words, make_vectors(model).words)
 
 
+def test_the_vectors_of_a_wide_model_stay_small_and_try_each_port_at_both_ends():
+    builder = wide_builder(2000)
+    model = builder.finish("wide", scores(builder.forest(builder.inputs, [chain([9] * 6)], [0]), 0))
+    vectors = make_vectors(model)
+    assert len(vectors.words) < 2500
+    assert all(reached == aimed for reached, aimed in vectors.coverage.values())
+    assert all((vectors.words == word).any(axis=0).all() for word in (0, 1, 65_534, 65_535))
+
+
 def test_a_point_that_counts_as_reached_is_reached():
     rng = np.random.default_rng(0)
     for seed in range(10):

@@ -11,11 +11,12 @@ from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
 
 MOST_JETS = 2000
-_RANDOM = 2000
+# The rows of each kind. A model of many ports gets fewer, so that its vectors stay small.
+_MOST_ROWS, _LEAST_ROWS, _MOST_WORDS = 2000, 256, 1_000_000
 _CORNERS = 128
 _MOST_POINTS = 60_000
 # An entry of an inner table can be masked further on, so small models reach each point by several rows.
-_DIRECTED, _MOST_COPIES = 6000, 4
+_MOST_COPIES = 4
 
 
 @dataclass(frozen=True)
@@ -33,13 +34,18 @@ class Vectors:
 def make_vectors(model: Model, jets: Words | None = None) -> Vectors:
     """`jets` are the port words of real rows."""
     rng = np.random.default_rng(0)
-    random = random_words(model, _RANDOM, rng)
-    jets = random[:0] if jets is None else jets[:MOST_JETS]
-    starts = np.concatenate([jets, random[: max(len(jets) // 2, _RANDOM - len(jets))]])
+    rows = _rows(model)
+    random = random_words(model, rows, rng)
+    jets = random[:0] if jets is None else jets[:rows]
+    starts = np.concatenate([jets, random[: max(len(jets) // 2, rows - len(jets))]])
     directed, coverage = _directed(model, starts, rng)
     sets = {"jets": jets, "extremes": _extremes(model, starts, rng), "directed": directed}
     sets |= _coincidences(model, starts, rng) | {"random": random}
     return Vectors(np.concatenate(list(sets.values())), {name: len(sets[name]) for name in sets}, coverage)
+
+
+def _rows(model: Model) -> int:
+    return min(max(_MOST_WORDS // len(model.inputs), _LEAST_ROWS), _MOST_ROWS)
 
 
 def random_words(model: Model, rows: int, rng: np.random.Generator) -> Words:
@@ -51,12 +57,12 @@ def random_words(model: Model, rows: int, rng: np.random.Generator) -> Words:
 
 
 def _extremes(model: Model, starts: Words, rng: np.random.Generator) -> Words:
-    """All ports at their ends and around zero, each port alone there, and random corners."""
+    """All ports at their ends and around zero, each port there among ordinary words, and random corners."""
     low, high = word_limits(model.inputs)
     special = np.clip([low, low + 1, low * 0 - 1, low * 0, low * 0 + 1, high - 1, high], low, high)
     ports = np.repeat(np.arange(len(low)), len(special))
-    alone = starts[rng.integers(len(starts), size=len(ports))]
-    alone[np.arange(len(ports)), ports] = special.T.ravel()
+    alone = starts[rng.integers(len(starts), size=min(len(ports), _rows(model)))]
+    alone[np.arange(len(ports)) % len(alone), ports] = special.T.ravel()
     corners = np.where(rng.random((_CORNERS, len(low))) < 0.5, low, high)
     return np.unique(np.concatenate([special, alone, corners]), axis=0)
 
@@ -89,11 +95,12 @@ def _directed(
     points = sorted(cover_points(model), key=lambda point: KINDS.index(point.kind))
     if not points:
         return starts[:0], {}
+    enough = 3 * _rows(model)
     # A large model gets rows only for the points that the other vectors miss.
-    reached = reached_by(model, points, starts) if len(points) > _DIRECTED else np.zeros(len(points), bool)
+    reached = reached_by(model, points, starts) if len(points) > enough else np.zeros(len(points), bool)
     missed = np.flatnonzero(~reached)[:_MOST_POINTS]
     aimed = [points[k] for k in missed] or points[:1]
-    copies = 1 if reached.any() else int(np.clip(_DIRECTED // len(aimed), 1, _MOST_COPIES))
+    copies = 1 if reached.any() else int(np.clip(enough // len(aimed), 1, _MOST_COPIES))
     rows, hits = reach(model, aimed * copies, starts, rng)
     reached[missed] = hits.reshape(copies, -1)[:, : len(missed)].any(axis=0)
     kinds = np.array([point.kind for point in points])
