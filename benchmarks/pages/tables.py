@@ -33,6 +33,22 @@ def _exactness():
     }
 
 
+def _proof():
+    speeds, mutations, unisim = (
+        list(stored(f"proof/{name}").values()) for name in ("speed", "mutations", "unisim")
+    )
+    files = [entry[design] for entry in mutations for design in ("rtl", "netlist")]
+    return {
+        "ms_per_lut": [entry["cpu_ms_per_lut"] for entry in speeds],
+        "luts": [entry["lut"] for entry in speeds],
+        "peak_gb": max(entry["peak_mb"] for entry in speeds) / 1024,
+        **{name: sum(own[name] for own in files) for name in ("edits", "failed_proof", "passed_but_harmful")},
+        "netlists": len(unisim),
+        "differing": sum(entry["differing_words"] for entry in unisim),
+        "commits": commits(*speeds, *mutations, *unisim),
+    }
+
+
 def _speed():
     """Each row holds a job, its fastest peer, and how many times as fast as that peer tagforge is."""
     rows, entries = [], [stored("speed/verbs")["build"], stored("speed/predict")["command"]]
@@ -85,4 +101,10 @@ def _training():
 
 
 def figures():
-    return {"delays": _delays(), "exactness": _exactness(), "speed": _speed(), "training": _training()}
+    return {
+        "delays": _delays(),
+        "exactness": _exactness(),
+        "proof": _proof(),
+        "speed": _speed(),
+        "training": _training(),
+    }
