@@ -11,6 +11,7 @@ from tagforge.backends.hls import hls_project
 from tagforge.backends.project import Project
 from tagforge.flow.build import SAMPLE
 from tagforge.ir import storage
+from tagforge.reports.report import load_report
 from tagforge.reports.summary import headlines
 from tagforge.target import Target
 
@@ -28,7 +29,8 @@ def reviewed_files(example: Path, vectors: Path) -> dict[str, str]:
 
 
 def measure(example: Path) -> None:
-    report = tagforge.build(example / "model.json", SAMPLE, example / "build")
+    tagforge.build(example / "model.json", SAMPLE, example / "build")
+    report = load_report(example / "build")
     results = "".join(f"{title:<14} {text}\n" for title, text in headlines(report).items())
     readme = example / "README.md"
     readme.write_text(re.sub(r"(?s)(?<=```text\n).*?(?=```)", results, readme.read_text("utf-8")), "utf-8")

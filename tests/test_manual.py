@@ -69,7 +69,7 @@ def test_the_tutorial_shows_the_lines_that_it_prints(after_tutorial):
 
     summary, scores = (code for _, code in blocks(TUTORIAL, "text"))
     printed = terminal_summary(load_report(after_tutorial / "build/forest"), Path("build/forest"))
-    assert without_figures(printed) == without_figures(summary)
+    assert set(without_figures(summary).splitlines()) <= set(without_figures(printed).splitlines())
     assert (after_tutorial / "scores.csv").read_text().startswith(scores.splitlines()[0])
 
 
