@@ -13,7 +13,7 @@ from tagforge.compiler.cost import Cost, core_cost
 from tagforge.compiler.device import device_for
 from tagforge.errors import InputError
 from tagforge.fidelity import Reference
-from tagforge.flow.build.candidates import Candidate, compressed, rounded, uncompressed
+from tagforge.flow.build.candidates import ROUNDED, Candidate, compressed, rounded, uncompressed
 from tagforge.flow.build.outputs import with_decisions
 from tagforge.flow.build.size import is_far_too_large, suits_a_twin
 from tagforge.flow.build.task import Goal, Task, core_margins
@@ -207,6 +207,9 @@ def _faithful_candidates(task: Task, validation: _Validation) -> list[Candidate]
 
 def _uncompressed_rival(task: Task, cores: list[Core]) -> list[Core]:
     """It may be missing only where a compressed core can be built."""
+    if any(core.cost and core.candidate.method == ROUNDED for core in cores):
+        # That is the same structure with shorter words.
+        return []
     sizes = [core.lut for core in cores if not core.faults and core.cost]
     is_far = is_far_too_large(task.tagger) or (task.is_trained and isinstance(task.tagger, FloatEnsemble))
     if is_far and (sizes or (cores and task.goal is not Goal.FAITHFUL)):
