@@ -22,8 +22,8 @@ from tagforge.backends.hls import hls_project
 from tagforge.backends.names import interface
 from tagforge.checks.golden import GoldenVectors
 from tagforge.errors import InputError
-from tagforge.flow import sweep as sweeping
 from tagforge.flow.predict import load_model
+from tagforge.flow.sweep import run as sweeping
 from tagforge.frontends import load_tagger
 from tagforge.ir.model import Port
 from tagforge.reports import datasheet
