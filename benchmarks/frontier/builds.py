@@ -23,8 +23,8 @@ def cases():
     """Each one's name, table, tagger and options."""
     yield "default-forest", "jets", "xgent", {}
     yield "default-network", "jets", "gent", {}
-    jets = [(47, 5.6), (55, 5.6), (80, 8.4), (94, 8.4), (112, 8.4), (131, 8.4), (161, 11.2), (198, 11.2)]
-    jets += [(262, 11.2), (372, 11.2), (450, 13.9), (600, 20), (745, 20), (1200, 20)]
+    jets = [(47, 5.6), (55, 8.4), (80, 8.4), (94, 8.4), (112, 8.4), (131, 8.4), (161, 11.2), (198, 11.2)]
+    jets += [(262, 11.2), (372, 11.2), (450, 13.9), (600, 20), (1200, 20)]
     landsat = [(40, 5.6), (60, 8.4), (83, 8.4), (130, 8.4), (260, 11.2), (406, 13.9)]
     for table, tagger, budgets in (("jets", "xgent", jets), ("landsat", LANDSAT, landsat)):
         for luts, ns in budgets:

@@ -72,7 +72,7 @@ class Address:
     @cached_property
     def slowness(self) -> float:
         """What it pays, in LUTs, for each unit of haste."""
-        return 3 * max(self.levels - 1, 0)
+        return 2.5 * max(self.levels - 1, 0) + 0.5 * self.levels
 
     def of(self, words: Words) -> Words:
         """The addresses, with the first of each constant block standing for all of that block."""

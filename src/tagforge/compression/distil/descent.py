@@ -58,8 +58,11 @@ class Checkpoint:
         return float(max(depths))
 
     def resembles(self, other: "Checkpoint") -> bool:
+        pairs = zip(self.student.addresses, other.student.addresses, self.student.is_read, strict=False)
         same_sums = np.array_equal(self.student.weights != 0, other.student.weights != 0)
-        return same_sums and self.haste == other.haste
+        # Where no latency binds, other addresses are for polishing to try.
+        same_addresses = all(own == theirs for own, theirs, is_read in pairs if is_read)
+        return same_sums and (same_addresses or not (self.haste or other.haste))
 
 
 def _dense_student(inputs: list[Input], rows: TrainingSet, units: int, rng: np.random.Generator) -> Student:

@@ -19,13 +19,15 @@ from tagforge.system.progress import progress
 
 # Effort is counted in steps, so that a seed gives the same core on any machine. A step's time grows with
 # the core's LUTs, so these are divided by them.
-_PERTURBING, _FINISHING, _POLISHING = 14_000, 1800, 1200
+_PERTURBING, _FINISHING, _POLISHING = 14_000, 1800, 1800
 _INPUTS_FOR_FULL_EFFORT = 16
-_NEW_AMONG, _SPARE_STEPS, _TRIMMED_SOURCES = 8, 8, 3
+_SPARE_STEPS, _TRIMMED_SOURCES = 8, 3
+_LATE_TURNS = 7
 _HASTES, _MORE_HASTE = (0.0, 0.0, 1.0, 3.0), (3, 20)
 # The caller judges on labelled rows, where a student loses less if its teacher is overtrained.
 _AIMED_SHORTFALL = 0.8
 _OFFERED_SIZES = (0.15, 0.25, 0.45, 0.75, 1.3, 1.8)
+_OFFERED_STEP, _FEWEST_LUTS = 1.3, 25
 _NEAR_SHORTFALLS, _MOST_NEAR = (0.15, 4.0), 7
 # In nats. Rounding at a high price can throw a student so far off that its sums overflow.
 _RUINOUS_LOSS = 1.0
@@ -64,9 +66,10 @@ class _Depths:
             self.quick = max(self.quick, depth)
         else:
             self.slow = min(self.slow, depth)
-            self.limit = min(self.limit, depth * min(1.25 / share_of_cycles, 0.92))
+            self.limit = min(self.limit, depth * min(1.35 / share_of_cycles, 0.92))
         if self.quick:
-            self.limit = max((self.quick + self.slow) / 2, self.quick)
+            # Depth is only an estimate, so a core a little deeper than any in time is always worth a try.
+            self.limit = max((self.quick + self.slow) / 2, 1.03 * self.quick)
 
 
 class Search:
@@ -120,7 +123,10 @@ class Search:
         # No student follows the noise of an overtrained teacher, so what is left of it is not chased.
         aimed = sizes[shortfalls <= max(_AIMED_SHORTFALL, 1.1 * shortfalls.min())].min()
         self._approach(aimed, 0.3)
-        for luts in (share * aimed for share in _OFFERED_SIZES):
+        offered = [share * aimed for share in _OFFERED_SIZES]
+        while shortfalls.min() > _AIMED_SHORTFALL and offered[0] > _FEWEST_LUTS:
+            offered.insert(0, offered[0] / _OFFERED_STEP)
+        for luts in offered:
             if luts < 1.3 * sizes.max():
                 self._finish(self._resized(self._ranked(luts)[0], luts))
 
@@ -129,23 +135,29 @@ class Search:
         effort *= self._effort
         turns = int(np.clip(effort * _FINISHING / (luts + 20), 2, 10))
         perturbations = round(effort * _PERTURBING / (luts + 130) / turns)
-        tried: list[Checkpoint] = []
-        for _ in progress("Distilling", range(2 * turns + 4)):
+        tried, in_time = list[Checkpoint](), list[Checkpoint]()
+        for turn in progress("Distilling", range(turns + _LATE_TURNS)):
             # Cores that are late have only shown how deep a student may be.
-            in_time = sum(core.cycles <= self._job.max_cycles for core in self._cores)
-            if in_time >= turns + 2 * self._depths.binds:
+            if turn >= turns and not self._depths.binds:
                 break
-            for _ in range(perturbations):
+            for _ in range(perturbations if turn < turns or turn % 2 else 0):
                 self._perturb(luts)
-            ranked = self._ranked(luts)[:_NEW_AMONG]
+            ranked = self._ranked(luts)
             new = [checkpoint for checkpoint in ranked if not any(map(checkpoint.resembles, tried))]
-            tried.append((new or ranked)[0])
-            checkpoint = self._resized(tried[-1], luts)
+            if self._depths.binds and in_time:
+                reachable = partial(self._reachable, luts=luts, price=self._price_at(luts))
+                best = min(map(reachable, in_time))
+                new = [checkpoint for checkpoint in new if reachable(checkpoint) < best]
+            if not new:
+                continue
+            tried.append(new[0])
+            checkpoint = self._resized(new[0], luts)
             if core := self._finish(checkpoint):
                 self._learn_from(core, checkpoint)
+                in_time += [new[0]] * (core.cycles <= self._job.max_cycles)
 
     def _learn_from(self, core: Compiled, checkpoint: Checkpoint) -> None:
-        ratio = np.clip(core.luts / checkpoint.luts, 0.7, 1.5)
+        ratio = np.clip((core.luts + 10) / (checkpoint.luts + 10), 0.7, 1.5)
         known = self._luts_per_estimate if len(self._cores) > 1 else ratio
         self._luts_per_estimate = float(known * ratio) ** 0.5
         self._depths.record(checkpoint.depth, core.cycles / self._job.max_cycles)
@@ -163,15 +175,16 @@ class Search:
         return float(np.exp(np.average(prices, weights=np.exp(-6 * np.abs(distances)))))
 
     def _ranked(self, luts: float) -> list[Checkpoint]:
-        """By the loss that each could reach at this size. A student can shrink, but hardly grow."""
-        price = self._price_at(luts)
+        price, limit = self._price_at(luts), self._depths.limit
+        return sorted(
+            self._checkpoints,
+            key=lambda each: (max(each.depth - limit, 0), self._reachable(each, luts, price)),
+        )
 
-        def reachable(checkpoint: Checkpoint) -> tuple[float, float]:
-            excess = checkpoint.luts * self._luts_per_estimate / luts - 1
-            change = excess + 2.5 * excess**2 if excess > -0.2 else -0.1
-            return max(checkpoint.depth - self._depths.limit, 0), checkpoint.loss + price * luts * change
-
-        return sorted(self._checkpoints, key=reachable)
+    def _reachable(self, checkpoint: Checkpoint, luts: float, price: float) -> float:
+        """The loss that a student could reach at this size. It can shrink, but hardly grow."""
+        excess = checkpoint.luts * self._luts_per_estimate / luts - 1
+        return checkpoint.loss + price * luts * (excess + 2.5 * excess**2 if excess > -0.2 else -0.1)
 
     def _perturb(self, luts: float) -> None:
         ranked, rng = self._ranked(luts), self._rng
@@ -232,17 +245,19 @@ class Search:
         """Chooses a few tables again at other prices, and keeps what the true loss and true count favour."""
         price, steps = self._price_at(luts), max(round(self._effort * _POLISHING / (luts + 20)), 2)
 
-        def merit(core: Compiled, strictness: float) -> tuple[int, float]:
+        def merit(core: Compiled, strictness: float, grace: int) -> tuple[int, float]:
             excess = core.luts - luts
             spent = strictness * excess if excess > 0 else 0.5 * max(excess, -0.1 * luts)
-            return max(core.cycles, self._job.max_cycles), core.loss + price * spent
+            return max(core.cycles, self._job.max_cycles + grace), core.loss + price * spent
 
         for step in progress("Polishing", range(steps + _SPARE_STEPS if self._cores else 0)):
-            # A core that is over the limit is a good start, but must be within it by the end.
-            core = min(self._cores, key=partial(merit, strictness=1.2 + 6 * min(step / steps, 1)))
+            # A core that is over the limit or a cycle late is a good start, but must fit by the end.
+            strictness, grace = 1.2 + 6 * min(step / steps, 1), int(step % 2 == 1 and step < 0.7 * steps)
+            core = min(self._cores, key=partial(merit, strictness=strictness, grace=grace))
             if step >= steps and core.luts <= (self._job.max_luts or math.inf):
                 break
+            haste = self._rng.choice(_HASTES) if core.cycles > self._job.max_cycles else core.haste
             changed = self._rng.random(len(core.prices)) < 3 / core.rounded.student.is_read.sum()
             scatter = self._rng.lognormal(0, 0.8, len(core.prices)) ** changed
             drift = np.clip((core.luts + 0.5) / luts, 0.8, 1.25) ** 3 * 1.3 ** max(step + 1 - steps, 0)
-            self._compiled(core.rounded, core.prices * scatter * drift, core.haste)
+            self._compiled(core.rounded, core.prices * scatter * drift, haste)
