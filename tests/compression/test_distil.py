@@ -160,12 +160,11 @@ def test_slopes_match_finite_differences(monkeypatch):
     monkeypatch.setattr(fitting, "_ROUGHNESS", 0)
     student = replace(checkpoint.student, weights=0.8 * checkpoint.student.weights)
     quadratic = expand(student, student.forward(), rows, student.weights != 0, student.is_read)
-    for index, slope in zip(quadratic.indices, quadratic.slopes, strict=True):
-        nudge = 0.005 * (np.arange(len(student.parameters)) == index)
+    measured = []
+    for nudge in 0.002 * np.eye(len(student.parameters))[quadratic.indices]:
         up, down = (student.with_parameters(student.parameters + step).forward() for step in (nudge, -nudge))
-        assert (rows.loss(up.margins) - rows.loss(down.margins)) / 0.01 == pytest.approx(
-            slope, abs=3e-4, rel=0.05
-        )
+        measured.append((rows.loss(up.margins) - rows.loss(down.margins)) / 0.004)
+    assert np.linalg.norm(quadratic.slopes - measured) < 0.03 * np.linalg.norm(measured)
 
 
 def test_rounded_weights_are_shifts_and_lose_little():
