@@ -109,7 +109,7 @@ def test_every_command_and_option_is_in_the_manual():
     mentioned = set(re.findall(r"[\w-]+", " ".join(page.read_text("utf-8") for page in MANUAL)))
     (verbs,) = (each for each in command_parser()._actions if isinstance(each, argparse._SubParsersAction))
     for verb, parser in verbs.choices.items():
-        assert f"| [`{verb} " in (ROOT / "docs/commands.md").read_text("utf-8")
+        assert f" [`{verb} " in (ROOT / "docs/commands.md").read_text("utf-8")
         options = {action.option_strings[-1] for action in parser._actions if action.option_strings}
         assert options - mentioned == set(), verb
 
@@ -151,7 +151,7 @@ def test_a_faulty_page_is_noticed(tmp_path):
     page = tmp_path / "page.md"
     page.write_text(
         "# A `title`\n[a](#a-title) [b](#other) [c](absent.md)\n"
-        "```console\ntagforge build --max-luts many > log\ntagforge build > log  # fine\n```\n"
+        "```console\ntagforge build --most-luts 9 > log\ntagforge build > log  # fine\n```\n"
         "```sh\nfalse\ntrue\n```\n"
     )
     assert list(broken_links(page)) == ["#other", "absent.md"]

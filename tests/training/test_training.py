@@ -114,7 +114,7 @@ def test_whitening_removes_correlations_and_ignores_a_constant():
 @pytest.fixture
 def recipe(tmp_path):
     path = tmp_path / "mine.yaml"
-    path.write_text("format: 1\nforest: {rounds: 3, max_depth: 2}\n")
+    path.write_text("format: 1\nfeatures: [tau1_b1, tau2_b1, mass]\nforest: {rounds: 3, max_depth: 2}\n")
     return path
 
 

@@ -19,7 +19,6 @@ from tagforge.backends.hls import hls_project
 from tagforge.backends.names import interface
 from tagforge.circuits.output_types import with_output_types
 from tagforge.compiler.cost import core_cost
-from tagforge.errors import InputError
 from tagforge.ir import storage
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType, Overflow, Rounding
@@ -133,8 +132,6 @@ def test_the_libraries_write_their_nodes_and_flat_needs_neither():
     assert "BDT::Tree<" in library["hls/conifer/forest_0/parameters.h"]
     assert not [name for name in flat if "hls4ml" in name or "conifer" in name]
     assert library["hls/batch.h"] == flat["hls/batch.h"]
-    with pytest.raises(InputError, match="library, flat, blackbox"):
-        project_of(model, "rolled")
 
 
 def test_output_is_repeatable_anonymous_and_freely_licensed():

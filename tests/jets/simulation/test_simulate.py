@@ -112,7 +112,7 @@ def test_a_dask_worker_killed_midway_loses_and_doubles_nothing(serial, tmp_path)
 
 
 def test_every_process_showers_into_jets_of_its_mass(tmp_path):
-    names = [name for name in PROCESSES if name != "qcd"]
+    names = [name for name in PROCESSES if name not in ("qcd", "qcd_rate")]
     options = {"zprime": 3300, "resonance_mass": (300, 300), "pt": (1400, np.inf), "workers": 1}
     jets = jets_of(names, tmp_path / "jets.parquet", events=12 * len(names), **options)
     assert set(jets.process) == set(names)
