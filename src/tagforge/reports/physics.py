@@ -69,7 +69,7 @@ class Plots(Record):
     roc: Omitted[dict[str, list[float] | list[list[float]]]] = None
 
 
-class Candidate(Record):
+class FrontierPoint(Record):
     method: str
     origin: str
     lut: int
@@ -88,7 +88,7 @@ class Search(Record):
     rows: Omitted[int] = None
     float_validation_auc: Omitted[float] = None
     rule: Omitted[str] = None
-    frontier: Annotated[list[Candidate], Field(exclude_if=lambda candidates: not candidates)] = []
+    frontier: Annotated[list[FrontierPoint], Field(exclude_if=lambda candidates: not candidates)] = []
 
 
 class Efficiencies(Record):

@@ -69,12 +69,12 @@ def build(
         from tagforge.flow.build.rows import Tables
         from tagforge.flow.build.steps import build_into
 
-        with staging(folder) as stage:
-            report = build_into(stage, source, Tables(data, test_data, rate_data), chosen)
+        with staging(folder) as staged:
+            report = build_into(staged, source, Tables(data, test_data, rate_data), chosen)
             if (data is SAMPLE or data is LEVEL1_SAMPLE) and isinstance(source, Recipe) and source.sample:
                 report.notes.append(f"The tagger learnt from the bundled sample. {source.remedy}")
             report.made_from, report.build_key = made_from, key
-            publish_build(stage, folder, report)
+            publish_build(staged, folder, report)
     if check:
         report.require_passed(shown, chosen.require)
     return report.to_json() | {"folder": str(shown)}

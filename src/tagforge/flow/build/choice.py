@@ -127,7 +127,7 @@ def describe_search(cores: Sequence[Core], chosen: Core, task: Task) -> physics.
         return physics.Search()
     figures = ("relative_error", "auc_loss", "auc_loss_error", "signal_efficiency_kept")
     frontier = [
-        physics.Candidate(
+        physics.FrontierPoint(
             method=core.candidate.method,
             origin="netlist" if device_for(task.options.part) else "estimate",
             lut=core.cost.lut,

@@ -11,7 +11,7 @@ from tagforge.decisions.trigger import require_resolved
 from tagforge.errors import InputError
 from tagforge.flow.build.labels import count_scores
 from tagforge.flow.build.task import Rows, Source, Task, output_words
-from tagforge.flow.build.trigger import describe_trigger, fit_working_point, has_trigger
+from tagforge.flow.build.trigger import describe_trigger, fit_trigger, has_trigger
 from tagforge.ir.model import Model
 from tagforge.metrics import efficiency
 from tagforge.options import Options
@@ -57,7 +57,7 @@ def with_score_types(model: Model, task: Task) -> tuple[Model, list[str]]:
 def with_decisions(model: Model, task: Task) -> Model:
     options = task.options
     if has_trigger(task):
-        model = fit_working_point(model, task).added_to(model, task)
+        model = fit_trigger(model, task).added_to(model, task)
     elif (p_min := p_min_of(task)) is not None:
         model = prongs.with_prongs(model, p_min)
     return with_output_types(model, options.output_types)

@@ -47,10 +47,10 @@ def build_into(folder: Path, given: Any, tables: Tables, options: Options) -> Re
     tagger, test, model = design.task.tagger, design.task.rows.test, design.model
     if not isinstance(tagger, Model):
         save_float_tagger(ConstituentTagger(design.extractor, tagger) if design.extractor else tagger, folder)
-    bench = write_firmware(
+    golden = write_firmware(
         folder, model, model.to_words(test.columns(model.features)) if test else None, report
     )
-    check_firmware(folder, report, bench)
+    check_firmware(folder, report, golden)
     return report
 
 

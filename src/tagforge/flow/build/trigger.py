@@ -27,7 +27,7 @@ _MOST_EXCESS, _CHANCE_SIGMAS = 1.25, 3
 
 
 @dataclass(frozen=True)
-class WorkingPoint:
+class TriggerSetting:
     """`pt_word` is the least word on the pT port that fires."""
 
     cut: Trigger | FlatCut
@@ -42,7 +42,7 @@ def has_trigger(task: Task) -> bool:
     return bool(task.options.cuts) or task.options.rate_khz is not None
 
 
-def fit_working_point(model: Model, task: Task) -> WorkingPoint:
+def fit_trigger(model: Model, task: Task) -> TriggerSetting:
     """A rate sets the cut on the score or, where an efficiency sets that, the threshold on pT."""
     options, events, least = task.options, task.rows.events, _least_pt_word(task)
     if options.cuts:
@@ -53,13 +53,13 @@ def fit_working_point(model: Model, task: Task) -> WorkingPoint:
         else:
             cut = Trigger.fitted(sets, *options.cuts.values())
         if events is None or options.rate_khz is None:
-            return WorkingPoint(cut, least)
+            return TriggerSetting(cut, least)
         fires = _fires(cut.added_to(model), events.jets)
         lowest = events.threshold(_pt_words(task, events.jets), fires, options.rate_khz)
-        return WorkingPoint(cut, max(int(lowest) + 1, least or 0))
+        return TriggerSetting(cut, max(int(lowest) + 1, least or 0))
     assert events is not None and options.rate_khz is not None
     scores = output_words(model, events.jets)[:, 0]
-    return WorkingPoint(
+    return TriggerSetting(
         Trigger(int(events.threshold(scores, _above(task, least), options.rate_khz)) + 1), least
     )
 
@@ -76,7 +76,7 @@ def require_rate_resolved(task: Task) -> None:
 
 def describe_trigger(model: Model, task: Task) -> dict[str, Any]:
     """The report's section. `model` has the trigger."""
-    options, rows, point = task.options, task.rows, fit_working_point(model, task)
+    options, rows, point = task.options, task.rows, fit_trigger(model, task)
     section: dict[str, Any] = {"asked_efficiency": next(iter(options.cuts.values()), None)}
     port, sets = _pt_port(task), {"validation": rows.validation, "test": rows.test}
     if port and point.pt_word:

@@ -1,6 +1,6 @@
 """One affine map of a network's inputs for each bin of mass and pT."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,3 @@ class BinnedMap:
             rows = bins == number
             mapped[rows] = (values[rows, :-2] - self.means[number]) @ self.matrices[number]
         return mapped
-
-    def then(self, matrix: NDArray[np.float64]) -> "BinnedMap":
-        return replace(self, matrices=self.matrices @ matrix)
