@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from random_models import random_tree, random_words
 
-from tagforge.backends.hls import hls_project
+from tagforge.backends.hls import hls_project, pieces
 from tagforge.errors import CheckError, ToolError
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
@@ -103,10 +103,38 @@ def test_the_compiler_has_a_time_limit(build, monkeypatch):
 
 
 @pytest.mark.parametrize("form", ["library", "flat"])
-def test_a_huge_model_is_refused_by_counting(form):
-    builder = Builder([Port(f"x{k}", FixedType(False, 16, 0)) for k in range(19)])
-    tree = random_tree(np.random.default_rng(0), builder.ranges, 0, 7)
-    assert len(tree.feature) > 60
-    huge = builder.finish("huge", scores(builder.forest(builder.inputs, [tree] * 2000, [0]), 0))
+def test_a_huge_layer_is_refused_by_counting(form):
+    builder = Builder([Port(f"x{k}", FixedType(False, 4, 0)) for k in range(1000)])
+    huge = builder.finish("huge", scores(builder.dense(builder.inputs, np.eye(1000), [0] * 1000), 0))
     assert "g++ would need" in csim.too_big_to_simulate(huge, form)
     assert csim.too_big_to_simulate(MODEL, form) is None
+
+
+def test_forests_and_equal_lanes_of_any_number_are_not_refused():
+    builder = Builder([Port(f"x{k}", FixedType(False, 16, 0)) for k in range(3000)])
+    tree = random_tree(np.random.default_rng(0), builder.ranges[:19], 0, 7)
+    assert len(tree.feature) > 60
+    wires = builder.forest(builder.inputs[:19], [tree] * 4000, [0])
+    for lane in np.reshape(builder.inputs, (30, 100)).tolist():
+        wires.append(builder.dense(lane, np.eye(100), [0] * 100)[0])
+    assert csim.too_big_to_simulate(builder.finish("huge", scores(wires, 0))) is None
+
+
+def test_a_large_forest_is_compiled_in_pieces_and_a_fault_in_one_is_seen(tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "_LARGEST_WHOLE", 1000)
+    monkeypatch.setattr(pieces, "_LARGEST_PIECE", 1000)
+    builder = Builder([Port(f"x{k}", FixedType(True, 6, 0)) for k in range(3)])
+    trees = [
+        Tree(k // 8, (k % 3, LEAF, LEAF), (k, 0, 0), (1, 0, 0), (2, 0, 0), (0, -k, 777)) for k in range(9)
+    ]
+    model = builder.finish("cut", scores(builder.forest(builder.inputs, trees, [5, -6, 7]), 0))
+    words = random_words(model, 200)
+    expected = model.evaluate(words)
+    hls_project(model, Target(), words, expected).write(tmp_path)
+    *_, last = parameters = sorted(tmp_path.glob("hls/conifer/forest_*/parameters.h"))
+    assert len(parameters) == 3
+    last.write_text(last.read_text().replace("777", "776"))
+    with csim.hls_simulator(tmp_path, model) as simulator:
+        errors = simulator.run(words, expected) - expected
+        assert not simulator.check_stored_vectors()[0]
+    assert np.array_equal(errors, np.outer(words[:, 2] >= 8, [0, -1, 0]))

@@ -64,7 +64,7 @@ class GoldenVectors:
     def hls_check(self, folder: Path) -> Check:
         try:
             with hls_simulator(folder, self.model) as simulator:
-                check = self.compare("hls_csim", simulator.run(self.vectors.words))
+                check = self.compare("hls_csim", simulator.run(self.vectors.words, self.expected))
                 if check.state is State.FAILED:
                     return check
                 passed, said = simulator.check_stored_vectors()

@@ -5,14 +5,14 @@ its value for a jet is on a wire of the folded model. Equal operations on equal 
 consecutive turns, and multiplexers stand only where a group reads anything but another group in order.
 """
 
-import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple, cast
 
+from tagforge.compiler.lanes import wire_kinds
 from tagforge.ir import ops
-from tagforge.ir.builder import Builder, with_operands
+from tagforge.ir.builder import Builder
 from tagforge.ir.fixed import FixedType, Overflow, Range
 from tagforge.ir.model import Model, Port
 from tagforge.ir.ops import Wire
@@ -62,19 +62,11 @@ def _depths(model: Model) -> list[int]:
 
 
 def _kinds(model: Model) -> list[list[Wire]]:
-    """The nodes that compute the same from ports of one type, named alike but for digits. Deepest first."""
-    numbers: dict[Hashable, int] = {}
-    kinds = [numbers.setdefault((re.sub(r"\d", "", p.name), p.type), len(numbers)) for p in model.inputs]
-    depths = _depths(model)
+    """The nodes of each kind, deepest first."""
+    kinds, depths = wire_kinds(model), _depths(model)
     members: dict[int, list[Wire]] = defaultdict(list)
-    for node, (wire,) in model.steps():
-        # Lanes may choose between different constants, such as their own numbers.
-        sources = {
-            own: -1 if isinstance(node, ops.Select) and len({*model.ranges[own]}) == 1 else kinds[own]
-            for own in node.operands
-        }
-        kinds.append(numbers.setdefault(with_operands(node, sources), len(numbers)))
-        members[kinds[-1]].append(wire)
+    for wire in range(len(model.inputs), len(kinds)):
+        members[kinds[wire]].append(wire)
     return sorted(members.values(), key=lambda wires: -depths[wires[0]])
 
 

@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 from mixed_language import amd_cells, bus, needs_icarus, play
+from random_cores import lane_core
 from random_models import random_words
 
 from tagforge.backends.hls import hls_project
@@ -49,6 +50,17 @@ def test_the_c_model_gives_the_models_words_behind_the_usual_top(build):
         assert np.array_equal(simulator.run(WORDS), EXPECTED)
     flat = hls_project(MODEL, TARGET, WORDS, EXPECTED, "flat", core_cost(MODEL, TARGET))
     assert (build / "hls/y.h").read_text() == flat.files["hls/y.h"]
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+def test_the_c_model_shares_equal_lanes(tmp_path):
+    model = lane_core(16, 2, bits=5)
+    words = random_words(model, 100)
+    expected = model.evaluate(words)
+    hls_project(model, Target(), words, expected, "blackbox", core_cost(model, Target())).write(tmp_path)
+    assert "::lane_0(" in (tmp_path / "hls/lanes_16_blackbox.cpp").read_text()
+    with hls_simulator(tmp_path, model) as simulator:
+        assert np.array_equal(simulator.run(words), expected)
 
 
 @needs_icarus

@@ -1,5 +1,6 @@
 """The generated C++ gives the model's words under g++."""
 
+import functools
 import getpass
 import hashlib
 import itertools
@@ -13,6 +14,7 @@ from typing import get_args
 
 import numpy as np
 import pytest
+from random_cores import lane_core
 from random_models import random_forest, random_graph, random_network, random_tree, random_words, side_by_side
 
 from tagforge.backends.hls import hls_project
@@ -106,6 +108,32 @@ def narrow_words():
 def test_random_models(form, tmp_path):
     models = [make(seed) for make in (random_forest, random_network, random_graph) for seed in range(5)]
     assert_same_words(side_by_side(models), tmp_path, form)
+
+
+def deep_sets():
+    """Its lanes hold every sort of call and a table. The last differs in one weight."""
+    rng = np.random.default_rng(0)
+    builder = Builder([Port(f"{name}_{k}", FixedType(True, 6, 0)) for k in range(9) for name in "abcd"])
+    weights, table = rng.integers(-9, 10, (8, 4)), rng.integers(0, 50, 16)
+    trees = [random_tree(rng, builder.ranges[:4], 0, 3) for _ in range(2)]
+    lanes = []
+    for k in range(9):
+        weights[0, 0] += k == 8
+        own = builder.inputs[4 * k : 4 * k + 4]
+        relus = [builder.requantize(row, 4, False, 4) for row in builder.dense(own, weights, range(8))]
+        total = builder.add(builder.table(relus[0], table), builder.forest(own, trees, [3])[0])
+        lanes.append([total, *relus[1:]])
+    sums = [functools.reduce(builder.add, column) for column in zip(*lanes, strict=True)]
+    return builder.finish("deep_sets", scores([*sums, lanes[3][1]], 0))
+
+
+@pytest.mark.parametrize(("make", "form"), [(deep_sets, "library"), (lambda: lane_core(16, 2), "flat")])
+def test_equal_lanes_share_a_function(make, form, tmp_path):
+    model = make()
+    assert_same_words(model, tmp_path, form)
+    source = (tmp_path / f"hls/{model.name}.cpp").read_text()
+    assert source.count("static void lane_0(") == 1 and source.count("::lane_0(") >= 7
+    assert "dense_2" not in source and "forest_2" not in source
 
 
 def test_corners_of_the_arithmetic(tmp_path):

@@ -5,8 +5,9 @@ import numpy as np
 from tagforge.backends.hls import headers
 from tagforge.backends.hls.blackbox import blackbox_sources
 from tagforge.backends.hls.dense import write_layers
-from tagforge.backends.hls.forest import write_forest
+from tagforge.backends.hls.forest import forest_types, write_forest
 from tagforge.backends.hls.graph import Body
+from tagforge.backends.hls.pieces import in_pieces, needs_pieces
 from tagforge.backends.project import Project
 from tagforge.backends.rendering import render
 from tagforge.backends.scripts import vendor_scripts
@@ -18,6 +19,7 @@ from tagforge.ir.ops import Words
 from tagforge.target import Target
 
 VECTORS = "hls/vectors.txt"
+FORESTS = "hls/conifer/forests.h"
 
 
 def hls_project(
@@ -55,13 +57,16 @@ def vector_file(words: Words, expected: Words) -> str:
 
 
 def _sources(model: Model, top: Top, target: Target) -> dict[str, str]:
+    is_cut = needs_pieces(model)
+    model = in_pieces(model) if is_cut else model
     body = Body(model, top.namespace)
     files: dict[str, str] = {}
     if body.layers:
         layers, library = write_layers(body.layers, model.ranges, top.namespace)
         files |= _under("hls/hls4ml", {**library, "layers.h": render("hls/layers.h", top=top, layers=layers)})
     if body.forests:
-        files["hls/conifer/forests.h"] = render("hls/forests.h", top=top, count=len(body.forests))
+        types = [forest_types(forest, model.ranges) for forest in body.forests]
+        files[FORESTS] = render("hls/forests.h", top=top, types=types, is_cut=is_cut)
         files["hls/conifer/LICENSE"] = headers.licence_of("conifer")
     for k, forest in enumerate(body.forests):
         files |= _under(f"hls/conifer/forest_{k}", write_forest(forest, model.ranges))

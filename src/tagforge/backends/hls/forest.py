@@ -65,17 +65,28 @@ def conifer_tree(tree: Tree, features: Sequence[int]) -> dict[str, list[Any]]:
     return {**arrays, "weight": one_hot}
 
 
+def forest_types(forest: ScoreForest, ranges: Sequence[Range]) -> tuple[str, str]:
+    """The types of its inputs and thresholds, and of its score."""
+    # conifer's leaves have the threshold 0.
+    thresholds = [
+        0 if feature == LEAF else threshold
+        for tree in forest.trees
+        for feature, threshold in zip(tree.feature, tree.threshold, strict=True)
+    ]
+    compared = union(*(ranges[wire] for wire in forest.operands), Range(min(thresholds), max(thresholds)))
+    leaves = [tree.leaf_range for tree in forest.trees]
+    total = Range(*(forest.base + sum(ends) for ends in zip(*leaves, strict=True)))
+    # The score type also holds the normalisation, 1. Partial sums may wrap; the total cannot.
+    score = union(total, Range(forest.base, forest.base), Range(0, 1), *leaves)
+    return integer_type(compared), integer_type(score)
+
+
 def write_forest(forest: ScoreForest, ranges: Sequence[Range]) -> dict[str, str]:
     """conifer's files, by their names inside its `firmware` folder."""
     from conifer.backends.xilinxhls.writer import XilinxHLSModel
 
     trees = [conifer_tree(tree, forest.features) for tree in forest.trees]
-    thresholds = [Range(min(tree["threshold"]), max(tree["threshold"])) for tree in trees]
-    compared = integer_type(union(*(ranges[wire] for wire in forest.operands), *thresholds))
-    leaves = [tree.leaf_range for tree in forest.trees]
-    total = Range(*(forest.base + sum(ends) for ends in zip(*leaves, strict=True)))
-    # The score type also holds the normalisation, 1. Partial sums may wrap; the total cannot.
-    score = union(total, Range(forest.base, forest.base), Range(0, 1), *leaves)
+    compared, score = forest_types(forest, ranges)
     description = {
         "n_classes": 2,
         "n_features": len(forest.features),
@@ -95,7 +106,7 @@ def write_forest(forest: ScoreForest, ranges: Sequence[Range]) -> dict[str, str]
             "threshold_precision": compared,
             # One weight per node and feature: as `ap_uint<1>` their constructors take g++ minutes.
             "weight_precision": "bool",
-            "score_precision": integer_type(score),
+            "score_precision": score,
         }
         firmware = folder / "firmware"
         firmware.mkdir()

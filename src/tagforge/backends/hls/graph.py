@@ -2,9 +2,11 @@
 
 import re
 import textwrap
+from collections.abc import Iterable
 
 from tagforge.backends.hls.forest import ScoreForest, split_by_score
 from tagforge.backends.hls.spelling import fixed_type, integer_type, native_type, union
+from tagforge.compiler.lanes import Lane, Step, in_lanes
 from tagforge.ir import ops
 from tagforge.ir.fixed import Overflow, Range, Rounding, word_range
 from tagforge.ir.model import Model
@@ -17,33 +19,60 @@ _LONGEST_PARTITION = 1024
 class Body:
     """Prints the primitives, and calls `dense_K` and `forest_K` for the nodes that it collects.
 
+    Each kind of lane is printed once, as `lane_K` in `functions`.
     Local names start with an underscore, which no port's name does.
     """
 
     def __init__(self, model: Model, namespace: str) -> None:
         self.lines: list[str] = []
+        self.functions: list[str] = []
         self.layers: list[ops.Dense] = []
         self.forests: list[ScoreForest] = []
         self._ranges = model.ranges
         self._namespace = namespace
-        current_part = None
-        for (node, wires), part in zip(model.steps(), model.parts, strict=True):
-            if isinstance(node, ops.Constant):
-                continue
-            if part != current_part:
-                self.lines += ["", "// " + re.sub(r"[^A-Za-z0-9 _.,-]", "_", part)]
-                current_part = part
-            if isinstance(node, ops.Dense):
-                self._dense(node, wires)
-            elif isinstance(node, ops.Forest):
-                self._forest(node, wires)
-            else:
-                self._define(wires[0], self._expression(node, wires[0]))
+        self._names: dict[int, str] = {}
+        self._write(in_lanes(model))
         self.results = [self.value(out.wire, out.type.range if out.type else None) for out in model.outputs]
 
     @property
     def text(self) -> str:
         return textwrap.indent("".join(f"{line}\n" for line in self.lines), "    ")
+
+    def _write(self, steps: Iterable[Step | Lane]) -> None:
+        current_part = None
+        for step in steps:
+            part = step.steps[0].part if isinstance(step, Lane) else step.part
+            if part != current_part:
+                self.lines += ["", "// " + re.sub(r"[^A-Za-z0-9 _.,-]", "_", part)]
+                current_part = part
+            if isinstance(step, Lane):
+                self._lane(step)
+            elif isinstance(step.node, ops.Dense):
+                self._dense(step.node, step.wires)
+            elif isinstance(step.node, ops.Forest):
+                self._forest(step.node, step.wires)
+            else:
+                self._define(step.wires[0], self._expression(step.node, step.wires[0]))
+
+    def _lane(self, lane: Lane) -> None:
+        if lane.kind not in self._names:
+            self._names[lane.kind] = f"lane_{len(self._names)}"
+            self.functions.append(self._function(self._names[lane.kind], lane))
+        self.lines += [f"{integer_type(self._ranges[wire])} _w{wire};" for wire in lane.results]
+        wires = ", ".join(f"_w{wire}" for wire in (*lane.arguments, *lane.results))
+        self.lines += _continued(f"{self._namespace}::{self._names[lane.kind]}({wires});")
+
+    def _function(self, name: str, lane: Lane) -> str:
+        """It has the wire numbers of this lane, the first of its kind."""
+        outer, self.lines = self.lines, ["#pragma HLS INLINE"]
+        self._write(lane.steps)
+        self.lines += ["", *(f"_y{k} = _w{wire};" for k, wire in enumerate(lane.results))]
+        text, self.lines = self.text, outer
+        parameters = [f"const {integer_type(self._ranges[wire])} &_w{wire}" for wire in lane.arguments]
+        parameters += [f"{integer_type(self._ranges[wire])} &_y{k}" for k, wire in enumerate(lane.results)]
+        return "\n".join(
+            [*_continued(f"static void {name}({', '.join(parameters)}) noexcept {{"), text + "}"]
+        )
 
     def value(self, wire: Wire, bounds: Range | None = None) -> str:
         """The wire, in the type that holds `bounds`; by default in its own."""
@@ -150,3 +179,7 @@ def _operation(name: str, kind: Range, *arguments: object) -> str:
 
 def _wrapped(text: str) -> list[str]:
     return textwrap.wrap(text, 104, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False)
+
+
+def _continued(statement: str) -> list[str]:
+    return textwrap.wrap(statement, 104, subsequent_indent="        ", break_long_words=False)

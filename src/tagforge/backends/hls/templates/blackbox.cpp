@@ -2,6 +2,7 @@
 {% set wires = namespace(count=0) %}
 // Written by tagforge. The black box's C model, which only simulations run.
 #include "{{ top.name }}_operations.h"
+{% include "hls/lanes.h" %}
 
 {{ blackbox_signature(top, arguments, result) }} noexcept {
     #pragma HLS INLINE off

@@ -10,6 +10,7 @@
 #include "conifer/forests.h"
 {% endif %}
 #include "{{ top.name }}.h"
+{% include "hls/lanes.h" %}
 {% endblock %}
 
 {# Without noexcept, g++'s time grows with the square of this function's length. #}
