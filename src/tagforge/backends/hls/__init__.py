@@ -69,7 +69,7 @@ def _sources(model: Model, top: Top, target: Target) -> dict[str, str]:
         files[FORESTS] = render("hls/forests.h", top=top, types=types, is_cut=is_cut)
         files["hls/conifer/LICENSE"] = headers.licence_of("conifer")
     for k, forest in enumerate(body.forests):
-        files |= _under(f"hls/conifer/forest_{k}", write_forest(forest, model.ranges))
+        files |= _under(f"hls/conifer/forest_{k}", write_forest(forest, model.ranges, is_cut))
     return {f"hls/{top.name}.cpp": render("hls/top.cpp", top=top, body=body, target=target), **files}
 
 

@@ -25,6 +25,11 @@ _WITHOUT_FUNCTION_POINTER = (
     ("BDT.cpp", r"bool \(\*split_fn\).*\n", _NOTICE),
     ("BDT.cpp", r"\(x, split_fn\)", "(x)"),
 )
+# conifer multiplies all features by a one-hot weight, which is nearly all the time of a long simulation.
+_WITHOUT_WEIGHTS = (
+    ("BDT.h", r"\A", "// Changed by tagforge: a node reads its feature by index.\n"),
+    ("BDT.h", r"(?s)// Multiply input x by weight.*?\}", "accumulation = x[feature[i]];"),
+)
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,7 @@ def forest_types(forest: ScoreForest, ranges: Sequence[Range]) -> tuple[str, str
     return integer_type(compared), integer_type(score)
 
 
-def write_forest(forest: ScoreForest, ranges: Sequence[Range]) -> dict[str, str]:
+def write_forest(forest: ScoreForest, ranges: Sequence[Range], is_piece: bool) -> dict[str, str]:
     """conifer's files, by their names inside its `firmware` folder."""
     from conifer.backends.xilinxhls.writer import XilinxHLSModel
 
@@ -115,7 +120,7 @@ def write_forest(forest: ScoreForest, ranges: Sequence[Range]) -> dict[str, str]
         model.write_bdt_h()
         model.write_parameters_h()
         files = {path.name: path.read_text(encoding="utf-8") for path in sorted(firmware.iterdir())}
-    for name, pattern, replacement in _WITHOUT_FUNCTION_POINTER:
+    for name, pattern, replacement in (*_WITHOUT_FUNCTION_POINTER, *_WITHOUT_WEIGHTS * is_piece):
         files[name], found = re.subn(pattern, replacement, files[name])
         assert found, pattern
     return files
