@@ -23,6 +23,8 @@ _MORE_PRONGS_SHARE = 0.04
 _RARE, _COMMON = 0.2, 0.6
 # The cross-entropy hardly sees the tail, where triggers cut, so it is taken again about a higher margin.
 _CUTS, _TAIL_SHARE = np.array([[0], [3.5]], np.float32), 0.35
+# It does not see the scores of unlikely classes, so a little squared error holds those near the teacher's.
+_ANCHOR = 0.001
 _LOG_ODDS_SPREADS = (0.5, 16)
 _MOST_LIFT = 1e4
 _MATCHED_RATES, _MATCHING_WEIGHTS = np.array([0.5, 0.1, 0.01, 0.001]), np.array([1.0, 1, 2, 1])
@@ -114,11 +116,16 @@ class TrainingSet:
         if self.is_squared:
             return self.weights * (SQUARED_CURVATURE / 2) * np.square(margins - self.margins).sum(axis=0)
         if len(margins) > 1:
-            return self.weights * (log_partition(margins.T)[:, 0] - (self.targets * margins).sum(axis=0))
+            entropy = log_partition(margins.T)[:, 0] - (self.targets * margins).sum(axis=0)
+            return self.weights * (entropy + _ANCHOR / 2 * np.square(self._strays(margins)).sum(axis=0))
         cut = self._about_cuts(margins)
         return self.weights * (
             self._cut_shares @ (np.maximum(cut, 0) + np.log1p(np.exp(-np.abs(cut))) - self._passing * cut)
         )
+
+    def _strays(self, margins: NDArray) -> NDArray:
+        errors = margins - self.margins
+        return errors - errors.mean(axis=0)
 
     @cached_property
     def _cut_shares(self) -> Floats:
@@ -147,7 +154,8 @@ class TrainingSet:
             )
             return self.weights * slopes[None], self.weights * curvature[None]
         shares = probabilities(margins.T).T
-        return self.weights * (shares - self.targets), self.weights * shares * (1 - shares)
+        slopes = shares - self.targets + _ANCHOR * self._strays(margins)
+        return self.weights * slopes, self.weights * (shares * (1 - shares) + _ANCHOR)
 
     def curvature_roots(self, margins: NDArray) -> Floats:
         """For the leading rows, vectors whose outer products sum to the loss's Hessian in the margins.
@@ -165,6 +173,8 @@ class TrainingSet:
             shares = probabilities(margins.T).T
             roots = np.sqrt(shares) * signs
             roots -= shares * roots.sum(axis=0)
+            others = signs[:, ::-1]
+            roots += _ANCHOR**0.5 * (others - others.mean(axis=0))
         return np.ascontiguousarray(roots * np.sqrt(weights / weights.sum()), np.float32)
 
     @cached_property
