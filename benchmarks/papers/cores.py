@@ -96,7 +96,9 @@ def build(name, samples):
 def agreement(folder, data, test):
     """How the likeliest class differs from the forest's: the core's, and a second forest's."""
     recipe = load_recipe("prongness")
-    rows, jets = (recipe.select(read_table(path, recipe.columns)) for path in (data, test))
+    rows, jets = (
+        recipe.select(read_table(path, recipe.columns(pq.read_schema(path).names))) for path in (data, test)
+    )
     forest = load_float_tagger(folder).margins(jets.values)
     predicted = tagforge.predict(folder, pd.DataFrame(jets.values, columns=jets.features))
     others = {

@@ -10,7 +10,7 @@ import sys
 
 from benchmarks.folders import WORK
 from benchmarks.measuring import TAGFORGE, Journal, measure
-from benchmarks.results import store, stored
+from benchmarks.results import store
 from benchmarks.speed.verb_cases import SIZES, VERBS, Inputs
 
 FOLDER = WORK / "verbs"
@@ -49,7 +49,7 @@ def time_side(inputs, verb, size, side):
 
 
 def table(results):
-    """As docs/benchmarks.md has it: every size where a rival does the job, else the largest."""
+    """Every size where a rival does the job, else the largest."""
 
     def cell(figures):
         if not figures:
@@ -74,7 +74,7 @@ def main():
     args = parser.parse_args()
     if unknown := set(args.verbs) - set(VERBS):
         parser.error(f"there is no verb {min(unknown)}")
-    results, journal = stored("speed/verbs"), Journal(WORK / "verbs.jsonl")
+    results, journal = {}, Journal(WORK / "verbs.jsonl")
     inputs = Inputs(FOLDER)
     inputs.compile_code()
     for verb in args.verbs or VERBS:

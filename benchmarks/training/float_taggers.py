@@ -62,10 +62,14 @@ def plain_keras(rows, validation):
     return lambda values: model.predict((values - mean) / spread, 4096, 0)[:, 0]
 
 
-def built_in(name, **settings):
+def built_in(name, alone=False, **settings):
+    """`alone` leaves out the recipe's ensemble."""
+
     def fit(rows, validation):
         recipe = recipes.load_recipe(name)
-        recipe = replace(recipe, model=replace(recipe.model, **settings))
+        recipe = replace(
+            recipe, model=replace(recipe.model, **settings), ensemble=0 if alone else recipe.ensemble
+        )
         model = train(recipe, recipe.select(rows), recipe.select(validation), 0)
         return lambda values: model.margins(values)[:, 0]
 
@@ -79,7 +83,9 @@ def rounds_to_match(rows, validation):
         return roc(fit(rows, validation)(validation.values), validation.labels > 0, validation.weights).auc
 
     wanted = auc(plain_xgboost)
-    return next((n for n in (50, 75, 100, 150, 200) if auc(built_in("xgent", rounds=n)) >= wanted), 500)
+    return next(
+        (n for n in (50, 75, 100, 150, 200) if auc(built_in("xgent", alone=True, rounds=n)) >= wanted), 500
+    )
 
 
 def parts(tables):
@@ -97,7 +103,10 @@ def power(tables):
 def equal_forests(tables):
     rows, validation, test = parts(tables)
     rounds = rounds_to_match(rows, validation)
-    fits = {"plain XGBoost": plain_xgboost, f"xgent, {rounds} rounds": built_in("xgent", rounds=rounds)}
+    fits = {
+        "plain XGBoost": plain_xgboost,
+        f"xgent, {rounds} rounds": built_in("xgent", alone=True, rounds=rounds),
+    }
     return compare(fits, "plain XGBoost", rows, validation, test)
 
 
