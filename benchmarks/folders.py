@@ -6,4 +6,8 @@ BENCHMARKS = Path(__file__).resolve().parent
 ROOT = BENCHMARKS.parent
 WORK = BENCHMARKS / "work"
 # Each holds train.parquet and test.parquet.
-TABLES = {"jets": ROOT.parent / "shared/data/benchmark", "landsat": WORK / "landsat"}
+TABLES = {
+    "jets": ROOT.parent / "shared/data/benchmark",
+    "landsat": WORK / "landsat",
+    "letters": WORK / "letters",
+}

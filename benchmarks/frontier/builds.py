@@ -16,8 +16,6 @@ from benchmarks.folders import BENCHMARKS, TABLES, WORK
 from benchmarks.measuring import TAGFORGE, measure
 from benchmarks.results import store, stored
 
-LANDSAT = BENCHMARKS / "frontier/landsat.yaml"
-
 
 def cases():
     """Each one's name, table, tagger and options."""
@@ -26,7 +24,9 @@ def cases():
     jets = [(47, 5.6), (55, 8.4), (80, 8.4), (94, 8.4), (112, 8.4), (131, 8.4), (161, 11.2), (198, 11.2)]
     jets += [(262, 11.2), (372, 11.2), (450, 13.9), (600, 20), (1200, 20)]
     landsat = [(40, 5.6), (60, 8.4), (83, 8.4), (130, 8.4), (260, 11.2), (406, 13.9), (700, 16.7)]
-    for table, tagger, budgets in (("jets", "xgent", jets), ("landsat", LANDSAT, landsat)):
+    letters = [(17, 5.6), (28, 5.6), (39, 5.6), (69, 8.4), (102, 8.4), (160, 8.4)]
+    for table, budgets in (("jets", jets), ("landsat", landsat), ("letters", letters)):
+        tagger = "xgent" if table == "jets" else BENCHMARKS / f"frontier/{table}.yaml"
         for luts, ns in budgets:
             yield (
                 f"{table}-{luts}-{ns}ns-seed0",

@@ -1,6 +1,10 @@
 """Which design stands for a peer. Validation rows decide."""
 
-TARGETS = {"jets": (0.825, 0.830, 0.835, 0.840), "landsat": (0.970, 0.975, 0.980, 0.985)}
+TARGETS = {
+    "jets": (0.825, 0.830, 0.835, 0.840),
+    "landsat": (0.970, 0.975, 0.980, 0.985),
+    "letters": (0.970, 0.980, 0.990, 0.995),
+}
 # In LUTs, on jets.
 BUDGETS = (94, 112, 161, 198, 262, 745)
 # A front is flat at its top, where missing an AUC by this much could double a peer's size.

@@ -39,7 +39,7 @@ def _by_auc(name):
         (tool, *(f"{one['lut']:,}/{one['latency_cycles']}" if one else "–" for one in row))
         for tool, row in cells.items()
     ]
-    ratios, smaller, quicker = [], {}, {}
+    ratios, cycle_ratios, smaller, quicker = [], [], {}, {}
     kinds = ("smaller", smaller), ("quicker", quicker)
     for k, target in enumerate(TARGETS[name]):
         luts = {tool: row[k]["lut"] for tool, row in cells.items() if row[k]}
@@ -52,6 +52,7 @@ def _by_auc(name):
                 wins.setdefault(best, []).append(f"{target:.3f}")
         if OURS in luts and len(luts) > 1:
             ratios.append(luts.pop(OURS) / min(luts.values()))
+            cycle_ratios.append(cycles.pop(OURS) / min(cycles.values()))
     wins = [
         f"{tool} is {' and '.join(f'{word} at {listed(won[tool])}' for word, won in kinds if tool in won)}."
         for tool in smaller | quicker
@@ -59,17 +60,14 @@ def _by_auc(name):
     return {
         "table": table(("Test AUC", *(f"{target:.3f}" for target in TARGETS[name])), rows),
         "ratios": span(ratios, ".2f") if ratios else None,
+        "cycle_ratios": cycle_ratios,
         "wins": " ".join(wins) or "No peer is smaller or quicker at these AUCs.",
     }
 
 
 def _by_budget():
     tools = designs("jets")
-    builds = sorted(tools[OURS], key=lambda build: -build["lut"])
-    rows = {
-        OURS: [next((build for build in builds if build["lut"] <= most), None) for most in BUDGETS],
-        "HGQ-LUT": [best_within(tools["HGQ-LUT"], most) for most in BUDGETS],
-    }
+    rows = {tool: [best_within(tools[tool], most) for most in BUDGETS] for tool in (OURS, "HGQ-LUT")}
     cells = [
         (tool, *(f"{one['test_auc']:.4f}/{one['latency_cycles']}" if one else "–" for one in row))
         for tool, row in rows.items()
@@ -80,9 +78,12 @@ def _by_budget():
 def figures():
     return {
         "commits": commits(*stored("frontier/builds").values()),
+        "default": stored("frontier/builds")["default-forest"],
+        "tail": stored("frontier/tail")["default-forest"]["signal_at_0.001"],
         "by_budget": _by_budget(),
         "jets": _by_auc("jets"),
         "landsat": _by_auc("landsat"),
+        "letters": _by_auc("letters"),
         "sweeps": {
             "run": sum(len(entry["sweeps"]) for entry in stored("frontier/peers").values()),
             "not_run": sum(entry["sweeps_not_run"] for entry in stored("frontier/peers").values()),

@@ -3,8 +3,62 @@
 from benchmarks.pages.markdown import commits, table
 from benchmarks.results import stored
 
+# The targets of size.
+_MOST_LUTS = {
+    "tutorial_forest": 9_000,
+    "conifer_compositeID_EB_v0": 1_000,
+    "conifer_multiclass_EE": 4_000,
+    "qkeras_3layer": 12_000,
+    "traintagger_firmware": 100_000,
+}
 _EMULATED = {"small_forest": "Emulating a forest", "network": "Emulating a network"}
 _PREDICTED = {"100.parquet": "100", "1e5.parquet": "100,000", "1e7.parquet": "10,000,000"}
+
+
+def _real_models():
+    models, rows, ratios = stored("compiler/real_models"), [], []
+    for name, model in models.items():
+        theirs = model.get("alkaid_luts") or model.get("vivado_luts")
+        ratios += [model["lut"] / theirs] if "alkaid_luts" in model else []
+        ours = f"{model['lut']:,}/{model['cycles']}"
+        if model["lut"] > _MOST_LUTS.get(name, model["lut"]):
+            ours = f"**{ours}**"
+        rows.append((f"`{name}`", ours, f"{theirs:,}" if theirs else "–"))
+    cycles = [
+        models[name]["cycles"] / peer["latency_cycles"]
+        for name, peer in stored("compiler/real_models_alkaid").items()
+    ]
+    return {
+        "table": table(("Model", "Our LUTs/cycles", "Their LUTs"), rows),
+        "compared": table(
+            ("Model", "Our LUTs/cycles", "Their LUTs"), [row for row in rows if row[-1] != "–"]
+        ).replace("**", ""),
+        "ratios": ratios,
+        "cycle_ratios": cycles,
+        "commits": commits(*models.values()),
+    }
+
+
+def _seeds():
+    entries = stored("constituents/cores")
+    cores = {name: core for name, core in entries.items() if "first_frame_to_result_ns" in core}
+    if not cores:
+        return None
+    rows = [
+        (
+            f"`{name}`",
+            f"{core['auc']:.3f}",
+            f"{core['lut']:,}",
+            f"{core['lut'] - core['lut_in_place_of_a_sorter']:,}",
+            f"{core['first_frame_to_result_ns']:.1f}",
+        )
+        for name, core in cores.items()
+    ]
+    return {
+        "table": table(("Core", "AUC", "LUTs", "Without sorting", "ns"), rows),
+        "xgent_auc": entries["xgent_level1"]["as_published"]["auc"],
+        "commits": commits(*cores.values()),
+    }
 
 
 def _delays():
@@ -87,21 +141,14 @@ def _speed():
 
 def _training():
     entry = stored("training/float_taggers")["power"]
-    rows = [
-        (
-            name if " " in name else f"`{name}`",
-            f"{row['auc']:.4f}",
-            f"{row['rejection_at_50']:.1f}",
-            f"{row['cpu_s']:.1f}",
-        )
-        for name, row in entry.items()
-        if "auc" in row
-    ]
-    return {"table": table(("Tagger", "AUC", "Rejection", "Seconds"), rows), "commits": commits(entry)}
+    gain = f"{100 * entry['xgent']['gain_over_published']:.0f} ± {entry['xgent']['gain_error']:.0%}"
+    return {"gain": gain, "commits": commits(entry)}
 
 
 def figures():
     return {
+        "real": _real_models(),
+        "seeds": _seeds(),
         "delays": _delays(),
         "exactness": _exactness(),
         "proof": _proof(),

@@ -3,7 +3,7 @@
 import argparse
 
 from benchmarks.folders import TABLES
-from benchmarks.frontier import landsat
+from benchmarks.frontier import public_tables
 from benchmarks.frontier.peers import designs, fronts
 from benchmarks.frontier.peers.sweeps import SWEEPS, groups
 from benchmarks.results import store
@@ -18,8 +18,8 @@ def main() -> None:
     if not chosen:
         parser.error(f"no table or peer is named {arguments.only!r}")
     for sweeps in chosen:
-        if sweeps[0].table == "landsat" and not (TABLES["landsat"] / "test.parquet").exists():
-            landsat.fetch()
+        if sweeps[0].table != "jets" and not (TABLES[sweeps[0].table] / "test.parquet").exists():
+            public_tables.fetch()
         for sweep in sweeps:
             if not (fronts.trained(sweep) or arguments.no_training):
                 print(f"Training {sweep.name}", flush=True)
