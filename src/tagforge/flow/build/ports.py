@@ -8,10 +8,8 @@ from tagforge.frontends import Tagger
 from tagforge.ir.model import Model, Port
 from tagforge.options import Options
 from tagforge.tables.source import spelling
-from tagforge.taggers.ports import choose_ports
+from tagforge.taggers.ports import Ports, choose_ports
 from tagforge.taggers.selection import KINEMATICS
-
-Ports = tuple[Port, ...]
 
 
 def needed_by_decisions(options: Options) -> tuple[str, ...]:

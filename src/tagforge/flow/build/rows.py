@@ -56,17 +56,18 @@ def read_rows(
             raise InputError("--rate-khz needs background events. Give a table with --data.")
         return Rows()
     read = _reader(source, extractor, tables, options, notes)
-    whole, test = read(data), None if test_data is None else read(test_data)
-    if test is not None and np.array_equal(test.values, whole.values):
+    whole, whole_test = read(data), None if test_data is None else read(test_data)
+    if whole_test is not None and np.array_equal(whole_test.values, whole.values):
         notes.append("--test-data has the rows of --data, so it is not used.")
-        tables, test = tables._replace(test_data=None), None
+        tables, whole_test = tables._replace(test_data=None), None
     if not isinstance(source, Recipe):
         notes += require_same_jets(source.jet_definition, whole.jet_definition, name_of(data))
-    if test is not None:
-        test = _selected(source, test_data, _like(whole, test, test_data, notes))
+    test = None
+    if whole_test is not None:
+        test = _selected(source, test_data, _like(whole, whole_test, test_data, notes))
     rows = Rows(test=test, is_test_apart=test is not None)
     if options.rate_khz is not None:
-        rows, whole = _with_events(rows, whole, read, tables, options, notes)
+        rows, whole = _with_events(rows, whole, whole_test, read, tables, options, notes)
     elif rate_data is not None:
         raise InputError("--rate-data is for --rate-khz. Give that too, or leave it out.")
     return replace(rows, table=_selected(source, data, whole))
@@ -151,6 +152,7 @@ def _has_column(table: Any, name: str) -> bool:
 def _with_events(
     rows: Rows,
     whole: Dataset,
+    whole_test: Dataset | None,
     read: Callable[[Any], Dataset],
     tables: Tables,
     options: Options,
@@ -162,8 +164,8 @@ def _with_events(
     is_apart = not np.array_equal(jets.values, whole.values)
     notes += require_same_jets(whole.jet_definition, jets.jet_definition, name_of(given))
     events = read_events(given, jets, options)
-    if not is_apart and tables.test_data is not None and options.minimum_bias_events is None:
-        apart = read_events(tables.test_data, read(tables.test_data), options)
+    if not is_apart and whole_test is not None and options.minimum_bias_events is None:
+        apart = read_events(tables.test_data, whole_test, options)
         return replace(rows, events=events.background(), test_events=apart.background()), whole
     held_out = np.random.default_rng(options.seed).random(len(events.khz)) < HELD_OUT
     if not is_apart:
