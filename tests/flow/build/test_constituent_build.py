@@ -61,7 +61,8 @@ def inputs(tmp_path_factory):
 @pytest.fixture(scope="module")
 def built(made_once, inputs):
     def make(folder):
-        tagforge.build(*inputs, folder, test_data=inputs[1], trigger_efficiency=0.05)
+        training = write_jets(inputs[1].with_name("training.parquet"), 3001)
+        tagforge.build(inputs[0], training, folder, test_data=inputs[1], trigger_efficiency=0.05)
 
     return made_once("constituents", make)
 
@@ -77,7 +78,7 @@ def test_one_core_takes_constituents_tags_and_passes_every_check(built):
     entries = report["vectors"]["coverage"]["table_entries"]
     assert entries["reached"] > 0.85 * entries["of"]
     assert report["accuracy"]["auc"] > 0.85
-    assert report["trigger"]["validation"] and report["lut_by_part"]["distances"] > 0
+    assert report["trigger"]["validation"] and report["lut_by_part"]["distances 1"] > 0
 
 
 def test_predict_takes_jets_or_port_columns_and_gives_the_reported_power(built, inputs):
