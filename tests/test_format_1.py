@@ -16,6 +16,7 @@ from tagforge.circuits.slots import Slots
 from tagforge.cli import main
 from tagforge.dataset import JET_FEATURES
 from tagforge.flow.build.task import core_margins
+from tagforge.frontends import load_tagger
 from tagforge.ir import storage
 from tagforge.jets.slot_tables import read_slots
 from tagforge.reports.build_folder import save_report
@@ -84,6 +85,13 @@ def test_the_constituent_core_and_its_float_tagger_give_the_same_scores(tmp_path
     margins = load_float_tagger(tmp_path).margins(read_slots(JETS, Slots(4)).values)
     assert margins[:, 0] == pytest.approx(np.loadtxt(tmp_path / "scores.csv", skiprows=1), abs=0.01)
     assert load_report(tmp_path).results[0].lut == 523
+
+
+def test_a_trained_tagger_that_names_its_stage_gives_the_same_margins():
+    tagger = load_tagger(CONSTITUENTS / "trained.json")
+    margins = tagger.margins(read_slots(JETS, Slots(4, True)).values)[:, 0]
+    assert margins == pytest.approx([2.28790958, *[2.50485027] * 5, *[-1.33648157] * 2])
+    assert "constituents" not in tagger.jet_definition
 
 
 @pytest.mark.parametrize("features", [None, STAGE_FEATURES])

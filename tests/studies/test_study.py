@@ -29,8 +29,8 @@ from tagforge.studies.sample import Sample
 from tagforge.studies.scorers import Scoring
 from tagforge.studies.training import Training, shortened
 from tagforge.tables import read_table
-from tagforge.taggers.constituents import ConstituentTagger
 from tagforge.taggers.recipes import load_recipe
+from tagforge.taggers.stages import behind
 from tagforge.training.examples import Examples
 
 
@@ -274,7 +274,7 @@ def test_a_core_that_takes_constituents_is_scored_from_the_jet_table(tmp_path):
     jets, recipe = write_jets(tmp_path / "jets.parquet", 1500), tmp_path / "tiny.yaml"
     recipe.write_text("format: 1\nconstituents: {count: 4, axes: 2}\nforest: {rounds: 3, max_depth: 2}\n")
     design = design_of(recipe, jets, as_is=True)
-    save_float_tagger(ConstituentTagger(design.extractor, design.task.tagger), tmp_path)
+    save_float_tagger(behind(design.extractor, design.task.tagger), tmp_path)
     model = design.model
 
     samples = [Sample(jets)]

@@ -12,8 +12,9 @@ from tagforge.ir.model import Port, values_on
 from tagforge.ir.ops import Requantize
 from tagforge.taggers import as_is
 from tagforge.taggers.as_is.bounds import traced_bounds
-from tagforge.taggers.floats import FloatForest, FloatNetwork, FloatTree
+from tagforge.taggers.floats import FloatForest, FloatNetwork
 from tagforge.taggers.graph.chain import Chain, FloatLayer
+from tagforge.taggers.trees import FloatTree
 
 
 def ports_of(*spellings):

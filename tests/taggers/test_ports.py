@@ -10,10 +10,11 @@ from tagforge.frontends import load_tagger, name_features
 from tagforge.results import State
 from tagforge.tables import read_table
 from tagforge.taggers import as_is
-from tagforge.taggers.floats import FloatForest, FloatNetwork, FloatTree
+from tagforge.taggers.floats import FloatForest, FloatNetwork
 from tagforge.taggers.graph.chain import Chain, FloatLayer
 from tagforge.taggers.port_check import PortMisfit, count_misfits, port_check
 from tagforge.taggers.ports import choose_ports
+from tagforge.taggers.trees import FloatTree
 
 RNG = np.random.default_rng(0)
 

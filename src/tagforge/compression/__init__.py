@@ -12,8 +12,8 @@ from tagforge.errors import InputError
 from tagforge.ir import storage
 from tagforge.system.cache import remember
 from tagforge.system.extras import has_extra, require_extra
-from tagforge.taggers.constituents import joined
 from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, chain_view, members_of
+from tagforge.taggers.stages import joined
 
 __all__ = ["Candidate", "CompressionJob", "candidates", "choose_methods"]
 

@@ -16,10 +16,10 @@ from tagforge.compression.training_set import TrainingSet
 from tagforge.dataset import Dataset
 from tagforge.ir.builder import Builder
 from tagforge.ir.model import Model, Output, Port
-from tagforge.taggers.constituents import features_of
 from tagforge.taggers.floats import FloatNetwork, chain_view
 from tagforge.taggers.graph.chain import Chain
 from tagforge.taggers.pca.circuit import Array, append_map
+from tagforge.taggers.stages import features_of
 
 _MOST_ROWS = 32_768
 _GRADIENT_ROWS = 4096

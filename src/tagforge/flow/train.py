@@ -6,7 +6,7 @@ from typing import Any
 
 from tagforge import training
 from tagforge.errors import naming
-from tagforge.flow.build.constituents import behind, extractor_for, share_budget
+from tagforge.flow.build.constituents import extractor_for, share_budget
 from tagforge.flow.build.rows import HELD_OUT, Tables, read_rows
 from tagforge.flow.build.task import Rows
 from tagforge.frontends.saved import is_saved_float_model, save_float_model
@@ -17,6 +17,7 @@ from tagforge.tables.reading import name_of
 from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.recipes import Recipe, load_recipe
 from tagforge.taggers.selection import with_columns
+from tagforge.taggers.stages import behind
 
 
 @dataclass(frozen=True)
@@ -62,4 +63,4 @@ def _train(recipe: Recipe, data: Any, seed: int) -> Trained:
         model = training.train(recipe, rows, validation, seed)
     assert validation.labels is not None
     power = auc(model.margins(validation.values), validation.labels, validation.weights)
-    return Trained(behind(model, settings) if settings else model, len(rows), len(validation), power)
+    return Trained(behind(extractor, model) if extractor else model, len(rows), len(validation), power)

@@ -16,7 +16,7 @@ from tagforge.errors import InputError, naming
 from tagforge.frontends.foreign import refuse_folder
 from tagforge.ir.ops import LEAF
 from tagforge.system.files import read_limited
-from tagforge.taggers.floats import FloatTree
+from tagforge.taggers.trees import FloatTree
 
 MAX_FILE_BYTES = 1 << 30
 MAX_FEATURES = 10_000

@@ -1,7 +1,7 @@
 """tagforge's own file for a trained float tagger: JSON, with every number exact."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,16 +9,23 @@ import numpy as np
 
 from tagforge.errors import InputError
 from tagforge.frontends import checks
-from tagforge.frontends.saved_graph import graph_document, read_decorrelation, read_graph
+from tagforge.frontends.saved_graph import (
+    graph_document,
+    read_decorrelation,
+    read_graph,
+    read_trees,
+    trees_document,
+)
 from tagforge.system.files import atomic_output
-from tagforge.taggers.floats import FloatEnsemble, FloatForest, FloatModel, FloatNetwork, FloatTree
+from tagforge.taggers.floats import FloatEnsemble, FloatForest, FloatModel, FloatNetwork
 from tagforge.taggers.graph.chain import Chain, FloatLayer
 from tagforge.taggers.selection import BALANCES, KINEMATICS, Selection
+from tagforge.taggers.stages import behind
 
 FORMAT_KEY = "tagforge_float_model"
-# Format 1 held a network as a chain of layers.
-FORMAT = 2
-_TREE_LISTS = ("feature", "threshold", "left", "right", "value")
+# Format 1 held a network as a chain of layers. Format 2 named a stage by its settings, under this key of the
+# jet definition.
+FORMAT, _STAGE_SETTINGS = 3, "constituents"
 
 
 def save_float_model(model: FloatModel, path: Path) -> None:
@@ -51,10 +58,7 @@ def _document(model: FloatModel) -> dict[str, Any]:
         if model.precision is np.float64:
             document["double_precision"] = True
         document["base"] = model.base.tolist()
-        document["trees"] = [
-            {"output": int(tree.output)} | {key: getattr(tree, key).tolist() for key in _TREE_LISTS}
-            for tree in model.trees
-        ]
+        document["trees"] = trees_document(model.trees)
     else:
         document["graph"] = graph_document(model.graph)
     return document
@@ -68,6 +72,24 @@ def is_saved_float_model(path: Path) -> bool:
 def read_saved(document: dict[str, Any]) -> FloatModel:
     if document[FORMAT_KEY] not in range(1, FORMAT + 1):
         raise InputError(f"it has format {document[FORMAT_KEY]!r}, not {FORMAT}. Upgrade tagforge.")
+    model = _model(document)
+    return _behind_named_stage(model) if _STAGE_SETTINGS in model.jet_definition else model
+
+
+def _behind_named_stage(model: FloatModel) -> FloatModel:
+    from tagforge.circuits.constituents.features import feature_extractor
+    from tagforge.circuits.constituents.settings import ConstituentSettings
+    from tagforge.system.options import validated
+
+    definition = dict(model.jet_definition)
+    settings = validated(ConstituentSettings, json.loads(definition.pop(_STAGE_SETTINGS)), _STAGE_SETTINGS)
+    stage = feature_extractor(settings)
+    if not {output.name for output in stage.outputs}.issuperset(model.features):
+        raise ValueError("it reads a feature that its stage does not compute")
+    return behind(stage, replace(model, jet_definition=definition))
+
+
+def _model(document: dict[str, Any]) -> FloatModel:
     features = checks.feature_names(document["features"], len(document["features"]))
     common: dict[str, Any] = {
         "is_classifier": bool(document["is_classifier"]),
@@ -85,7 +107,7 @@ def read_saved(document: dict[str, Any]) -> FloatModel:
     if "trees" in document:
         base = checks.finite(document["base"], "the base scores").ravel()
         checks.count(len(base), "outputs", checks.MAX_SCORES)
-        trees = tuple(_tree(tree, len(features), len(base)) for tree in document["trees"])
+        trees = read_trees(document["trees"], len(features), len(base))
         common["precision"] = np.float64 if document.get("double_precision") else np.float32
         return _deciding(FloatForest(features, trees, base, **common))
     graph = _chain(document, features).graph() if document[FORMAT_KEY] == 1 else read_graph(document["graph"])
@@ -119,7 +141,7 @@ def _chain(document: dict[str, Any], features: tuple[str, ...]) -> Chain:
 
 
 def _member(document: dict[str, Any], features: tuple[str, ...]) -> FloatForest | FloatNetwork:
-    member = None if "members" in document else read_saved(document)
+    member = None if "members" in document else _model(document)
     if not isinstance(member, FloatForest | FloatNetwork) or member.features != features:
         raise ValueError("a member is an ensemble itself, or has other features")
     return member
@@ -139,13 +161,3 @@ def _selection(saved: dict[str, Any]) -> Selection:
     if saved["balance"] not in BALANCES or not (mass[0] < mass[1] and pt[0] < pt[1]):
         raise ValueError("its selection has an unknown balance or an empty window")
     return Selection(None if labels is None else tuple(map(int, labels)), mass, pt, saved["balance"])
-
-
-def _tree(saved: dict[str, Any], n_features: int, n_scores: int) -> FloatTree:
-    if saved["output"] not in range(n_scores):
-        raise ValueError("a tree belongs to a class that the model lacks")
-    left = np.where(checks.integers(saved["feature"]) < 0, -1, checks.integers(saved["left"]))
-    nodes = checks.reachable_nodes(left, checks.integers(saved["right"]))
-    return checks.ordered_tree(
-        int(saved["output"]), nodes, left, saved["feature"], saved["threshold"], saved["value"], n_features
-    )

@@ -1,5 +1,7 @@
-"""A tensor graph as JSON, within tagforge's file for a float tagger."""
+"""Tensor graphs and trees as JSON, within tagforge's file for a float tagger."""
 
+import json
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from typing import Any, get_args
 
@@ -7,20 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.frontends import checks
+from tagforge.ir import storage
 from tagforge.ir.fixed import Rounding
+from tagforge.ir.model import Model
 from tagforge.taggers.graph import Arithmetic, Graph
 from tagforge.taggers.graph.builder import require_size
 from tagforge.taggers.graph.nodes import Node
 from tagforge.taggers.pca.transform import BinnedMap
+from tagforge.taggers.trees import FloatTree
 
 _NODES = {kind.__name__.lower(): kind for kind in get_args(Node)}
 _WHOLE_NUMBERS = ("operands", "fracs")
+_TREE_LISTS = ("feature", "threshold", "left", "right", "value")
 
 
 def graph_document(graph: Graph) -> dict[str, Any]:
     nodes = [
         {"op": type(node).__name__.lower()}
-        | {field.name: _written(getattr(node, field.name)) for field in fields(node)}
+        | {field.name: _written(field.name, getattr(node, field.name)) for field in fields(node)}
         for node in graph.nodes
     ]
     inputs = list(graph.inputs.items())
@@ -38,7 +44,10 @@ def read_graph(document: dict[str, Any]) -> Graph:
     }
     nodes, count = [], sum(inputs.values())
     for saved in document["nodes"]:
-        node = _NODES[saved["op"]](**{key: _read(key, value) for key, value in saved.items() if key != "op"})
+        given = {key: _read(key, value) for key, value in saved.items() if key != "op"}
+        if "trees" in given:
+            given["trees"] = read_trees(given["trees"], len(given["operands"]), len(given["base"]))
+        node = _NODES[saved["op"]](**given)
         if not (node.operands.min() >= 0 and node.operands.max() < count):
             raise ValueError("a node reads a value that is not yet defined")
         nodes.append(node)
@@ -49,6 +58,27 @@ def read_graph(document: dict[str, Any]) -> Graph:
     # Running it shows that its arrays fit each other.
     checks.finite(graph.evaluate(np.zeros((1, graph.n_inputs))), "its outputs")
     return graph
+
+
+def trees_document(trees: Sequence[FloatTree]) -> list[dict[str, Any]]:
+    return [
+        {"output": int(tree.output)} | {key: getattr(tree, key).tolist() for key in _TREE_LISTS}
+        for tree in trees
+    ]
+
+
+def read_trees(saved: list[dict[str, Any]], n_features: int, n_scores: int) -> tuple[FloatTree, ...]:
+    return tuple(_tree(tree, n_features, n_scores) for tree in saved)
+
+
+def _tree(saved: dict[str, Any], n_features: int, n_scores: int) -> FloatTree:
+    if saved["output"] not in range(n_scores):
+        raise ValueError("a tree belongs to a class that the model lacks")
+    left = np.where(checks.integers(saved["feature"]) < 0, -1, checks.integers(saved["left"]))
+    nodes = checks.reachable_nodes(left, checks.integers(saved["right"]))
+    return checks.ordered_tree(
+        int(saved["output"]), nodes, left, saved["feature"], saved["threshold"], saved["value"], n_features
+    )
 
 
 def read_decorrelation(saved: dict[str, Any]) -> BinnedMap:
@@ -66,8 +96,12 @@ def read_decorrelation(saved: dict[str, Any]) -> BinnedMap:
     return BinnedMap(pt_edges, tuple(mass_edges), means, matrices)
 
 
-def _written(value: Any) -> Any:
+def _written(key: str, value: Any) -> Any:
     """An array of equal numbers has one. JSON has no infinity, so that is text."""
+    if key == "trees":
+        return trees_document(value)
+    if isinstance(value, Model):
+        return json.loads(storage.dumps(value))
     if isinstance(value, BinnedMap):
         return asdict(value) | {"means": value.means.tolist(), "matrices": value.matrices.tolist()}
     if not isinstance(value, np.ndarray):
@@ -80,6 +114,10 @@ def _written(value: Any) -> Any:
 def _read(key: str, value: Any) -> Any:
     if key == "binned":
         return read_decorrelation(value)
+    if key == "model":
+        return storage.loads(json.dumps(value), "its stage")
+    if key == "results":
+        return tuple(value)
     if key == "rounding":
         return Rounding(value)
     if not isinstance(value, dict):

@@ -2,31 +2,23 @@
 
 from pathlib import Path
 
-from tagforge.frontends import QuantizedTagger, Tagger, load_tagger, save_float_model
+from tagforge.frontends import load_tagger, save_float_model
 from tagforge.ir import storage
-from tagforge.ir.model import Model
-from tagforge.taggers.constituents import ConstituentTagger
+from tagforge.taggers.floats import FloatModel
+from tagforge.taggers.quantized import teacher_of
+from tagforge.taggers.stages import behind
 
-_TAGGER, _EXTRACTOR = "float/tagger.json", "float/stage.json"
-
-
-def save_float_tagger(tagger: Tagger | ConstituentTagger | Model, folder: Path) -> None:
-    if isinstance(tagger, ConstituentTagger):
-        save_float_tagger(tagger.tagger, folder)
-        (folder / _EXTRACTOR).write_text(storage.dumps(tagger.extractor), encoding="utf-8")
-    elif not isinstance(tagger, Model):
-        save_float_model(
-            tagger.float_model if isinstance(tagger, QuantizedTagger) else tagger, folder / _TAGGER
-        )
+# Older builds kept a stage in a file of its own.
+_TAGGER, _STAGE = "float/tagger.json", "float/stage.json"
 
 
-def load_float_tagger(folder: Path) -> Tagger | ConstituentTagger | None:
+def save_float_tagger(tagger: FloatModel, folder: Path) -> None:
+    save_float_model(tagger, folder / _TAGGER)
+
+
+def load_float_tagger(folder: Path) -> FloatModel | None:
     """None if the build started from an integer model."""
     if not (folder / _TAGGER).exists():
         return None
-    tagger = load_tagger(folder / _TAGGER)
-    return (
-        ConstituentTagger(storage.load(folder / _EXTRACTOR), tagger)
-        if (folder / _EXTRACTOR).exists()
-        else tagger
-    )
+    tagger = teacher_of(load_tagger(folder / _TAGGER))
+    return behind(storage.load(folder / _STAGE), tagger) if (folder / _STAGE).exists() else tagger

@@ -19,7 +19,7 @@ from tagforge.reports.float_file import load_float_tagger
 from tagforge.reports.report import load_report
 from tagforge.studies.jets import JetSet
 from tagforge.studies.sample import Sample
-from tagforge.taggers.constituents import ConstituentTagger
+from tagforge.taggers.stages import stage_of
 
 _ROWS_AT_ONCE = 1 << 15
 Outputs = Mapping[str, NDArray[np.float64]]
@@ -76,8 +76,8 @@ class Scoring:
             values[members] = inputs_of(self.samples[number]).values[jets.row[members]]
         return values
 
-    def of_float(self, name: str, tagger: Tagger | ConstituentTagger) -> Scorer:
-        ported = tagger.extractor if isinstance(tagger, ConstituentTagger) else tagger
+    def of_float(self, name: str, tagger: Tagger) -> Scorer:
+        ported = stage_of(tagger) or tagger
         if not isinstance(ported, Model) and not ported.named:
             raise InputError(
                 f"Tagger {name} was saved without feature names. "

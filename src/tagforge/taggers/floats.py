@@ -12,27 +12,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.ir.ops import find_leaves
 from tagforge.taggers.graph import Graph
 from tagforge.taggers.graph.chain import Chain, chain_of
 from tagforge.taggers.selection import Selection
-
-_BLOCK_ROWS = 8192
-
-
-@dataclass(frozen=True)
-class FloatTree:
-    """Laid out as `ir.ops.Tree`. `value` is also set on inner nodes where the source has it, else 0."""
-
-    output: int
-    feature: NDArray[np.int32]
-    threshold: NDArray[np.float64]
-    left: NDArray[np.int32]
-    right: NDArray[np.int32]
-    value: NDArray[np.float64]
-
-    def leaves(self, columns: NDArray) -> NDArray[np.intp]:
-        return find_leaves(columns, self.feature, self.threshold, self.left, self.right)
+from tagforge.taggers.trees import FloatTree, summed_leaves
 
 
 @dataclass(frozen=True)
@@ -55,16 +38,7 @@ class FloatForest:
         return len(self.base)
 
     def margins(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
-        from tagforge.taggers.tree_walk import add_leaves
-
-        rows = np.ascontiguousarray(values, dtype=self.precision)
-        margins = np.repeat(self.base[:, None].astype(np.float64), len(rows), axis=1)
-        for start in range(0, len(rows), _BLOCK_ROWS):
-            block = slice(start, start + _BLOCK_ROWS)
-            for tree in self.trees:
-                splits = tree.feature, tree.threshold, tree.left, tree.right
-                add_leaves(rows[block], *splits, tree.value, margins[tree.output, block])
-        return np.ascontiguousarray(margins.T)
+        return summed_leaves(self.trees, self.base, np.ascontiguousarray(values, dtype=self.precision))
 
 
 @dataclass(frozen=True)

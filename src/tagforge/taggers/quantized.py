@@ -63,3 +63,7 @@ class QuantizedTagger:
 
 
 Tagger = FloatModel | QuantizedTagger
+
+
+def teacher_of(tagger: Tagger) -> FloatModel:
+    return tagger.float_model if isinstance(tagger, QuantizedTagger) else tagger

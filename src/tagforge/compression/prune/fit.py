@@ -10,7 +10,7 @@ from tagforge.compression.prune import kernels
 from tagforge.compression.prune.pool import pruned
 from tagforge.compression.training_set import TrainingSet
 from tagforge.ir.ops import LEAF
-from tagforge.taggers.floats import FloatTree
+from tagforge.taggers.trees import FloatTree
 
 # Newton's step overshoots where a leaf's rows are confidently wrong.
 _LONGEST_STEP = 2.0

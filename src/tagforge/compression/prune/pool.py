@@ -11,7 +11,8 @@ from tagforge.compression.prune.thresholds import comparator_luts, snap
 from tagforge.ir.model import Port
 from tagforge.ir.ops import LEAF, Words
 from tagforge.taggers.as_is.forest import reachable_part, threshold_words
-from tagforge.taggers.floats import FloatForest, FloatTree
+from tagforge.taggers.floats import FloatForest
+from tagforge.taggers.trees import FloatTree
 
 # Boosting puts the trees that matter first.
 _MOST_TREES = 600

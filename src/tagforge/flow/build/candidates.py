@@ -13,13 +13,13 @@ from tagforge.errors import InputError
 from tagforge.fidelity import Reference, varies
 from tagforge.flow.build.outputs import decision_luts, p_min_of, with_score_types
 from tagforge.flow.build.size import is_far_too_large
-from tagforge.flow.build.tagger import teacher_of
 from tagforge.flow.build.task import Goal, Task, core_margins, float_margins, on_ports, random_rows
 from tagforge.frontends import QuantizedTagger
 from tagforge.ir.model import Model
 from tagforge.taggers import as_is
 from tagforge.taggers.as_is.ties import keep_ties
 from tagforge.taggers.floats import FloatModel
+from tagforge.taggers.quantized import teacher_of
 
 AS_IS, KEPT, STORED, ROUNDED = "as-is", "kept", "stored", "rounding"
 # Steps of an eighth in a logit cost no AUC to speak of, and keep the prongs' tables of exponentials short.

@@ -1,13 +1,11 @@
 """A core that takes constituents: the circuit that computes its features, and its share of the budget."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
 from tagforge.circuits.constituents.features import axis_of, feature_extractor
-from tagforge.circuits.constituents.settings import ConstituentSettings
 from tagforge.compiler.cost import Cost, core_cost
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
@@ -15,14 +13,11 @@ from tagforge.flow.build.choice import Core, choose_core, cost_of
 from tagforge.flow.build.task import Rows, Source, Task
 from tagforge.ir.model import Model
 from tagforge.options import Options
-from tagforge.system.options import validated
-from tagforge.taggers.constituents import features_of, joined, narrowed
-from tagforge.taggers.floats import FloatModel
+from tagforge.taggers.floats import FloatNetwork
 from tagforge.taggers.recipes import Recipe, load_recipe
+from tagforge.taggers.stages import apart, features_of, joined, narrowed, stage_of
 from tagforge.target import Target
 
-# Under this key of its jet definition, a trained tagger names the features that it stands behind.
-_KEY = "constituents"
 # What the features leave to the tagger and its decisions. Beyond the most, a tagger gains nothing.
 _FEWEST_CYCLES = 5
 _FEWEST_LUTS, _FAIR_LUTS, _FAIR_SHARE, _MOST_LUTS = 150, 350, 0.12, 2400
@@ -33,43 +28,43 @@ _MOST_JOININGS = 3
 
 def extractor_for(source: Source, options: Options) -> tuple[Source, Model | None]:
     """With all the features that a recipe could choose, if the source takes any from the chip."""
-    settings = source.constituents if isinstance(source, Recipe) else None
-    if not isinstance(source, Recipe | Model) and _KEY in source.jet_definition:
-        definition = dict(source.jet_definition)
-        settings = validated(ConstituentSettings, json.loads(definition.pop(_KEY)), _KEY)
-        source = replace(source, jet_definition=definition)
-    if options.features_of is not None:
-        settings = load_recipe(options.features_of).constituents
-        if settings is None or isinstance(source, Recipe | Model):
-            raise InputError(
-                "--features-of puts a model file behind a recipe that takes constituents. Check both."
-            )
-    if settings is None:
+    source, extractor = _with_stage(source, options)
+    if extractor is None:
         return source, None
     if options.input_types:
         raise InputError("Constituents come in the Level-1 formats, which are fixed. Leave out --input-type.")
-    extractor = feature_extractor(settings)
-    if (
-        isinstance(source, Recipe)
-        and settings.precision is None
-        and _is_far_beyond(extractor, options.target)
-    ):
-        extractor = feature_extractor(replace(settings, precision="coarse"))
     computed = tuple(output.name for output in extractor.outputs)
     if unknown := [name for name in source.features or () if name not in computed]:
         raise InputError(
             f"The tagger reads the feature {unknown[0]}, which the core does not compute. "
             f"Choose from: {', '.join(computed)}."
         )
+    if "pt" in computed or "jet_pt" not in computed:
+        return source, extractor
     # Decisions read the jet's pT under the name that feature tables give it.
     (jet_pt,) = (output for output in extractor.outputs if output.name == "jet_pt")
     return source, replace(extractor, outputs=(*extractor.outputs, replace(jet_pt, name="pt")))
 
 
-def behind(tagger: FloatModel, settings: ConstituentSettings) -> FloatModel:
-    """A tagger whose file will say how its features are computed."""
-    stated = {name: value for name, value in asdict(settings).items() if value is not None}
-    return replace(tagger, jet_definition={**tagger.jet_definition, _KEY: json.dumps(stated)})
+def _with_stage(source: Source, options: Options) -> tuple[Source, Model | None]:
+    """A trained tagger brings its own stage. Otherwise a recipe says which."""
+    stage = stage_of(source)
+    if options.features_of is not None:
+        settings = load_recipe(options.features_of).constituents
+        if settings is None or stage or isinstance(source, Recipe | Model):
+            raise InputError(
+                "--features-of puts a model file that reads features behind a recipe that takes "
+                "constituents. Check both."
+            )
+        return source, feature_extractor(settings)
+    if stage and isinstance(source, FloatNetwork):
+        return apart(source), stage
+    if not (isinstance(source, Recipe) and (settings := source.constituents)):
+        return source, None
+    extractor = feature_extractor(settings)
+    if settings.precision is None and _is_far_beyond(extractor, options.target):
+        extractor = feature_extractor(replace(settings, precision="coarse"))
+    return source, extractor
 
 
 def with_features(extractor: Model, slots: Dataset) -> Dataset:

@@ -22,8 +22,9 @@ from tagforge.options import Options
 from tagforge.reports.float_file import save_float_tagger
 from tagforge.reports.report import Report
 from tagforge.tables.reading import name_of
-from tagforge.taggers.constituents import ConstituentTagger
+from tagforge.taggers.quantized import teacher_of
 from tagforge.taggers.recipes import Recipe
+from tagforge.taggers.stages import behind
 from tagforge.tools.csim import require_compiler
 
 
@@ -46,7 +47,8 @@ def build_into(folder: Path, given: Any, tables: Tables, options: Options) -> Re
     report = describe(design, options)
     tagger, test, model = design.task.tagger, design.task.rows.test, design.model
     if not isinstance(tagger, Model):
-        save_float_tagger(ConstituentTagger(design.extractor, tagger) if design.extractor else tagger, folder)
+        teacher = teacher_of(tagger)
+        save_float_tagger(behind(design.extractor, teacher) if design.extractor else teacher, folder)
     golden = write_firmware(
         folder, model, model.to_words(test.columns(model.features)) if test else None, report
     )

@@ -7,7 +7,6 @@ from tagforge.dataset import Dataset
 from tagforge.errors import InputError
 from tagforge.flow.build.task import Rows, Source
 from tagforge.frontends import (
-    QuantizedTagger,
     Tagger,
     float_model_text,
     load_tagger,
@@ -18,7 +17,8 @@ from tagforge.ir.model import Model
 from tagforge.options import Options
 from tagforge.system.cache import remember
 from tagforge.tables import columns_for_unnamed
-from tagforge.taggers.floats import FloatModel, FloatNetwork
+from tagforge.taggers.floats import FloatNetwork
+from tagforge.taggers.quantized import teacher_of
 from tagforge.taggers.recipes import Recipe
 from tagforge.taggers.selection import with_columns
 
@@ -49,10 +49,6 @@ def float_tagger(source: Source, rows: Rows, options: Options) -> Tagger | Model
     from tagforge.training import retrain
 
     return retrain(teacher_of(source), *sets, options.seed)
-
-
-def teacher_of(tagger: Tagger) -> FloatModel:
-    return tagger.float_model if isinstance(tagger, QuantizedTagger) else tagger
 
 
 def _trained(recipe: Recipe, training: Dataset, validation: Dataset, seed: int) -> Tagger:

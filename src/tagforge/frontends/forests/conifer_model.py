@@ -15,8 +15,9 @@ from tagforge.ir.builder import Builder
 from tagforge.ir.fixed import FixedType, Overflow, Range, word_range
 from tagforge.ir.ops import Tree, Wire
 from tagforge.taggers.as_is.forest import append_trees, integer_tree, reachable_part
-from tagforge.taggers.floats import FloatForest, FloatTree
+from tagforge.taggers.floats import FloatForest
 from tagforge.taggers.quantized import QuantizedTagger, Scores
+from tagforge.taggers.trees import FloatTree
 
 _T = TypeVar("_T")
 _CONIFER_LEAF = -2

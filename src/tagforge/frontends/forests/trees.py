@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from tagforge.errors import InputError
 from tagforge.frontends import checks
 from tagforge.ir.ops import LEAF
-from tagforge.taggers.floats import FloatTree
+from tagforge.taggers.trees import FloatTree
 
 MAX_NODES = 1 << 20
 PROBABILITY_NOTE = "The forest averages its trees, so the scores are its probabilities, not logits."

@@ -10,8 +10,9 @@ from tagforge.errors import InputError
 from tagforge.ir.builder import Builder
 from tagforge.ir.fixed import MAX_BITS, Range
 from tagforge.ir.ops import LEAF, Tree
-from tagforge.taggers.floats import FloatForest, FloatTree
+from tagforge.taggers.floats import FloatForest
 from tagforge.taggers.quantized import Scores
+from tagforge.taggers.trees import FloatTree
 
 # The rest of the tolerance is left for XGBoost's own sums, which are in single precision.
 _SHARE = 0.95

@@ -26,11 +26,14 @@ from tagforge.circuits.signals import (
 )
 from tagforge.circuits.staircase import even_staircase, find_steps, staircase
 from tagforge.errors import naming
-from tagforge.ir.builder import Builder
-from tagforge.ir.fixed import MAX_BITS, Overflow, Range, drop_bits
+from tagforge.ir.builder import Builder, scores
+from tagforge.ir.fixed import MAX_BITS, FixedType, Overflow, Range, drop_bits
+from tagforge.ir.model import Model, Port
 from tagforge.ir.ops import Wire, Words
 from tagforge.taggers.as_is.bounds import traced_bounds
+from tagforge.taggers.as_is.forest import append_forest
 from tagforge.taggers.as_is.precision import Precision, frac_of_step
+from tagforge.taggers.floats import FloatForest
 from tagforge.taggers.graph import Arithmetic, Graph
 from tagforge.taggers.graph.nodes import (
     FUNCTIONS,
@@ -45,7 +48,9 @@ from tagforge.taggers.graph.nodes import (
     Node,
     Product,
     Quantize,
+    Stage,
     Steps,
+    Trees,
 )
 from tagforge.taggers.pca.circuit import append_map
 
@@ -302,6 +307,35 @@ class Wiring:
         wires = append_map(self._builder, node.binned, np.eye(len(fracs)), fracs)
         self.is_exact[results] = False
         self._define(results, list(map(Signal, wires, fracs.tolist())))
+
+    @_build.register
+    def _stage(self, node: Stage, results: Index) -> None:
+        outputs = self._included(node.model, node.operands)
+        self.is_exact[results] = self.is_exact[node.operands].all()
+        self._define(results, [outputs[k] for k in node.places])
+
+    @_build.register
+    def _trees(self, node: Trees, results: Index) -> None:
+        words = [(self._builder.ranges[wire], frac) for wire, frac in self._at(node.operands)]
+        alone = Builder([Port("", FixedType(word.signed, word.bits, frac)) for word, frac in words])
+        forest = FloatForest((), node.trees, node.base, precision=node.precision)
+        built = append_forest(alone, forest, float(self._precision.error[results].min()))
+        self.is_exact[results] = False
+        self._define(
+            results, self._included(alone.finish("", scores(built.wires, built.frac)), node.operands)
+        )
+
+    def _included(self, model: Model, operands: Index) -> list[Signal]:
+        """The outputs of a model whose ports take these values."""
+        builder, wires = self._builder, []
+        for (wire, frac), port in zip(self._at(operands), model.inputs, strict=True):
+            kind = port.type
+            if frac != kind.frac or not kind.range.covers(builder.ranges[wire]):
+                wire = builder.requantize(
+                    wire, frac - kind.frac, kind.signed, kind.bits, kind.rounding, kind.overflow
+                )
+            wires.append(wire)
+        return list(map(Signal, builder.include(model, wires), (output.frac for output in model.outputs)))
 
     def _read(self, results: Index) -> list[int]:
         """The places of those that an output depends on."""

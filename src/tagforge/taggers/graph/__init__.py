@@ -11,7 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tagforge.circuits.signals import exact_fracs
-from tagforge.taggers.graph.nodes import Array, Decorrelation, Index, Linear, Node, Quantize, Steps
+from tagforge.taggers.graph.nodes import (
+    Array,
+    Decorrelation,
+    Index,
+    Linear,
+    Node,
+    Quantize,
+    Stage,
+    Steps,
+    Trees,
+)
 from tagforge.taggers.pca.transform import BinnedMap
 
 _BLOCK_VALUES = 1 << 18
@@ -77,8 +87,8 @@ class Graph:
                 wanted = wanted.reshape(node.biases.shape) @ (node.weights != 0).swapaxes(1, 2)
             elif isinstance(node, Quantize | Steps):
                 wanted = wanted.reshape(node.gains.shape) & (node.gains != 0)
-            elif isinstance(node, Decorrelation):
-                wanted = np.ones(len(node.operands), bool)
+            elif isinstance(node, Decorrelation | Stage | Trees):
+                wanted = np.full(len(node.operands), wanted.any())
             is_read[node.operands[wanted]] = True
         return is_read
 

@@ -7,12 +7,16 @@ takes the operands with a last axis of rows added, and returns the results likew
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.ir.emulator import Emulator
 from tagforge.ir.fixed import Rounding, rounds_up
+from tagforge.ir.model import Model
 from tagforge.taggers.pca.transform import BinnedMap
+from tagforge.taggers.trees import FloatTree, summed_leaves
 
 Array = NDArray[np.float64]
 Index = NDArray[np.int64]
@@ -221,7 +225,58 @@ class Decorrelation:
         return self.binned.of(x.T).T
 
 
-Node = Linear | Product | Extremum | Clip | Function | Quantize | Steps | Decorrelation
+@dataclass(frozen=True)
+class Stage:
+    """An integer model with `operands` on its ports, such as the one that computes a jet's features.
+
+    The outputs named in `results` are the node's. A core may read the others for its decisions.
+    """
+
+    name: str
+    operands: Index
+    model: Model
+    results: tuple[str, ...]
+
+    @property
+    def size(self) -> int:
+        return len(self.results)
+
+    @cached_property
+    def places(self) -> list[int]:
+        """Of the results among the model's outputs."""
+        return list(map([output.name for output in self.model.outputs].index, self.results))
+
+    @cached_property
+    def _emulator(self) -> Emulator:
+        return Emulator(self.model, threads=1)
+
+    def evaluate(self, x: Array) -> Array:
+        return self._emulator.predict(x.T)[:, self.places].T
+
+
+@dataclass(frozen=True)
+class Trees:
+    """A forest on `operands`, which it compares in single precision unless it `is_double`."""
+
+    name: str
+    operands: Index
+    trees: tuple[FloatTree, ...]
+    base: Array
+    is_double: bool
+
+    @property
+    def size(self) -> int:
+        return len(self.base)
+
+    @property
+    def precision(self) -> type[np.floating]:
+        return np.float64 if self.is_double else np.float32
+
+    def evaluate(self, x: Array) -> Array:
+        return summed_leaves(self.trees, self.base, np.ascontiguousarray(x.T, dtype=self.precision)).T
+
+
+Node = Linear | Product | Extremum | Clip | Function | Quantize | Steps | Decorrelation | Stage | Trees
 
 
 def rounded(values: NDArray, rounding: Rounding) -> NDArray:

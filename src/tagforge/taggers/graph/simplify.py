@@ -9,7 +9,7 @@ from tagforge.taggers.graph.nodes import Array, Linear, Node, Quantize, Steps
 
 
 def simplified(graph: Graph) -> Graph:
-    return _without_idle_nodes(_with_scales_folded(_without_idle_nodes(graph)))
+    return without_idle_nodes(_with_scales_folded(without_idle_nodes(graph)))
 
 
 def _scale(node: Node) -> tuple[Array, Array] | None:
@@ -67,7 +67,7 @@ def _rescaled(node: Node, gains: Array, offsets: Array) -> Node:
     return Linear(node.name, node.operands.reshape(alone), gains.reshape(alone), offsets.reshape(alone))
 
 
-def _without_idle_nodes(graph: Graph) -> Graph:
+def without_idle_nodes(graph: Graph) -> Graph:
     same = np.arange(graph.n_values)
     for node, results in graph.steps():
         if isinstance(node, Linear) and node.is_elementwise:
