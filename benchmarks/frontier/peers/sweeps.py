@@ -132,6 +132,7 @@ _TAUGHT_LANDSAT_FORESTS = _LANDSAT_FORESTS | {"gammas": (0.0, 20.0, 60.0)}
 _SETTINGS = (
     TableSweep("jets", True, 0, ((),), (3e-5, 3e-4), 100_000, units=6),
     TableSweep("jets", True, 0, ((), (3,)), (8e-6, 8e-5), 160_000, saturate=True),
+    TableSweep("jets", True, 0, ((), (3,)), (8e-6, 8e-5), 200_000, saturate=True),
     TableSweep("jets", True, 0, ((6,),), (3e-6, 3e-5), 144_000, saturate=True, restarts=8),
     TableSweep("jets", True, 0, ((6,),), (2e-6, 1.2e-5), 120_000, saturate=True, restarts=6),
     TableSweep("landsat", True, 0, ((),), (3e-5, 1.5e-3), 48_000, batch=256, units=3, restarts=8),
@@ -148,7 +149,10 @@ _SETTINGS = (
     ForestSweep("landsat", False, 0, 32, 20, **_LANDSAT_FORESTS),
     ForestSweep("landsat", True, 0, 8, 16, **_TAUGHT_LANDSAT_FORESTS),
     TableSweep("letters", True, 0, ((),), (3e-5, 3e-3), 32_000, batch=256, units=3, restarts=8),
+    TableSweep("letters", True, 0, ((), (3,)), (3e-5, 3e-3), 32_000, batch=256, units=3, restarts=8),
     NetworkSweep("letters", True, 0, (16,), (1e-5, 2e-3), 96_000, batch=256, rate=1.5e-2),
+    NetworkSweep("letters", True, 0, (8,), (1e-5, 2e-3), 96_000, batch=256, rate=1.5e-2),
     ForestSweep("letters", False, 0, 32, 20, **_LANDSAT_FORESTS),
+    ForestSweep("letters", True, 0, 12, 16, **_TAUGHT_LANDSAT_FORESTS),
 )
 SWEEPS = tuple(replace(sweep, seed=seed) for seed in range(3) for sweep in _SETTINGS)
