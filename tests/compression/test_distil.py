@@ -7,7 +7,7 @@ import pytest
 from compression_jobs import job_for, ratio_table
 from designs import report_of
 
-from tagforge.compression import distil
+from tagforge.compression import Upstream, distil
 from tagforge.compression.distil import fitting, search
 from tagforge.compression.distil.addresses import Addresses
 from tagforge.compression.distil.fitting import expand
@@ -75,6 +75,17 @@ def test_a_tight_latency_gets_a_shallow_core_and_a_seed_the_same_again(tmp_path,
     assert min(error_of(model, job) for model in models if job.cost_of(model).latency_cycles <= 3) < 0.3
     monkeypatch.setenv("TAGFORGE_CACHE", str(tmp_path))
     assert distil.models(job) == models
+
+
+def test_a_circuit_before_the_ports_is_paid_once_and_only_if_it_is_read():
+    upstream = Upstream(frozenset({0, 1}), 200), Upstream(frozenset({2}), 400)
+    job = replace(bent_job(), max_luts=300, upstream=upstream)
+
+    def read(model):
+        return {wire for node in model.nodes for wire in node.operands if wire < len(job.ports)}
+
+    fitting = [m for m in distil.models(job) if job.cost_of(m).lut + job.upstream_luts(read(m)) <= 300]
+    assert read(min(fitting, key=lambda model: error_of(model, job))) & {0, 1, 2} == {0, 1}
 
 
 def test_a_second_budget_needs_no_second_training(monkeypatch):

@@ -7,7 +7,7 @@ from importlib import import_module
 
 import numpy as np
 
-from tagforge.compression.job import Candidate, CompressionJob
+from tagforge.compression.job import Candidate, CompressionJob, Upstream
 from tagforge.errors import InputError
 from tagforge.ir import storage
 from tagforge.system.cache import remember
@@ -15,7 +15,7 @@ from tagforge.system.extras import has_extra, require_extra
 from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, chain_view, members_of
 from tagforge.taggers.stages import joined
 
-__all__ = ["Candidate", "CompressionJob", "candidates", "choose_methods"]
+__all__ = ["Candidate", "CompressionJob", "Upstream", "candidates", "choose_methods"]
 
 _MOST_LUTS_FOR_TABLES = 2000
 _JUDGED_ROWS = 20_000

@@ -33,7 +33,7 @@ def models(job: CompressionJob) -> list[Model]:
         rows = replace(rows, weighs_tail=(job.max_luts or math.inf) >= _LUTS_FOR_THE_TAIL)
         if not (inputs := _useful_inputs(job, rows)):
             return []
-        pruner = Pruner(inputs, rows.rows(slice(_SEARCHED_ROWS)), 1.0)
+        pruner = Pruner(inputs, rows.rows(slice(_SEARCHED_ROWS)), 1.0, upstream=job.upstream)
         checkpoints = _trained(job, pruner)
         return Search(job, rows, pruner, checkpoints).run() if checkpoints else []
 
@@ -76,7 +76,7 @@ def _trained(job: CompressionJob, pruner: Pruner) -> list[Checkpoint]:
         return json.dumps(found)
 
     checkpoints = []
-    key = job.teacher, job.ports, job.values, job.weights, job.faithful, job.seed
+    key = job.teacher, job.ports, job.values, job.weights, job.faithful, job.seed, job.upstream
     for price, numbers, *arrays in json.loads(remember("students", key, stored)):
         addresses = tuple(own.addresses.options[k] for own, k in zip(inputs, numbers, strict=True))
         student = Student(addresses, pruner.positions(addresses), *map(np.array, arrays))

@@ -40,9 +40,8 @@ class Checkpoint:
     def of(student: Student, pruner: Pruner) -> "Checkpoint":
         loss, size = pruner.measure(student)
         noise = _NOISE_SHARE * size
-        return Checkpoint(
-            student, pruner.price, pruner.haste, max(size - noise, 1), loss + pruner.price * noise
-        )
+        luts = max(size - noise, 1) + pruner.upstream_luts(student.is_read)
+        return Checkpoint(student, pruner.price, pruner.haste, luts, loss + pruner.price * noise)
 
     @cached_property
     def depth(self) -> float:
@@ -106,12 +105,12 @@ def _bent_directions(student: Student, rows: TrainingSet, rng: np.random.Generat
 
 def perturbed(student: Student, pruner: Pruner, may_bend: bool, rng: np.random.Generator) -> Student:
     """Leave a local optimum: lose a source, offer others, free every weight, and prune again."""
-    rows, gone = pruner.rows, None
+    rows, gone = pruner.rows, tuple[int, ...]()
     if rng.random() < 0.6 and (removals := pruner.removals(student)):
         _, gone, student = removals[min(rng.geometric(0.3), len(removals)) - 1]
         student = student.without_dead_units()
     offered = student.is_read
-    dormant = [k for k in np.flatnonzero(~offered) if k != gone]
+    dormant = [k for k in np.flatnonzero(~offered) if k not in gone]
     offered[rng.permutation(dormant).astype(int)[: rng.integers(1, 4)]] = True
     weights = np.where(student.allowed & offered & (student.weights == 0), 1e-9, student.weights)
     student = replace(student, weights=weights)
@@ -126,11 +125,9 @@ def perturbed(student: Student, pruner: Pruner, may_bend: bool, rng: np.random.G
 
 def trimmed(student: Student, pruner: Pruner, count: int) -> Iterator[Student]:
     """The student without each of its weakest sources, whether that pays at this price or not."""
-    for _, source, smaller in pruner.removals(student)[:count]:
+    for _, sources, smaller in pruner.removals(student)[:count]:
         smaller = fit(smaller.without_dead_units(), pruner.rows, 2)
-        yield pruner.choose_weights(
-            pruner.choose_addresses(smaller), source if source < student.n_inputs else None
-        )
+        yield pruner.choose_weights(pruner.choose_addresses(smaller), sources)
 
 
 def descend(pruner: Pruner, is_faithful: bool, rng: np.random.Generator) -> Iterator[Checkpoint]:

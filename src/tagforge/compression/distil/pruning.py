@@ -11,6 +11,7 @@ from tagforge.compression.distil.addresses import Address
 from tagforge.compression.distil.fitting import Gains, Mask, Quadratic, expand, fit, recentred
 from tagforge.compression.distil.student import KNOTS, Input, Student
 from tagforge.compression.distil.tables import table_luts
+from tagforge.compression.job import Upstream, upstream_luts
 from tagforge.compression.prices import Array, best_step, term_luts
 from tagforge.compression.training_set import TrainingSet
 from tagforge.training.examples import Floats
@@ -35,6 +36,11 @@ class Pruner:
     rows: TrainingSet
     price: float
     haste: float = 0.0
+    upstream: tuple[Upstream, ...] = ()
+
+    def upstream_luts(self, is_read: Mask) -> float:
+        ports = (column.port for column, read in zip(self.inputs, is_read, strict=False) if read)
+        return upstream_luts(self.upstream, ports) if self.upstream else 0.0
 
     def positions(self, addresses: Sequence[Address]) -> Floats:
         pairs = zip(self.inputs, addresses, strict=True)
@@ -53,15 +59,16 @@ class Pruner:
 
     def objective(self, student: Student) -> float:
         loss, luts = self.measure(student)
-        return loss / self.price + luts + self._delay_charge(student)
+        return loss / self.price + luts + self._other_charges(student)
 
-    def _delay_charge(self, student: Student) -> float:
+    def _other_charges(self, student: Student) -> float:
+        """For delay, and for the circuits before the ports."""
         slowness = (
             np.array([address.slowness for address in student.addresses])
             @ student.is_read[: student.n_inputs]
         )
         excess = np.maximum(np.count_nonzero(student.weights, axis=1) - _quick_terms(student), 0)
-        return self.haste * float(slowness + excess.sum())
+        return self.haste * float(slowness + excess.sum()) + self.upstream_luts(student.is_read)
 
     def _spans(self, gains: Gains) -> Array:
         """Sums × sources: how many of the sum's steps a weight of 1 would span."""
@@ -98,11 +105,10 @@ class Pruner:
                 addresses[k], positions[k] = best, column.seen_through(best, count)
         return replace(student, addresses=tuple(addresses), positions=positions)
 
-    def choose_weights(self, student: Student, barred: int | None = None) -> Student:
+    def choose_weights(self, student: Student, barred: Sequence[int] = ()) -> Student:
         """Add, remove and swap weights while that pays, in a smaller step if a large one goes wrong."""
         trace, allowed = student.forward(), student.allowed
-        if barred is not None:
-            allowed[:, barred] = False
+        allowed[:, [source for source in barred if source < student.n_inputs]] = False
         quadratic = expand(student, trace, self.rows, allowed, student.is_read)
         current = self.objective(student)
         for damping in (_DAMPING, 10 * _DAMPING, 100 * _DAMPING):
@@ -111,11 +117,16 @@ class Pruner:
                 return trial
         return student
 
+    def _waking_upstream(self, is_read: Mask) -> Array:
+        with_each = np.eye(len(is_read), dtype=bool) | is_read
+        return np.array(list(map(self.upstream_luts, with_each))) - self.upstream_luts(is_read)
+
     def _stepwise(self, student: Student, quadratic: Quadratic, allowed: Mask, damping: float) -> Student:
         """Stepwise regression on the quadratic, in units of LUTs."""
         sums, sources = np.nonzero(allowed)
         count, spans = len(sums), self._spans(quadratic.gains)[allowed]
         waking = (self._source_luts(student, quadratic.gains) * ~student.is_read)[sources]
+        waking += self._waking_upstream(student.is_read)[sources]
         curvature = quadratic.damped(damping) / self.price
         start = student.parameters[quadratic.indices]
         right = curvature @ start - quadratic.slopes / self.price
@@ -155,14 +166,14 @@ class Pruner:
         parameters[quadratic.indices[kept]] = np.linalg.solve(curvature[np.ix_(kept, kept)], right[kept])
         return student.with_parameters(parameters)
 
-    def removals(self, student: Student) -> list[tuple[float, int, Student]]:
-        """Per source: the loss without it over its LUTs' worth, its number, and the student without it."""
+    def removals(self, student: Student) -> list[tuple[float, tuple[int, ...], Student]]:
+        """For the sources that could go: the loss over their LUTs' worth, their numbers, and what is left."""
         used = student.weights != 0
         quadratic = expand(student, student.forward(), self.rows, used, student.is_read)
         size, indices = self._size(student, quadratic.gains), quadratic.indices
         inverse, options = np.linalg.inv(quadratic.damped(_DAMPING)), []
-        for source in np.flatnonzero(student.is_read).tolist():
-            kept = _without(used, source, student.n_inputs)
+        for sources in self._removable(student):
+            kept = _without(used, sources, student.n_inputs)
             if not kept.any():
                 continue
             # The reading weights go to 0, and whatever only they made useful stands still.
@@ -177,20 +188,29 @@ class Pruner:
             parameters[: used.size] *= kept.ravel()
             smaller = replace(student, weights=student.weights * kept)
             saved = size - self._size(smaller, quadratic.gains)
-            saved += self._delay_charge(student) - self._delay_charge(smaller)
+            saved += self._other_charges(student) - self._other_charges(smaller)
             share = change[indices][held] @ forces / (2 * self.price * saved)
-            options.append((float(share), source, student.with_parameters(parameters)))
+            options.append((float(share), sources, student.with_parameters(parameters)))
         return sorted(options, key=lambda option: option[0])
+
+    def _removable(self, student: Student) -> list[tuple[int, ...]]:
+        """Each source alone, and all the readers of each upstream circuit together."""
+        read = np.flatnonzero(student.is_read).tolist()
+        readers = (
+            tuple(k for k in read if k < student.n_inputs and self.inputs[k].port in circuit.ports)
+            for circuit in self.upstream
+        )
+        return list(dict.fromkeys([*((k,) for k in read), *filter(None, readers)]))
 
     def drop_source(self, student: Student) -> Student | None:
         """The student without one of its least useful units or inputs, if any can go at this price."""
         current = self.objective(student)
-        for rank, (share, source, trial) in enumerate(self.removals(student)[:2]):
+        for rank, (share, sources, trial) in enumerate(self.removals(student)[:2]):
             if share > _HOPELESS_SHARE:
                 break
             trial = fit(trial.without_dead_units(), self.rows, 2)
             if (objective := self.objective(trial)) >= current and not rank:
-                trial = self.choose_weights(trial, source if source < student.n_inputs else None)
+                trial = self.choose_weights(trial, sources)
                 objective = self.objective(trial)
             if objective < current:
                 return recentred(trial)
@@ -201,9 +221,9 @@ def _quick_terms(student: Student) -> NDArray[np.intp]:
     return np.where(np.arange(len(student.biases)) < student.n_units, *_QUICK_TERMS)
 
 
-def _without(used: Mask, source: int, n_inputs: int) -> Mask:
+def _without(used: Mask, sources: Sequence[int], n_inputs: int) -> Mask:
     kept, units = used.copy(), used.shape[1] - n_inputs
-    kept[:, source] = False
+    kept[:, list(sources)] = False
     is_dead = ~(kept[:units].any(axis=1) & kept[:, n_inputs:].any(axis=0))
     kept[:units][is_dead] = kept[:, n_inputs:][:, is_dead] = False
     return kept

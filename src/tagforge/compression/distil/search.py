@@ -238,7 +238,8 @@ class Search:
     def _compiled(self, whole: Rounded, prices: Array, haste: float) -> Compiled:
         model, loss = Circuit(whole, self._pruner.inputs, self._rows, prices, haste).to_model(self._job)
         cost = self._job.cost_of(model)
-        self._cores.append(Compiled(whole, prices, haste, model, cost.lut, cost.latency_cycles, loss))
+        luts = cost.lut + math.ceil(self._pruner.upstream_luts(whole.student.is_read))
+        self._cores.append(Compiled(whole, prices, haste, model, luts, cost.latency_cycles, loss))
         return self._cores[-1]
 
     def _polish(self, luts: float) -> None:
