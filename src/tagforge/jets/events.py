@@ -36,7 +36,7 @@ class Particles:
 
     def regroup(self, offsets: NDArray[np.int64], rows: NDArray[np.integer]) -> "Particles":
         tags = (None if values is None else values[rows] for values in (self.pdg_ids, self.from_pileup))
-        return Particles(offsets, self.momenta[rows], *tags)
+        return Particles(offsets, self.momenta.take(rows, axis=0), *tags)
 
     def where(self, keep: NDArray[np.bool_]) -> "Particles":
         rows = np.flatnonzero(keep)

@@ -13,6 +13,8 @@ from tagforge.system.jit import jit
 _MIN_LIBRARY, _LIBRARY_IN_CROSSINGS = 500, 5
 _CHARGED = (11, 13, 15, 211, 321, 2212, 3112, 3222, 3312, 3334)
 _NEAREST, _FARTHEST = 0.02, 0.3
+_CELLS_AROUND = math.floor(2 * math.pi / _FARTHEST)
+_CELL = 2 * math.pi / _CELLS_AROUND
 _MIN_WEIGHT = 0.1
 # In GeV. Without it, a hard photon with no track nearby would pass for pile-up.
 _HARDER_THAN_PILEUP = 20.0
@@ -79,6 +81,24 @@ def puppi(events: Particles, mean_pileup: float) -> Particles:
 
 
 @jit()
+def _cell(eta: float, phi: float, along: int, around: int) -> int:
+    """Of a grid that wraps in both angles, so many cells away from that point's own."""
+    row, column = math.floor(eta / _CELL) + along, math.floor(phi / _CELL) + around
+    return row % (2 * _CELLS_AROUND) * _CELLS_AROUND + column % _CELLS_AROUND
+
+
+@jit()
+def _tracks_by_cell(tracks: NDArray, eta: NDArray, phi: NDArray) -> tuple[NDArray, NDArray]:
+    """Cell c has the tracks from `starts[c]` to `starts[c + 1]`: its own and its eight neighbours'."""
+    cells = np.empty(9 * len(tracks), np.int64)
+    for place in range(len(cells)):
+        track = tracks[place // 9]
+        cells[place] = _cell(eta[track], phi[track], place % 3 - 1, place // 3 % 3 - 1)
+    order = np.argsort(cells, kind="mergesort")
+    return tracks[order // 9], np.searchsorted(cells[order], np.arange(2 * _CELLS_AROUND**2 + 1))
+
+
+@jit()
 def _weights(
     offsets: NDArray, pt: NDArray, eta: NDArray, phi: NDArray, charged: NDArray, from_pileup: NDArray
 ) -> NDArray:
@@ -86,12 +106,12 @@ def _weights(
     for event in range(len(offsets) - 1):
         rows = np.arange(offsets[event], offsets[event + 1])
         tracks = rows[charged[rows] & ~from_pileup[rows]]
-        tracks = tracks[np.argsort(eta[tracks])]
-        track_eta = eta[tracks]
+        nearby, starts = _tracks_by_cell(tracks[np.argsort(eta[tracks])], eta, phi)
         activity = np.zeros(len(rows))
         for position, row in enumerate(rows):
-            start = np.searchsorted(track_eta, eta[row] - _FARTHEST)
-            for track in tracks[start : np.searchsorted(track_eta, eta[row] + _FARTHEST)]:
+            cell = _cell(eta[row], phi[row], 0, 0)
+            for place in range(starts[cell], starts[cell + 1]):
+                track = nearby[place]
                 turn = np.pi - abs(abs(phi[row] - phi[track]) - np.pi)
                 gap2 = (eta[row] - eta[track]) ** 2 + turn**2
                 if gap2 < _FARTHEST**2:
