@@ -55,12 +55,12 @@ def _table_layer(sweep: TableSweep, problem: Problem, signals, width: int, reads
         beta0=1.0,
     )
     sums = layer(signals)
-    _start_spread_out(layer, reads_ports, np.random.default_rng([sweep.seed, width]))
-    _avoid_einsum(layer.module)
+    start_spread_out(layer, reads_ports, np.random.default_rng([sweep.seed, width]))
+    avoid_einsum(layer.module)
     return sums
 
 
-def _start_spread_out(layer: QDenseT, reads_ports: bool, rng: np.random.Generator) -> None:
+def start_spread_out(layer: QDenseT, reads_ports: bool, rng: np.random.Generator) -> None:
     """Behind a port's table, the tanh units differ in slope, so that they sum to curves like a logarithm.
 
     Behind any other table, they differ in where they bend.
@@ -73,14 +73,15 @@ def _start_spread_out(layer: QDenseT, reads_ports: bool, rng: np.random.Generato
     last.kernel.assign(rng.normal(0, 0.3 / np.sqrt(layer.n_in), last.kernel.shape))
 
 
-def _avoid_einsum(module: keras.Sequential) -> None:
+def avoid_einsum(module: keras.Sequential) -> None:
     """The same function as a plain sum, which trains several times faster on a CPU."""
     hidden, last = module.layers
 
     def entries(addresses, training=None, mask=None):
         # With the units on the leading axis, XLA vectorises over the rows and tables.
         weights = (hidden.kernel.value.sum(axis=2), hidden.bias.value, last.kernel.value)
-        slopes, offsets, heights = (weight.transpose(2, 0, 1)[:, None] for weight in weights)
+        rows = tuple(range(1, addresses.ndim - 2))
+        slopes, offsets, heights = (jnp.expand_dims(weight.transpose(2, 0, 1), rows) for weight in weights)
         return last.bias.value + jnp.sum(heights * jnp.tanh(slopes * addresses[..., 0] + offsets), axis=0)
 
     module.call = entries
