@@ -134,3 +134,19 @@ def lane_core(constituents, axes, bits=8):
         with builder.part("axes"):
             _, *axis = tree_of(larger, [[term, *lane[1:]] for term, lane in zip(terms, lanes, strict=True)])
     return builder.finish(f"lanes_{constituents}", scores(sums, 0))
+
+
+def deep_sets_core(constituents, width=6):
+    """One network on each constituent and a shared input, then a sum and a maximum over them."""
+    rng, kind = np.random.default_rng(0), FixedType(True, 4, 0)
+    builder = Builder([Port("jet", kind), *(Port(f"x{k}", kind) for k in range(3 * constituents))])
+    lanes = [[0, *builder.inputs[1 + 3 * k :][:3]] for k in range(constituents)]
+    for layer, results in enumerate((width, 2), 1):
+        weights = rng.integers(-7, 8, (results, len(lanes[0])))
+        with builder.part(f"layer {layer}"):
+            sums = [builder.dense(lane, weights, range(results)) for lane in lanes]
+            lanes = [[builder.requantize(wire, 3, False, 4) for wire in own] for own in sums]
+    with builder.part("pooling"):
+        (total,) = builder.dense([lane[0] for lane in lanes], [[1] * constituents], [0])
+        most = tree_of(lambda a, b: builder.select(builder.less(a, b), b, a), [lane[1] for lane in lanes])
+    return builder.finish("sets", scores([total, most], 0))

@@ -1,5 +1,7 @@
 """Seeded random integer models and port words, for the property tests."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tagforge.ir.builder import Builder, scores
@@ -117,6 +119,13 @@ def side_by_side(models):
     ports = iter(builder.inputs)
     wires = [wire for model in models for wire in builder.include(model, [next(ports) for _ in model.inputs])]
     return builder.finish("batch", scores(wires, 3))
+
+
+def copies(lane, count):
+    size = len(lane.inputs)
+    builder = Builder([replace(port, name=f"{port.name}_{k}") for k in range(count) for port in lane.inputs])
+    wires = [wire for k in range(count) for wire in builder.include(lane, builder.inputs[k * size :][:size])]
+    return builder.finish("copies", scores(wires, 0))
 
 
 def random_words(model, rows, seed=0):

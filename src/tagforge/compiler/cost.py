@@ -7,6 +7,7 @@ from functools import lru_cache
 from tagforge.compiler import compile
 from tagforge.compiler.netlist import Netlist, Register
 from tagforge.compiler.timing import slowest_path_ns
+from tagforge.compiler.unrolling import unrolled
 from tagforge.ir.model import Model
 from tagforge.target import Target
 
@@ -35,6 +36,7 @@ def _core_cost(model: Model, target: Target) -> Cost:
 
 
 def cost_of(netlist: Netlist) -> Cost:
+    netlist = unrolled(netlist)
     luts = Counter(netlist.parts[signal] for signal in netlist.lut_cells())
     idle = sum(len(chain.positions) for chain in netlist.chains) - len(netlist.hosted_luts())
     return Cost(

@@ -35,6 +35,11 @@ class Lane:
     arguments: tuple[Wire, ...]
     results: tuple[Wire, ...]
 
+    @property
+    def wires(self) -> list[Wire]:
+        """In the same order for all lanes of a kind."""
+        return [*self.arguments, *(wire for step in self.steps for wire in step.wires)]
+
 
 def wire_kinds(model: Model) -> list[int]:
     """Equal for wires that compute the same from ports of one type, named alike but for digits."""
@@ -51,10 +56,13 @@ def wire_kinds(model: Model) -> list[int]:
     return kinds
 
 
+def steps_of(model: Model) -> list[Step]:
+    return [Step(node, wires, part) for (node, wires), part in zip(model.steps(), model.parts, strict=True)]
+
+
 def in_lanes(model: Model) -> Sequence[Step | Lane]:
     """The model's steps but for constants, each after its operands, with repeated ones gathered in lanes."""
-    named = zip(model.steps(), model.parts, strict=True)
-    steps = [Step(node, wires, part) for (node, wires), part in named if not isinstance(node, ops.Constant)]
+    steps = [step for step in steps_of(model) if not isinstance(step.node, ops.Constant)]
     kinds = wire_kinds(model)
     keys = [(kinds[step.wires[0]], *(model.ranges[wire] for wire in step.node.operands)) for step in steps]
     counts = Counter(keys)

@@ -122,7 +122,33 @@ class Register:
         return (self.source,)
 
 
-Cell = PortBit | Lut | WideMux | CarryChain | Delayed | Register
+class Bundle(NamedTuple):
+    """Equal lanes, of which a netlist holds only one."""
+
+    number: int
+    lanes: int
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A wire into a bundle. Each lane gets its own signal among the `inputs`."""
+
+    inputs: tuple[Signal, ...]
+
+
+@dataclass(frozen=True)
+class Exit:
+    """A wire out of one lane of a bundle."""
+
+    source: Signal
+    lane: int
+
+    @property
+    def inputs(self) -> tuple[Signal, ...]:
+        return (self.source,)
+
+
+Cell = PortBit | Lut | WideMux | CarryChain | Delayed | Register | Entry | Exit
 
 
 def simplified(literals: Sequence[Literal], table: int) -> Lut:
@@ -160,12 +186,14 @@ class Netlist:
 
     `pairs` holds the LUTs that share a site, as the outputs O6 and O5 of a LUT6_2. Stage 0 follows the input
     registers. In a folded core `lanes` share each circuit, and their turns add `folding_cycles`.
+    A signal in `bundles` stands for one in each lane. Only entries and exits join those to the others.
     """
 
     device: Device
     cells: dict[Signal, Cell] = field(default_factory=dict)
     parts: dict[Signal, str] = field(default_factory=dict)
     pairs: dict[Signal, Signal] = field(default_factory=dict)
+    bundles: dict[Signal, Bundle] = field(default_factory=dict)
     stages: dict[Signal, int] = field(default_factory=dict)
     register_fanouts: dict[Signal, int] = field(
         default_factory=dict
@@ -189,7 +217,12 @@ class Netlist:
 
     @property
     def luts(self) -> int:
-        return sum(1 for _ in self.lut_cells())
+        return sum(self.bundles[s].lanes if s in self.bundles else 1 for s in self.lut_cells())
+
+    @property
+    def crossings(self) -> dict[Signal, Entry | Exit]:
+        cells = self.cells.items() if self.bundles else ()
+        return {signal: cell for signal, cell in cells if isinstance(cell, Entry | Exit)}
 
     def lut_cells(self) -> Iterator[Signal]:
         """One signal of each LUT and shift register."""

@@ -3,7 +3,19 @@
 from collections import Counter, defaultdict
 from functools import partial
 
-from tagforge.compiler.netlist import TRUE, CarryChain, Delayed, Lut, Netlist, Register, Signal, WideMux
+from tagforge.compiler.netlist import (
+    TRUE,
+    Bundle,
+    CarryChain,
+    Delayed,
+    Entry,
+    Exit,
+    Lut,
+    Netlist,
+    Register,
+    Signal,
+    WideMux,
+)
 
 # A shift-register LUT pays only where it replaces many flip-flops.
 _MOST_PLAIN_REGISTERS = 8
@@ -29,15 +41,22 @@ class _Lines:
 
     def __init__(self, netlist: Netlist, outputs: list[Tap]) -> None:
         self._netlist, self._cells, self._stages = netlist, netlist.cells, netlist.stages
-        self._distinct = list(netlist.distinct_cells())
+        self._crossings = netlist.crossings
+        self._distinct = [item for item in netlist.distinct_cells() if item[0] not in self._crossings]
         logic = ((signal, cell) for signal, cell in self._distinct if not isinstance(cell, Delayed))
         reads = [(source, self._stages[signal]) for signal, cell in logic for source in cell.inputs]
         self._taps: dict[Signal, set[int]] = defaultdict(set)
         for signal, stage in map(self._undelayed, reads + outputs):
             self._taps[signal].add(stage)
+        for signal, crossing in reversed(self._crossings.items()):
+            for source in crossing.inputs:
+                self._taps[source] |= self._taps[signal]
         self._newest: dict[Tap, Signal] = {}
         self._readers = Counter[Signal]()
         self._at_site: dict[tuple[Signal, Signal], Signal] = {}
+        self._crossed: dict[tuple[Entry | Exit, Bundle | None], Signal] = {}
+        self._exit_reads = Counter[Tap]()
+        self._read_outside: dict[Tap, list[Signal]] = defaultdict(list)
 
     def rewire(self) -> None:
         netlist = self._netlist
@@ -54,6 +73,8 @@ class _Lines:
                 netlist.cells[signal] = cell
 
     def read(self, tap: Tap) -> Signal:
+        if tap[0] in self._crossings:
+            return self._read_across(*tap)
         signal, stage = self._undelayed(tap)
         missing = []
         while stage > self._stages[signal] and not self._has_room((signal, stage)):
@@ -62,13 +83,34 @@ class _Lines:
         source = self._newest.get((signal, stage), signal)
         for stage in reversed(missing):
             self._readers[source] += 1
-            source = self._newest[signal, stage] = self._register(source, stage - self._stages[source])
+            register = Register(source, stage - self._stages[source])
+            source = self._newest[signal, stage] = self._add(register, source, stage)
         self._readers[source] += 1
         return source
 
-    def _register(self, source: Signal, cycles: int) -> Signal:
-        signal = self._netlist.add(Register(source, cycles), "pipeline")
-        self._stages[signal] = self._stages[source] + cycles
+    def _read_across(self, signal: Signal, stage: int) -> Signal:
+        """A signal waits on the side of its driver, where other readers share its registers."""
+        crossing = self._crossings[signal]
+        if isinstance(crossing, Entry):
+            crossing = Entry(tuple(self.read((source, stage)) for source in crossing.inputs))
+        else:
+            # The first reader of each lane shares a register with those of the others, and so on.
+            turn, registers = self._exit_reads[signal, stage], self._read_outside[crossing.source, stage]
+            self._exit_reads[signal, stage] += 1
+            if turn == len(registers):
+                registers.append(self.read((crossing.source, stage)))
+            crossing = Exit(registers[turn], crossing.lane)
+        key = crossing, self._netlist.bundles.get(signal)
+        if key not in self._crossed:
+            self._crossed[key] = self._add(crossing, signal, stage)
+        return self._crossed[key]
+
+    def _add(self, cell: Register | Entry | Exit, beside: Signal, stage: int) -> Signal:
+        netlist = self._netlist
+        signal = netlist.add(cell, "pipeline")
+        self._stages[signal] = stage
+        if beside in netlist.bundles:
+            netlist.bundles[signal] = netlist.bundles[beside]
         return signal
 
     def _read_by(self, reader: Signal, site: Signal | None, source: Signal) -> Signal:

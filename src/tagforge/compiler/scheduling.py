@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tagforge.compiler.netlist import CarryChain, Delayed, Netlist, PortBit, Signal
+from tagforge.compiler.netlist import CarryChain, Delayed, Entry, Netlist, PortBit, Signal
 from tagforge.compiler.timing import Timer
 
 # A register has at most this many readers, and as few as the least where that saves a cycle.
@@ -26,6 +26,13 @@ class _Scheduler:
         self._taps = {signal: cell for signal, cell in netlist.cells.items() if isinstance(cell, Delayed)}
         for signal, tap in self._taps.items():
             pins[tap.source] += pins[signal]
+        self._crossings, most_read = netlist.crossings, Counter[Signal]()
+        for signal, crossing in reversed(self._crossings.items()):
+            for source in crossing.inputs:
+                # The exits of one signal leave different lanes, so only the busiest counts.
+                counted = 0 if isinstance(crossing, Entry) else min(most_read[source], pins[signal])
+                most_read[source] += pins[signal] - counted
+                pins[source] += pins[signal] - counted - 1
         self._nets = [
             self._delays.general_net(count) for count in range(max(MOST_FANOUT, *pins.values()) + 1)
         ]
@@ -60,6 +67,8 @@ class _Scheduler:
             return stages[signal] < stage or signal in self._taps
 
         def at_pin(signal: Signal) -> int:
+            if signal in self._crossings:
+                return max(map(at_pin, cells[signal].inputs))
             if not is_registered(signal):
                 return timer.arrivals[signal] + nets[pins[signal]]
             source = self._taps[signal].source if signal in self._taps else signal
@@ -76,6 +85,8 @@ class _Scheduler:
             cell = cells[signal := group[-1]]
             if isinstance(cell, PortBit):
                 stages[signal], fanouts[signal] = -1, least_fanout
+            elif signal in self._crossings:
+                stages[signal] = max(stages[source] for source in cell.inputs)
             elif isinstance(cell, Delayed):
                 stages[signal] = max(stages[cell.source] + 1 - cell.cycles, 0)
             else:

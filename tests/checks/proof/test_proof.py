@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from mutants import edited, harmful, random_edits, survivors
 from random_cores import forest_core, lane_core, network_core, table_core
-from random_models import random_forest, random_graph, random_network
+from random_models import copies, random_forest, random_graph, random_network
 
 from tagforge.backends.verilog import verilog_project
 from tagforge.checks.proof import Prover, proof_check
@@ -41,13 +41,6 @@ class Core:
             return self.check()
         finally:
             (self.folder / name).write_text(self.files[name])
-
-
-def copies(lane, count):
-    size = len(lane.inputs)
-    builder = Builder([replace(port, name=f"{port.name}_{k}") for k in range(count) for port in lane.inputs])
-    wires = [wire for k in range(count) for wire in builder.include(lane, builder.inputs[k * size :][:size])]
-    return builder.finish("copies", scores(wires, 0))
 
 
 def deep_tree():

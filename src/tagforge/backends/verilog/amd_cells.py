@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tagforge.backends.verilog.module import Module, module_text
 from tagforge.compiler import truth
-from tagforge.compiler.netlist import FALSE, TRUE, CarryChain, Lut, Register, Signal, WideMux
+from tagforge.compiler.netlist import FALSE, TRUE, Bundle, CarryChain, Lut, Register, Signal, WideMux
 
 _ENABLE = "clock__enable"
 _ZERO = "1'b0"
@@ -13,23 +13,26 @@ _ZERO = "1'b0"
 def netlist_text(module: Module) -> str:
     """NAME__core stands still while its enable is low. NAME ties that high."""
     clock, *ports = module.ports(False)
-    core = module_text(f"{module.top}__core", [clock, ("input wire", _ENABLE, ""), *ports], _body(module))
+    controls = ["clk", _ENABLE]
+    lanes = "".join(module.lane_text(bundle, controls, _body(module, bundle)) for bundle in module.bundles)
+    body = [*module.exits(), *_body(module, None), *module.instances(controls), *module.outputs()]
+    core = lanes + module_text(f"{module.top}__core", [clock, ("input wire", _ENABLE, ""), *ports], body)
     connections = [f"    .{name}({name})," for _, name, _ in (clock, *ports)]
     instance = [f"{module.top}__core the__core (", *connections, f"    .{_ENABLE}(1'b1)", ");"]
     top = module_text(module.top, module.ports(True), [*module.constants(), *instance])
     return f"{module.header()}\n// verilator lint_off DECLFILENAME\n{core}\n\n{top}\n`default_nettype wire\n"
 
 
-def _body(module: Module) -> Iterator[str]:
+def _body(module: Module, bundle: Bundle | None) -> Iterator[str]:
     netlist, size = module.netlist, module.netlist.device.carry_columns
-    for signal, cell in netlist.distinct_cells():
+    for signal, cell in module.cells(bundle):
         if isinstance(cell, CarryChain):
             name, width = module.sum_name(signal), -(-len(cell.positions) // size) * size
             yield f"wire [{width - 1}:0] {name}, {name}_carry;"
         elif isinstance(cell, Lut | WideMux | Register):
             yield f"wire {module.name(signal)};"
     halves = set(netlist.pairs.values())
-    for heading, cells in module.stages():
+    for heading, cells in module.stages(bundle):
         yield from ("", heading)
         for signal, cell in cells:
             if isinstance(cell, CarryChain):
@@ -41,7 +44,6 @@ def _body(module: Module) -> Iterator[str]:
                 yield _instance(f"MUXF{6 + cell.level}", module.name(signal), **pins, O=module.name(signal))
             elif isinstance(cell, Lut) and signal not in halves:
                 yield _lut(module, signal, cell)
-    yield from module.outputs()
 
 
 def _instance(kind: str, name: str, **pins: str) -> str:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tagforge.compiler.folding import Earlier
-from tagforge.compiler.mapping.logic import Derivation
-from tagforge.compiler.mapping.words import Sum
-from tagforge.compiler.netlist import CarryChain, Delayed, Lut, Netlist, PortBit, Signal
+from tagforge.compiler.mapping.words import Sum, Word
+from tagforge.compiler.netlist import CarryChain, Cell, Delayed, Lut, Netlist, PortBit, Signal
+from tagforge.compiler.unrolling import driven, unrolled_cells
 from tagforge.ir import ops, storage
 
 FORMAT = 1
@@ -24,17 +24,19 @@ def certificate_files(netlist: Netlist) -> dict[str, str]:
             node = ops.Shift(node.operands, 0)
         nodes.append(node)
     ports = tuple(replace(port, name=f"port_{k}") for k, port in enumerate(model.inputs))
-    sums = [(wires, Sum().add(value)) for wires, value in derivation.claims]
+    cells = derivation.definitions
+    sums = [(wires, _driven_sum(cells, value)) for wires, value in derivation.claims]
+    outputs = [[driven(cells, bit) for bit in bits] for bits in derivation.outputs]
     claims = [(list(wires.items()), own.constant, list(own.weights.items())) for wires, own in sums]
     read = {signal for _, own in sums for signal in own.weights}
-    read |= {bit >> 1 for bits in derivation.outputs for bit in bits}
+    read |= {bit >> 1 for bits in outputs for bit in bits}
     sections = {
         "format": FORMAT,
         "cycles": netlist.folding_cycles,
         "delays": delays,
-        "signals": list(_definitions(derivation, read))[::-1],
+        "signals": list(_definitions(unrolled_cells(cells, netlist.bundles), read))[::-1],
         "claims": claims,
-        "outputs": derivation.outputs,
+        "outputs": outputs,
     }
     return {
         "proof/lowered.json": storage.dumps(replace(model, name="lowered", inputs=ports, nodes=tuple(nodes))),
@@ -42,9 +44,17 @@ def certificate_files(netlist: Netlist) -> dict[str, str]:
     }
 
 
-def _definitions(derivation: Derivation, read: set[Signal]) -> Iterator[tuple]:
+def _driven_sum(cells: dict[Signal, Cell], value: Word | Sum) -> Sum:
+    given = Sum().add(value)
+    total = Sum(constant=given.constant)
+    for signal, weight in given.weights.items():
+        total.add_bit(driven(cells, 2 * signal), weight)
+    return total
+
+
+def _definitions(cells: dict[Signal, Cell], read: set[Signal]) -> Iterator[tuple]:
     """Of the signals that are read and all before them, the last first."""
-    for signal, cell in reversed(derivation.definitions.items()):
+    for signal, cell in reversed(cells.items()):
         if isinstance(cell, CarryChain):
             if signal != cell.sums.start or read.isdisjoint(cell.sums):
                 continue

@@ -2,10 +2,22 @@
 
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from tagforge.backends.names import identifier, interface
-from tagforge.compiler.netlist import TRUE, CarryChain, Cell, Literal, Netlist, PortBit, Register, Signal
+from tagforge.compiler.netlist import (
+    TRUE,
+    Bundle,
+    CarryChain,
+    Cell,
+    Entry,
+    Exit,
+    Literal,
+    Netlist,
+    PortBit,
+    Register,
+    Signal,
+)
 from tagforge.ir.model import Model
 from tagforge.ir.storage import model_hash
 from tagforge.target import Target
@@ -23,6 +35,7 @@ _HEADER = """\
 // Bits that cannot change a result are left unread.
 // verilator lint_off UNUSED
 // verilator lint_off SYMRSVDWORD"""
+_BEFORE_LANES = "\n// verilator lint_off DECLFILENAME\n// verilator lint_off PINCONNECTEMPTY"
 
 
 class Module:
@@ -32,8 +45,19 @@ class Module:
         self.top = self._ports.top
         self._parts = {part: identifier(part) for part in set(netlist.parts.values())}
         self._names: dict[Signal, str] = {}
+        # By bundle, with None for the top module.
+        self._cells: dict[Bundle | None, list[tuple[Signal, Cell]]] = {None: []}
+        self._entries: dict[Bundle, dict[Signal, Entry]] = defaultdict(dict)
+        self._exits: dict[Bundle, dict[Signal, dict[int, Signal]]] = defaultdict(lambda: defaultdict(dict))
         for signal, cell in netlist.distinct_cells():
-            if isinstance(cell, PortBit):
+            if not isinstance(cell, PortBit | Entry | Exit):
+                self._cells.setdefault(netlist.bundles.get(signal), []).append((signal, cell))
+            if isinstance(cell, Entry):
+                self._entries[netlist.bundles[signal]][signal], self._names[signal] = cell, f"entry__{signal}"
+            elif isinstance(cell, Exit):
+                self._exits[netlist.bundles[cell.source]][cell.source][cell.lane] = signal
+                self._names[signal] = f"exit__{signal}"
+            elif isinstance(cell, PortBit):
                 is_valid = signal == netlist.in_valid
                 self._names[signal] = (
                     "in_valid" if is_valid else f"{self._ports.inputs[cell.port]}[{cell.place}]"
@@ -45,6 +69,7 @@ class Module:
                 self._names[signal] = f"stage{netlist.stages[signal]}__{signal}"
             else:
                 self._names[signal] = f"{self._parts[netlist.parts[signal]]}__{signal}"
+        self.bundles = {bundle: f"lane{k}" for k, bundle in enumerate(sorted(self._exits))}
 
     def name(self, signal: Signal) -> str:
         return self._names[signal]
@@ -62,12 +87,15 @@ class Module:
         assert isinstance(chain, CarryChain)
         return f"{self._parts[self.netlist.parts[signal]]}__sum{chain.sums.start}"
 
-    def stages(self) -> Iterator[tuple[str, list[tuple[Signal, Cell]]]]:
+    def cells(self, bundle: Bundle | None) -> list[tuple[Signal, Cell]]:
+        """Of one lane of a bundle, or else of the top module."""
+        return self._cells.get(bundle, [])
+
+    def stages(self, bundle: Bundle | None) -> Iterator[tuple[str, list[tuple[Signal, Cell]]]]:
         """Each stage's heading and cells: its registers, then its logic."""
         cells = defaultdict(list)
-        for signal, cell in self.netlist.distinct_cells():
-            if not isinstance(cell, PortBit):
-                cells[self.netlist.stages[signal]].append((signal, cell))
+        for signal, cell in self.cells(bundle):
+            cells[self.netlist.stages[signal]].append((signal, cell))
         for stage, own in sorted(cells.items()):
             yield (
                 f"// ---- Stage {stage} ----",
@@ -82,7 +110,8 @@ class Module:
                 f"Jets must be at least {lanes} cycles apart, since {lanes} lanes take turns on each circuit."
             )
         clock, device = self._target.clock_mhz, self.netlist.device
-        return _HEADER.format(top=self.top, clock=clock, device=device, arrivals=arrivals, latency=latency)
+        header = _HEADER.format(top=self.top, clock=clock, device=device, arrivals=arrivals, latency=latency)
+        return header + _BEFORE_LANES * bool(self.bundles)
 
     def ports(self, typed: bool) -> list[tuple[str, str, str]]:
         """Each port's declaration, name and comment. Only `typed` ones show their sign and binary point."""
@@ -102,6 +131,30 @@ class Module:
             f"localparam LATENCY_CYCLES = {self.netlist.latency_cycles};",
             f"localparam [255:0] MODEL_HASH = 256'h{model_hash(self._model)};",
         ]
+
+    def lane_text(self, bundle: Bundle, controls: Sequence[str], body: Iterable[str]) -> str:
+        """The module of a bundle's lanes. `controls` are the clock, and its enable if there is one."""
+        leaving = {f"result{signal}": self.name(signal) for signal in self._exits[bundle]}
+        ports = [("input wire", name, "") for name in (*controls, *map(self.name, self._entries[bundle]))]
+        ports += [("output wire", name, "") for name in leaving]
+        results = (f"assign {port} = {name};" for port, name in leaving.items())
+        return module_text(f"{self.top}__{self.bundles[bundle]}", ports, [*body, "", *results]) + "\n\n"
+
+    def exits(self) -> Iterator[str]:
+        for bundle in self.bundles:
+            yield from (f"wire {self.name(s)};" for own in self._exits[bundle].values() for s in own.values())
+
+    def instances(self, controls: Sequence[str]) -> Iterator[str]:
+        for bundle, name in self.bundles.items():
+            for lane in range(bundle.lanes):
+                pins = {control: control for control in controls}
+                pins |= {
+                    self.name(s): self.name(own.inputs[lane]) for s, own in self._entries[bundle].items()
+                }
+                for signal, exits in self._exits[bundle].items():
+                    pins[f"result{signal}"] = self.name(exits[lane]) if lane in exits else ""
+                connections = ", ".join(f".{pin}({net})" for pin, net in pins.items())
+                yield from ("", f"{self.top}__{name} {name}__copy{lane} ({connections});")
 
     def outputs(self) -> Iterator[str]:
         yield from ("", f"assign out_valid = {self.name(self.netlist.out_valid)};")

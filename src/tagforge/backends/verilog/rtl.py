@@ -4,16 +4,18 @@ from collections.abc import Iterator
 
 from tagforge.backends.verilog.formulas import formula
 from tagforge.backends.verilog.module import Module, module_text
-from tagforge.compiler.netlist import CHOOSE, TRUE, CarryChain, Cell, Lut, Register, Signal, WideMux
+from tagforge.compiler.netlist import CHOOSE, TRUE, Bundle, CarryChain, Cell, Lut, Register, Signal, WideMux
 
 
 def rtl_text(module: Module) -> str:
-    body = [*module.constants(), *_body(module), *module.outputs()]
-    return f"{module.header()}\n{module_text(module.top, module.ports(True), body)}\n`default_nettype wire\n"
+    lanes = "".join(module.lane_text(bundle, ["clk"], _body(module, bundle)) for bundle in module.bundles)
+    body = [*module.constants(), *module.exits(), *_body(module, None), *module.instances(["clk"])]
+    top = module_text(module.top, module.ports(True), [*body, *module.outputs()])
+    return f"{module.header()}\n{lanes}{top}\n`default_nettype wire\n"
 
 
-def _body(module: Module) -> Iterator[str]:
-    registers = {s: cell for s, cell in module.netlist.cells.items() if isinstance(cell, Register)}
+def _body(module: Module, bundle: Bundle | None) -> Iterator[str]:
+    registers = {s: cell for s, cell in module.cells(bundle) if isinstance(cell, Register)}
     # In a folded core a stage also reads the registers of later ones, so all are declared first.
     yield ""
     valid = {module.netlist.in_valid}
@@ -22,7 +24,7 @@ def _body(module: Module) -> Iterator[str]:
         if register.source in valid:
             valid.add(signal)
             yield f"initial {module.name(signal)} = 1'b0;"
-    for heading, cells in module.stages():
+    for heading, cells in module.stages(bundle):
         yield from ("", heading, "always @(posedge clk) begin")
         for signal, cell in cells:
             if isinstance(cell, Register):

@@ -15,7 +15,9 @@ from tagforge.errors import CheckError
 from tagforge.tools.verilog import truth
 from tagforge.tools.verilog.module import HIGH, LOW, Module, Net, Register
 
-_NUMBERED = re.compile(r".*__(sum)?(\d{1,12})")
+_NUMBERED = re.compile(r"(?:\w*__copy(\d{1,6})\.)?.*__(sum)?(\d{1,12})")
+# The certificate numbers the signals of each further copy of a lane this much higher.
+_LANE_STRIDE = 10**8
 _GATES_FOR_A_NET, _GATES_FOR_AN_OUTPUT = 1024, 4096
 # After this many nets in a row that are not what their names say, there is little hope for the outputs.
 _MOST_DOUBTS = 4
@@ -57,10 +59,11 @@ def _guesses(module: Module, certificate: Certificate, read: Container[Net]) -> 
     guesses, sums = {}, []
     for name, (nets, *_) in module.names.items():
         if match := _NUMBERED.fullmatch(name):
-            if match[1]:
-                sums.append((nets, int(match[2])))
-            elif len(nets) == 1 and int(match[2]) in certificate.literals:
-                guesses[nets[0]] = certificate.literals[int(match[2])]
+            number = int(match[1] or 0) * _LANE_STRIDE + int(match[3])
+            if match[2]:
+                sums.append((nets, number))
+            elif len(nets) == 1 and number in certificate.literals:
+                guesses[nets[0]] = certificate.literals[number]
 
     def columns(nets: Sequence[Net], first: int) -> list[tuple[Net, int]]:
         numbered = enumerate(nets, first)

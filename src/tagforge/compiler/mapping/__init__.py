@@ -4,14 +4,16 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
+from tagforge.compiler.bundling import in_bundles
 from tagforge.compiler.device import Device
 from tagforge.compiler.folding import Folded
+from tagforge.compiler.lanes import steps_of
 from tagforge.compiler.mapping.clock import Arrival, Clock
 from tagforge.compiler.mapping.logic import Derivation, Logic
 from tagforge.compiler.mapping.packing import pack
 from tagforge.compiler.mapping.primitives import Mapper
 from tagforge.compiler.mapping.ranges import tight_ranges
-from tagforge.compiler.netlist import CarryChain, Delayed, Lut, Netlist, Signal, WideMux
+from tagforge.compiler.netlist import CarryChain, Delayed, Entry, Exit, Lut, Netlist, Signal, WideMux
 from tagforge.ir.ops import Wire
 
 # One per cent less latency is worth this many per cent more LUTs.
@@ -25,11 +27,12 @@ def map_to_cells(
 ) -> Iterator[Netlist]:
     """The netlist with the fastest sums; then smaller ones, with as many cycles and with more."""
     clock, ranges = Clock.of(device, period), tight_ranges(folded.model)
+    steps = in_bundles(folded.model, ranges) if folded.lanes == 1 else steps_of(folded.model)
 
     def mapped(deadline: Callable[[Wire], float]) -> Mapper:
         logic = Logic(device, clock, hurry)
         logic.lanes, logic.folding_cycles = folded.lanes, folded.cycles
-        mapper = Mapper(folded.model, ranges, logic, deadline)
+        mapper = Mapper(folded.model, ranges, steps, logic, deadline)
         if folded.lanes > 1:
             logic.in_valid = sum(port.type.bits for port in folded.model.inputs)
         else:
@@ -44,7 +47,8 @@ def map_to_cells(
     luts, last = latest.logic.luts, latest.logic.last_arrival
     # The later passes change a netlist, so all is read off it first.
     ends = (clock.edge(last) + cycles * clock.period - clock.end for cycles in (1, 2))
-    deadlines = [_deadlines(latest, end) for end in ends] if luts <= _MOST_LUTS_TO_REMAP else []
+    is_small = sum(1 for _ in latest.logic.lut_cells()) <= _MOST_LUTS_TO_REMAP
+    deadlines = [_deadlines(latest, end) for end in ends] if is_small else []
     yield latest.logic
     for due, least_gain in zip(deadlines, (0.005, LATENCY_PRICE / (last // clock.period + 2)), strict=False):
         if latest.luts_for_speed > least_gain * luts:
@@ -74,6 +78,8 @@ def _deadlines(mapper: Mapper, end: Arrival) -> dict[Wire, float]:
             )
         elif isinstance(cell, Delayed):
             start = clock.edge(due[signal]) + cell.cycles * clock.period - clock.end
+        elif isinstance(cell, Entry | Exit):
+            start = due[signal]
         else:
             continue
         for source in cell.inputs:

@@ -16,6 +16,8 @@ from tagforge.compiler.netlist import (
     CarryChain,
     Cell,
     Delayed,
+    Entry,
+    Exit,
     Literal,
     Lut,
     Netlist,
@@ -122,6 +124,13 @@ class Logic(Netlist):
         if literal not in self._inverters:
             self._inverters[literal] = 2 * self._define(Lut((literal >> 1,), 0b01))
         return self._inverters[literal]
+
+    def as_signal(self, literal: Literal) -> Signal:
+        return self._define(Lut((), literal)) if literal <= TRUE else self.upright(literal) >> 1
+
+    def crossing(self, cell: Entry | Exit) -> Signal:
+        """Its inputs must have been timed."""
+        return self._define(cell, max(self.arrivals[source] for source in cell.inputs))
 
     def adder(
         self, columns: Sequence[Column], carry_in: Literal, arrivals: Sequence[Arrival]

@@ -42,7 +42,7 @@ def settle(logic: Logic, ends: Iterable[Signal]) -> float:
 def pack(logic: Logic) -> None:
     _drop_unread(logic)
     chains = logic.chains
-    pinned = logic.output_signals.union(*(chain.inputs for chain in chains))
+    pinned = logic.output_signals.union(*(cell.inputs for cell in (*chains, *logic.crossings.values())))
     pinned.update(cell.source for cell in logic.cells.values() if isinstance(cell, Delayed))
     packer = _Packer(logic, list(logic.cells), pinned, {signal for chain in chains for signal in chain.luts})
     packer.merge_for_area()

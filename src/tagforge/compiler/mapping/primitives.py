@@ -7,6 +7,8 @@ from typing import cast
 
 from tagforge.compiler import truth
 from tagforge.compiler.folding import Earlier
+from tagforge.compiler.lanes import Lane, Step
+from tagforge.compiler.mapping.borders import Border, in_lane
 from tagforge.compiler.mapping.clock import Arrival
 from tagforge.compiler.mapping.comparators import at_least, comparator_bank
 from tagforge.compiler.mapping.compressor_plan import Plan
@@ -16,7 +18,7 @@ from tagforge.compiler.mapping.lookup import look_up, suits_lut
 from tagforge.compiler.mapping.packing import settle
 from tagforge.compiler.mapping.products import product, square
 from tagforge.compiler.mapping.words import EXACT, Sum, Word
-from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE, Literal, Lut, Signal
+from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE, Bundle, Literal, Lut, Signal
 from tagforge.ir import ops
 from tagforge.ir.fixed import Overflow, Range, Rounding, drop_bits, rounds_up, word_range
 from tagforge.ir.model import Model
@@ -37,7 +39,12 @@ class Mapper:
     """Sums stay open while a single further sum reads them, so a whole row is one compressor tree."""
 
     def __init__(
-        self, model: Model, ranges: list[Range], logic: Logic, deadline: Callable[[Wire], float]
+        self,
+        model: Model,
+        ranges: list[Range],
+        steps: Sequence[Step | list[Lane]],
+        logic: Logic,
+        deadline: Callable[[Wire], float],
     ) -> None:
         """Each wire's sum or table is built in the smallest way that meets its `deadline`."""
         self.logic = logic
@@ -53,21 +60,61 @@ class Mapper:
         self._thresholds = _thresholds(model, ranges)
         self._reached: dict[Wire, dict[int, Literal]] = {}
         self._words: dict[tuple[Wire, int], Word] = {}
-        self._values: list[Value] = [
-            Word.of_twos(self.logic.port(k, port.type.bits), port.type.signed)
+        self._values: dict[Wire, Value] = {
+            k: Word.of_twos(self.logic.port(k, port.type.bits), port.type.signed)
             for k, port in enumerate(model.inputs)
-        ]
+        }
         for wire in range(len(model.inputs)):
             self._expect_readers(wire)
-        for node, (wire,) in model.steps():
-            self.logic.part = self._parts[wire]
-            self._define(wire, self._translate(node, wire), isinstance(node, ops.Multiply))
+        for number, step in enumerate(steps):
+            if isinstance(step, Step):
+                self._map(step)
+            else:
+                self._map_bundle(step, Bundle(number, len(step)))
 
     def twos(self, wire: Wire, count: int) -> list[Literal]:
         return self._word(wire, count).twos(count)
 
+    def _map(self, step: Step) -> None:
+        node, (wire,), self.logic.part = step
+        self._define(wire, self._translate(node, wire), isinstance(node, ops.Multiply))
+
+    def _map_bundle(self, lanes: list[Lane], bundle: Bundle) -> None:
+        """Only the first lane is mapped. While it is, its arguments stand for those of all lanes."""
+        logic, first, border = self.logic, lanes[0], Border(self.logic, self._fusible)
+        columns = zip(*(lane.arguments for lane in lanes), strict=True)
+        entered = {wires[0]: border.entered(self._alike_words(wires)) for wires in columns}
+        outer, first_signal, first_claim = (self._words, self._reached), logic.next_signal, len(self.claims)
+        arguments = {wire: self._values[wire] for wire in entered}
+        self._words, self._reached, luts_for_speed = {}, {}, self.luts_for_speed
+        for wire, word in entered.items():
+            self._define(wire, word, is_product=False)
+        for step in first.steps:
+            self._map(step)
+        logic.bundles.update(
+            dict.fromkeys((*border.entries, *range(first_signal, logic.next_signal)), bundle)
+        )
+        self.luts_for_speed += (len(lanes) - 1) * (self.luts_for_speed - luts_for_speed)
+        (self._words, self._reached), claims = outer, self.claims[first_claim:]
+        results = [self._values[wire] for wire in first.results]
+        self._values.update(arguments)
+        for k, lane in enumerate(lanes):
+            wires = dict(zip(first.wires, lane.wires, strict=True))
+            self.claims += [in_lane(claim, wires, k) for claim in claims] if k else []
+            for wire, value in zip(lane.results, results, strict=True):
+                self._define(wire, border.left(value, k), is_product=False)
+        self._fusible.update(border.copied)
+
+    def _alike_words(self, wires: Sequence[Wire]) -> list[Word]:
+        """With one offset and length, for wires of one range."""
+        words = [self._word(wire, self._alignments[wires[0]]) for wire in wires]
+        if len({(len(word.bits), word.offset) for word in words}) == 1:
+            return words
+        bounds = self._ranges[wires[0]]
+        return [Word.of_twos(self.twos(wire, bounds.bits), bounds.signed) for wire in wires]
+
     def _define(self, wire: Wire, value: Value, is_product: bool) -> None:
-        self._values.append(value.within(self._ranges[wire]) if isinstance(value, Word) else value)
+        self._values[wire] = value.within(self._ranges[wire]) if isinstance(value, Word) else value
         if isinstance(value, Word) or is_product:
             self.claims.append(({wire: 1}, self._values[wire]))
         if isinstance(value, Sum) and self._readers[wire] > 1:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tagforge.errors import CheckError
 from tagforge.tools.verilog import truth
 from tagforge.tools.verilog.expressions import Unreadable, number
-from tagforge.tools.verilog.module import CLOCK, ENABLE, HIGH, LOW, Cell, Function, Module, Net, Register
+from tagforge.tools.verilog.module import CLOCK, ENABLE, HIGH, LOW, Function, Module, Net, Register
 
 Pins = dict[str, Sequence[Net]]
 _LUT_PINS = ("I0", "I1", "I2", "I3", "I4", "I5")
@@ -49,7 +49,6 @@ def add_cell(module: Module, kind: str, name: str, parameters: dict[str, str], p
     if kind == "FDRE" or kind.startswith("SRL"):
         _add_registers(module, name, init, pins)
         return
-    module.cells.append(Cell(kind, name, pins))
     if kind.startswith("CARRY"):
         _add_chain(module, pins, halves == '"DUAL_CY4"')
         return

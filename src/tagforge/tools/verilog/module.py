@@ -29,12 +29,6 @@ class Vector(NamedTuple):
     signed: bool = False
 
 
-class Cell(NamedTuple):
-    kind: str
-    name: str
-    pins: dict[str, Sequence[Net]]
-
-
 @dataclass
 class Module:
     name: str = ""
@@ -48,8 +42,6 @@ class Module:
     cleared: set[Net] = field(default_factory=set)
     # For the sum bit of each column of an adder: the parity of the column's two bits, and its carry in.
     columns: dict[Net, tuple[Net, Net]] = field(default_factory=dict)
-    # The cells whose places in a slice depend on one another.
-    cells: list[Cell] = field(default_factory=list)
 
     def new_nets(self, count: int) -> range:
         self.drivers += [None] * count

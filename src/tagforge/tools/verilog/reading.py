@@ -7,6 +7,7 @@ from tagforge.errors import CheckError
 from tagforge.tools.verilog import truth
 from tagforge.tools.verilog.cells import KINDS, add_cell
 from tagforge.tools.verilog.expressions import WIDEST, Expressions, Unreadable
+from tagforge.tools.verilog.lanes import add_lane
 from tagforge.tools.verilog.module import CLOCK, ENABLE, HIGH, LOW, Function, Module, Net, Register, Vector
 
 
@@ -41,11 +42,19 @@ _INSTANCE = _pattern(rf"(NAME) (?:# \(({_CONNECTIONS})\))? (NAME) \(({_CONNECTIO
 
 
 def read_module(text: str, top: str) -> Module:
-    """The module `top` or, if that only passes its ports on to `top__core`, the latter."""
+    """The module `top` or, if that only passes its ports on to `top__core`, the latter.
+
+    The modules of its lanes come first in the text, and are copied in wherever it has them.
+    """
     *sources, rest = re.split(r"\bendmodule\b", _HARMLESS.sub(" ", _COMMENT.sub(_skipped, text)))
+    lanes: dict[str, Module] = {}
+    while sources and (lane := re.match(rf"\s*module\s+({top}__lane\d+)\b", sources[0])):
+        if lane[1] in lanes:
+            raise CheckError(f"it defines {lane[1]} twice")
+        lanes[lane[1]] = _Reader({}).read(sources.pop(0))
     if rest.strip() or len(sources) not in (1, 2):
         raise CheckError(f"it does not hold just the module {top}")
-    module = _Reader().read(sources[0])
+    module = _Reader(lanes).read(sources[0])
     if len(sources) == 2:
         _check_wrapper(sources[1], module, top)
     elif module.name != top or ENABLE in module.inputs:
@@ -56,7 +65,8 @@ def read_module(text: str, top: str) -> Module:
 def redefined_module(text: str, top: str) -> str | None:
     """A cell, or a module of the core, that some other file defines."""
     names = re.findall(r"\b(?:module|macromodule|primitive)\s+\\?(\w+)", _COMMENT.sub(" ", text))
-    return next((name for name in names if name in (top, f"{top}__core", *KINDS)), None)
+    own = re.compile(rf"{top}(__core|__lane\d+)?")
+    return next((name for name in names if name in KINDS or own.fullmatch(name)), None)
 
 
 def _skipped(comment: re.Match[str]) -> str:
@@ -81,7 +91,7 @@ def _connections(text: str | None) -> dict[str, str]:
 def _check_wrapper(source: str, core: Module, top: str) -> None:
     """The core's ports then take the wrapper's signs."""
     declarations, _, last = source.strip().removesuffix(";").rpartition(";")
-    wrapper, instance = _Reader().read(f"{declarations};"), _INSTANCE.fullmatch(last.strip())
+    wrapper, instance = _Reader({}).read(f"{declarations};"), _INSTANCE.fullmatch(last.strip())
     ports = wrapper.inputs | wrapper.outputs
 
     def widths(module: Module) -> list[dict[str, int]]:
@@ -103,8 +113,8 @@ def _check_wrapper(source: str, core: Module, top: str) -> None:
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self._module = Module()
+    def __init__(self, lanes: dict[str, Module]) -> None:
+        self._module, self._lanes = Module(), lanes
         self._expressions = Expressions(self._module)
         self._registers: set[Net] = set()
         self._initialised: set[Net] = set()
@@ -174,7 +184,10 @@ class _Reader:
             pins = {
                 pin: self._expressions.wiring(text) for pin, text in _connections(match[4]).items() if text
             }
-            add_cell(self._module, match[1], match[3], _connections(match[2]), pins)
+            if match[1] in self._lanes and not match[2]:
+                add_lane(self._module, self._lanes[match[1]], match[3], pins, self._registers)
+            else:
+                add_cell(self._module, match[1], match[3], _connections(match[2]), pins)
         else:
             raise Unreadable
 
