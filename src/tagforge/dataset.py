@@ -33,6 +33,16 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.values)
 
+    @property
+    def is_background(self) -> NDArray[np.bool_]:
+        """The rows of the lowest label. Without labels, all are background."""
+        if self.labels is None or not len(self):
+            return np.ones(len(self), bool)
+        return self.labels == self.labels.min()
+
+    def background(self) -> "Dataset":
+        return self.rows(self.is_background)
+
     def rows(self, chosen: NDArray | slice) -> "Dataset":
         labels = None if self.labels is None else self.labels[chosen]
         return replace(self, values=self.values[chosen], labels=labels, weights=self.weights[chosen])

@@ -15,7 +15,7 @@ def test_the_trigger_takes_the_loosest_cut_within_the_efficiency(efficiency):
     table = rows(3000, rng := np.random.default_rng(0))
     scores, qcd = 3 * np.rint(rng.normal(table.labels, 2)).astype(np.int64), table.labels == 0
     passing = {cut: np.average(scores[qcd] >= cut, weights=table.weights[qcd]) for cut in range(-50, 50)}
-    cut = Trigger.fitted([(scores, table)], efficiency).cut
+    cut = Trigger.fitted(scores[qcd], table.weights[qcd], efficiency).cut
     assert cut == min(cut for cut in passing if passing[cut] <= efficiency)
     assert efficiencies(scores >= cut, table)["background_efficiency"] == pytest.approx(passing[cut])
 
@@ -27,14 +27,8 @@ def test_an_efficiency_s_error_is_its_spread_over_fresh_samples():
     assert np.mean([each["background_efficiency_error"] for each in found]) == pytest.approx(spread, rel=0.15)
 
 
-def test_rows_that_the_tagger_has_learnt_by_heart_do_not_set_the_cut():
-    rng = np.random.default_rng(0)
-    sets = [(rng.normal(mean, 1000, n).astype(int), rows(n, rng)) for n, mean in ((9000, 0), (36_000, -500))]
-    assert Trigger.fitted(sets, 0.05).cut == pytest.approx(1645, abs=120)
-
-
 def test_a_cut_that_the_table_cannot_resolve_is_refused_with_a_size_that_can():
     rng = np.random.default_rng(0)
     with pytest.raises(InputError, match=r"a table of (6\d),\d\d\d rows"):
-        require_resolved([rows(6000, rng)], 0.001, 6000, "--trigger-efficiency")
-    require_resolved([rows(64_000, rng)], 0.001, 64_000, "--trigger-efficiency")
+        require_resolved(rows(6000, rng).background().weights, 0.001, 6000, "--trigger-efficiency")
+    require_resolved(rows(64_000, rng).background().weights, 0.001, 64_000, "--trigger-efficiency")

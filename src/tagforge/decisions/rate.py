@@ -24,13 +24,12 @@ class Events:
     khz: NDArray[np.float64]
 
     def background(self) -> "Events":
-        labels = self.jets.labels
-        return self if labels is None else self._of(labels == labels.min())
+        return self._of(self.jets.is_background)
 
     def part(self, chosen: NDArray[np.bool_]) -> "Events":
-        """The events `chosen` at random, standing for all."""
-        events = np.unique(self.event)
-        return replace(self._of(chosen[self.event]), khz=self.khz / max(chosen[events].mean(), 1e-9))
+        """The `chosen` jets, which are whole events drawn at random, standing for all."""
+        share = len(np.unique(self.event[chosen])) / len(np.unique(self.event))
+        return replace(self._of(chosen), khz=self.khz / (share or 1))
 
     def _of(self, rows: NDArray[np.bool_]) -> "Events":
         return replace(self, jets=self.jets.rows(rows), event=self.event[rows])

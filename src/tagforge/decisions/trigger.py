@@ -1,7 +1,6 @@
 """A cut on the score as one more output of the core."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,8 +15,6 @@ from tagforge.ir.ops import Wire, Words
 
 # So many passing rows fix an efficiency to a third of itself.
 FEWEST_PASSING = 10
-_FEWEST_TO_TELL = 2
-_CHANCE_SIGMAS = 2.5
 
 
 @dataclass(frozen=True)
@@ -27,16 +24,9 @@ class Trigger:
     cut: int
 
     @staticmethod
-    def fitted(sets: Sequence[tuple[Words, Dataset]], efficiency: float) -> "Trigger":
-        """`sets` are scores with their rows: first those new to the tagger, then any that it learnt from.
-
-        The latter count too, unless the tagger treats them differently.
-        """
-        parts = [(scores[_is_background(rows)], rows.weights[_is_background(rows)]) for scores, rows in sets]
-        all_scores, all_weights = map(np.concatenate, zip(*parts, strict=True))
-        cut = _loosest(all_scores, all_weights, efficiency)
-        fires = [(scores >= cut, weights) for scores, weights in parts]
-        return Trigger(_loosest(*parts[0], efficiency) if is_overfitted(fires, efficiency) else cut)
+    def fitted(scores: Words, weights: NDArray, efficiency: float) -> "Trigger":
+        """The lowest cut that passes at most this weighted share of the background. Ties pass together."""
+        return Trigger(int(metrics.threshold_for(scores, weights, efficiency)) + 1)
 
     def added_to(self, model: Model) -> Model:
         builder = Builder(model.inputs)
@@ -66,40 +56,20 @@ def with_pt_threshold(model: Model, port: Port, word: int) -> Model:
 
 
 def efficiencies(fires: NDArray[np.bool_], table: Dataset) -> dict[str, float]:
-    """Of the kinds of rows that the table has. Without labels, all are background."""
-    background, figures = _is_background(table), {}
+    """Of the kinds of rows that the table has."""
+    background, figures = table.is_background, {}
     for name, rows in (("background_efficiency", background), ("signal_efficiency", ~background)):
         if table.weights[rows].any():
             figures[name], figures[f"{name}_error"] = metrics.efficiency(fires[rows], table.weights[rows])
     return figures
 
 
-def require_resolved(sets: Sequence[Dataset], efficiency: float, table_rows: int, flag: str) -> None:
-    """`sets` are those of the table's rows that set the cut."""
-    weights = np.concatenate([rows.weights[_is_background(rows)] for rows in sets])
+def require_resolved(weights: NDArray, efficiency: float, table_rows: int, flag: str) -> None:
+    """`weights` are those of the table's background rows that set the cut."""
     passing = metrics.effective_rows(weights) * min(efficiency, 1 - efficiency)
     if passing < FEWEST_PASSING:
-        needed = math.ceil(1.05 * table_rows * FEWEST_PASSING / passing)
+        needed = math.ceil(1.05 * table_rows * FEWEST_PASSING / max(passing, efficiency))
         raise InputError(
             f"{flag} {efficiency:g} would rest on about {passing:.1f} background rows, and a cut needs "
             f"{FEWEST_PASSING}. Give a table of {needed:,} rows like these {table_rows:,}, or a looser cut."
         )
-
-
-def is_overfitted(fires: Sequence[tuple[NDArray[np.bool_], NDArray]], efficiency: float) -> bool:
-    """Whether a cut passes clearly more of the first set of weighted rows than of the second."""
-    counts = [metrics.effective_rows(weights) for _, weights in fires]
-    if len(fires) < 2 or counts[0] * min(efficiency, 1 - efficiency) < _FEWEST_TO_TELL:
-        return False
-    fresh, seen = (np.average(passes, weights=weights) for passes, weights in fires)
-    chance = math.sqrt(efficiency * (1 - efficiency) * (1 / counts[0] + 1 / counts[1]))
-    return bool(fresh - seen > _CHANCE_SIGMAS * chance)
-
-
-def _is_background(table: Dataset) -> NDArray[np.bool_]:
-    return np.ones(len(table), bool) if table.labels is None else table.labels == table.labels.min()
-
-
-def _loosest(scores: Words, weights: NDArray, efficiency: float) -> int:
-    """The lowest cut that passes at most this weighted share. Ties pass together."""
-    return int(metrics.threshold_for(scores, weights, efficiency)) + 1

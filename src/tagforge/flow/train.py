@@ -6,9 +6,9 @@ from typing import Any
 
 from tagforge import training
 from tagforge.errors import naming
-from tagforge.flow.build.constituents import extractor_for, share_budget
-from tagforge.flow.build.rows import HELD_OUT, Tables, read_rows
-from tagforge.flow.build.task import Rows
+from tagforge.flow.build.constituents import extractor_for, own_features
+from tagforge.flow.build.rows import read_for_training
+from tagforge.flow.build.unseen import remembered
 from tagforge.frontends.saved import is_saved_float_model, save_float_model
 from tagforge.metrics import auc
 from tagforge.options import Options
@@ -16,7 +16,6 @@ from tagforge.system.files import atomic_output
 from tagforge.tables.reading import name_of
 from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.recipes import Recipe, load_recipe
-from tagforge.taggers.selection import with_columns
 from tagforge.taggers.stages import behind
 
 
@@ -45,22 +44,14 @@ def train(
 
 
 def _train(recipe: Recipe, data: Any, seed: int) -> Trained:
-    """With constituents, the features are those that the recipe's own budget would choose."""
-    options, settings = Options.of({"seed": seed}, recipe.build_options), recipe.constituents
-    if settings:
-        settings = replace(settings, precision=settings.precision or "fine")
-        recipe = replace(recipe, constituents=settings)
-    _, extractor = extractor_for(recipe, options)
-    table = read_rows(recipe, extractor, Tables(data), Options(), []).table
-    assert table is not None
+    """With constituents it reads all the features, and a build chooses among them."""
+    _, extractor = extractor_for(recipe, Options())
+    if extractor:
+        recipe = replace(recipe, features=recipe.features or own_features(extractor))
+    rows, validation, prints = read_for_training(recipe, extractor, data)
     with naming(name_of(data)):
-        rows, validation = table.split(HELD_OUT, seed)
-        del table
-        if extractor:
-            chosen, _ = share_budget(recipe, extractor, Rows(training=rows), options, [])
-            recipe = replace(recipe, features=chosen.features)
-        rows, validation = (with_columns(each, recipe.inputs(each.features)) for each in (rows, validation))
         model = training.train(recipe, rows, validation, seed)
+    model = replace(model, selection=replace(model.selection, learnt_from=remembered(prints)))
     assert validation.labels is not None
     power = auc(model.margins(validation.values), validation.labels, validation.weights)
     return Trained(behind(extractor, model) if extractor else model, len(rows), len(validation), power)

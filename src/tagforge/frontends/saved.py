@@ -160,4 +160,6 @@ def _selection(saved: dict[str, Any]) -> Selection:
     )
     if saved["balance"] not in BALANCES or not (mass[0] < mass[1] and pt[0] < pt[1]):
         raise ValueError("its selection has an unknown balance or an empty window")
-    return Selection(None if labels is None else tuple(map(int, labels)), mass, pt, saved["balance"])
+    labels = None if labels is None else tuple(map(int, labels))
+    learnt_from = tuple(checks.integers(saved.get("learnt_from", [])).tolist())
+    return Selection(labels, mass, pt, saved["balance"], learnt_from)

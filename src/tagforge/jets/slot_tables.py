@@ -1,7 +1,7 @@
 """Tables for a core that takes constituents: files of jets, or tables with one column per port."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,8 +16,8 @@ from tagforge.jets.events import Particles, azimuth, invariant_mass, pseudorapid
 from tagforge.jets.readers import open_jets
 from tagforge.tables import feature_columns, memory, read_chunks, read_table
 from tagforge.tables.arrow import to_numpy
-from tagforge.tables.reading import BALANCE, name_of
-from tagforge.tables.source import count_matches, folded
+from tagforge.tables.reading import BALANCE, name_of, read_columns
+from tagforge.tables.source import count_matches, folded, spelling
 
 
 def slot_chunks(table: Any, slots: Slots) -> Iterator[Dataset]:
@@ -56,6 +56,18 @@ def read_slots(table: Any, slots: Slots) -> Dataset:
         rows = replace(rows, weights=weights) if weights.any() else rows
     values = np.concatenate(blocks)
     return replace(rows, features=_names(slots), values=values, jet_definition=files.jet_definition)
+
+
+def jet_columns(table: Any, names: Sequence[str]) -> dict[str, NDArray]:
+    """Those of `names` that the table has, with a value for each row of `read_slots`."""
+    if _has_port_columns(table):
+        return read_columns(table, names)
+    chunks = [
+        {name: to_numpy(jets.columns[own]) for name in names if (own := spelling(name, jets.columns))}
+        for part in open_jets(table).parts
+        for jets in part.read()
+    ]
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
 
 
 def slot_values(jets: Particles, slots: Slots) -> NDArray[np.float32]:

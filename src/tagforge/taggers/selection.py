@@ -19,12 +19,16 @@ _MOST_LISTED = 20
 
 @dataclass(frozen=True)
 class Selection:
-    """Windows are in GeV and hold their lower end. `signal_labels` of None takes every label."""
+    """Windows are in GeV and hold their lower end. `signal_labels` of None takes every label.
+
+    `learnt_from` holds the fingerprints of a few rows that trained the tagger, by which a build knows them.
+    """
 
     signal_labels: tuple[int, ...] | None = None
     mass: tuple[float, float] = ANY
     pt: tuple[float, float] = ANY
     balance: str = "none"
+    learnt_from: tuple[int, ...] = ()
 
     @property
     def _windows(self) -> dict[str, tuple[float, float]]:

@@ -29,8 +29,7 @@ def train(recipe: Recipe, train: Dataset, validation: Dataset, seed: int) -> Flo
     if recipe.decorrelation and recipe.ensemble:
         raise InputError(f"The ensemble of recipe {recipe.name} would undo its decorrelation. Leave one out.")
     if recipe.decorrelation:
-        assert train.labels is not None
-        binned = fit_decorrelation(recipe.decorrelation, train.values[train.labels == train.labels.min()])
+        binned = fit_decorrelation(recipe.decorrelation, train.background().values)
         inside = [_decorrelated(recipe, binned, table) for table in (train, validation)]
         network = _best(recipe, inside[0], inside[1], seed)
         chain = chain_view(network)

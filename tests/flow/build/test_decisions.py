@@ -111,7 +111,7 @@ def test_a_flat_cut_holds_in_every_bin_even_with_very_coarse_scores():
 
     table, fresh = scored(jets(100_000, 0, [0])), scored(jets(1_000_000, 1, [0]))
     ports = (Port("score", FixedType(False, 8, 0)), *choose_ports(("mass", "pt"), None))
-    cut = FlatCut.fitted(ports, [(table.values[:, 0].astype(int), table)], 0.05)
+    cut = FlatCut.fitted(ports, table.values[:, 0].astype(int), table, 0.05)
     model = cut.added_to(Builder(ports[:1]).finish("score", scores([0], 0)))
     fires = model.evaluate(model.to_words(fresh.values))[:, 1]
     bins = (np.geomspace(30, 300, 9), np.linspace(500, 1500, 5))
@@ -131,17 +131,6 @@ def test_a_flat_cut_follows_a_score_that_turns_sharply_with_mass_over_pt():
     passes, edges = scores >= table.at(mass, pt), np.geomspace(0.05, 0.2, 11)
     passing, total = (np.histogram(mass / pt, edges, weights=w)[0] for w in (1.0 * passes, None))
     assert np.abs(passing / total / 0.1 - 1).max() < 0.1
-
-
-def test_a_flat_cut_does_not_trust_rows_that_the_tagger_has_learnt_by_heart():
-    rng, ports = np.random.default_rng(0), choose_ports(("mass", "pt"), None)
-
-    def part(rows, mean):
-        table = Dataset(("mass", "pt"), rng.uniform(100, 200, (rows, 2)), np.zeros(rows, int), np.ones(rows))
-        return rng.normal(mean, 1000, rows).astype(np.int64), table
-
-    cut = FlatCut.fitted(ports, [part(4000, 0), part(16_000, -500)], 0.05)
-    assert np.median(cut.thresholds.values) == pytest.approx(1645, abs=120)
 
 
 def test_a_core_with_a_flat_cut_gains_two_ports_and_fires_as_its_report_says(tmp_path):

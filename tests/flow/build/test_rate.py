@@ -5,8 +5,10 @@ import pytest
 from designs import design_of, report_of, scores_of
 from small_taggers import small_table
 
+import tagforge
 from tagforge.errors import InputError
 from tagforge.reports.physics_summary import physics_lines
+from tagforge.taggers.recipes import ForestSettings, Recipe
 
 KHZ_PER_PB = 7.5e34 * 1e-39
 
@@ -48,6 +50,45 @@ def test_fresh_events_fire_at_the_asked_rate(small, options):
     assert rate.test_khz == pytest.approx(12, abs=3 * rate.test_khz_error)
     assert fresh.pt.min() >= report.trigger.pt_threshold >= options.get("pt_threshold", 100)
     assert "kHz on the test events" in physics_lines(report)["Rate"] and not report.failures
+
+
+# It learns its rows by heart, so a threshold set on them would pass several times too much.
+BY_HEART = Recipe("deep", ForestSettings(rounds=8, max_depth=12, learning_rate=1), (), features=("a", "b"))
+
+
+def noisy_events(count, seed=0):
+    table = events(count, seed)[["event", "pt", "cross_section_pb", "label"]]
+    a, b = np.random.default_rng(seed).normal(0.2 * table.label, 1, (2, len(table)))
+    return table.assign(a=a, b=b, mass=b + 50)
+
+
+@pytest.mark.parametrize("way", ["recipe", "recipe and its own background", "train"])
+def test_no_row_that_trained_the_tagger_sets_a_rate_or_a_cut(way, tmp_path):
+    table, fresh, tagger, given = noisy_events(3000), noisy_events(20_000, 1), BY_HEART, {}
+    if way == "train":
+        tagforge.train(BY_HEART, table, tagger := tmp_path / "deep.json")
+        table = table.sample(frac=1, random_state=0)
+    if "own" in way:
+        given = {"rate_data": table[table.label == 0]}
+    design = design_of(tagger, table, as_is=True, trigger_efficiency=0.3, rate_khz=40, **given)
+    passing = scores_of(design.model, fresh[fresh.label == 0].assign(pt=1000))[:, -1].mean()
+    assert passing == pytest.approx(0.3, abs=0.06)
+    rate, fitted = fired_events(design.model, fresh).cross_section_pb.sum(), design.task.rows.events
+    error = fitted.rate(design.model.predict(fitted.jets.columns(design.model.features))[:, -1] > 0)[1]
+    assert rate * KHZ_PER_PB == pytest.approx(40, abs=3 * error) and error < 8
+
+
+def test_jets_that_trained_the_tagger_in_other_events_are_refused(tmp_path):
+    table = noisy_events(1000)
+    tagforge.train(BY_HEART, table.drop(columns="event"), tmp_path / "deep.json")
+    with pytest.raises(InputError, match="has jets that trained the tagger"):
+        design_of(tmp_path / "deep.json", table, as_is=True, rate_khz=40)
+
+
+def test_a_test_table_without_events_leaves_the_rate_to_a_fifth_of_the_others(small):
+    test = events(1000, 1).drop(columns=["event", "cross_section_pb"])
+    rate = report_of(small / "network.json", events(8000), test, as_is=True, rate_khz=12)[0].trigger.rate
+    assert rate.test_khz == pytest.approx(12, abs=3 * rate.test_khz_error)
 
 
 def test_the_test_events_give_the_reported_rate_and_error(small):

@@ -47,7 +47,8 @@ def test_a_built_in_recipe_learns_and_its_file_holds_all_of_it(name, jets, tmp_p
     values = jets.columns(stored.features)[:500]
     np.testing.assert_array_equal(stored.margins(values), trained.model.margins(values))
     assert stored.features == (TAU_FEATURES if name.startswith("std") else JET_FEATURES)
-    assert stored.selection == recipe.selection
+    assert stored.selection == trained.model.selection
+    assert replace(stored.selection, learnt_from=()) == recipe.selection
     assert (stored.n_scores, stored.p_min) == ((4, 0.4) if name == "prongness" else (1, None))
 
 

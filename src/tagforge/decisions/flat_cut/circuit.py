@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tagforge.circuits.bins import bin_of
 from tagforge.dataset import Dataset
 from tagforge.decisions.flat_cut.thresholds import Thresholds, fit_thresholds
-from tagforge.decisions.trigger import FEWEST_PASSING, is_overfitted, with_trigger
+from tagforge.decisions.trigger import with_trigger
 from tagforge.ir.builder import Builder
 from tagforge.ir.model import Model, Port
 from tagforge.ir.ops import Words
@@ -33,19 +32,19 @@ class FlatCut:
     thresholds: Thresholds
 
     @staticmethod
-    def fitted(ports: tuple[Port, ...], parts: list[tuple[Words, Dataset]], efficiency: float) -> "FlatCut":
-        """`parts` are scores with their rows: first those new to the tagger, then any that it learnt from.
-
-        The latter count too, unless the tagger treats them differently.
-        """
-        fresh, *seen = (_background(ports, *part) for part in parts)
-        cut = _fit(ports, np.hstack([fresh, *seen]), efficiency)
-        fires = [(cut._fires(jets), np.ones(jets.shape[1])) for jets in (fresh, *seen)]
-        resolves = fresh.shape[1] * min(efficiency, 1 - efficiency) >= FEWEST_PASSING
-        return _fit(ports, fresh, efficiency) if resolves and is_overfitted(fires, efficiency) else cut
-
-    def _fires(self, jets: NDArray) -> NDArray[np.bool_]:
-        return _extended(self.ports, jets, self.tie_bits) >= self.thresholds.at(jets[1], jets[2])
+    def fitted(ports: tuple[Port, ...], scores: Words, background: Dataset, efficiency: float) -> "FlatCut":
+        some = slice(None, None, -(-len(scores) // _MOST_ROWS))
+        scores, background = scores[some], background.rows(some)
+        shares = np.unique(scores, return_counts=True)[1][::-1] / len(scores)
+        largest_tie = shares[np.cumsum(shares) - shares <= 2 * efficiency].max()
+        bits = int(np.clip(math.ceil(math.log2(largest_tie / efficiency / _FINEST_STEP)), 0, _MOST_TIE_BITS))
+        tie_bits, extended, seen = (bits - bits // 2, bits // 2), scores.astype(np.int64), []
+        for k, count in zip(_positions(ports)[::-1], tie_bits, strict=True):
+            words = ports[k].type.to_words(background.columns([ports[k].name])[:, 0])
+            extended = (extended << count) + words % (1 << count)
+            seen.append(ports[k].type.to_values(words))
+        pt, mass = seen
+        return FlatCut(ports, tie_bits, fit_thresholds(extended, mass, pt, background.weights, efficiency))
 
     def added_to(self, model: Model) -> Model:
         """The model's own ports must be the first of `ports`."""
@@ -71,28 +70,3 @@ class FlatCut:
 def _positions(ports: tuple[Port, ...]) -> list[int]:
     names = [port.name for port in ports]
     return [names.index(spelling(name, names) or name) for name in KINEMATICS]
-
-
-def _background(ports: tuple[Port, ...], scores: Words, table: Dataset) -> NDArray[np.float64]:
-    """Scores, mass, pT and weights, with mass and pT as the chip sees them."""
-    assert table.labels is not None
-    rows = np.flatnonzero(table.labels == table.labels.min())
-    rows = rows[:: -(-len(rows) // _MOST_ROWS)]
-    seen = [ports[k].type.to_values(ports[k].type.to_words(table.values[rows, k])) for k in _positions(ports)]
-    return np.array([scores[rows], *seen, table.weights[rows]])
-
-
-def _extended(ports: tuple[Port, ...], jets: NDArray, tie_bits: tuple[int, int]) -> Words:
-    extended = jets[0].astype(np.int64)
-    for k, values, bits in zip(_positions(ports)[::-1], (jets[2], jets[1]), tie_bits, strict=True):
-        extended = (extended << bits) + ports[k].type.to_words(values) % (1 << bits)
-    return extended
-
-
-def _fit(ports: tuple[Port, ...], jets: NDArray, efficiency: float) -> FlatCut:
-    shares = np.unique(jets[0], return_counts=True)[1][::-1] / jets.shape[1]
-    largest_tie = shares[np.cumsum(shares) - shares <= 2 * efficiency].max()
-    bits = int(np.clip(math.ceil(math.log2(largest_tie / efficiency / _FINEST_STEP)), 0, _MOST_TIE_BITS))
-    tie_bits = (bits - bits // 2, bits // 2)
-    thresholds = fit_thresholds(_extended(ports, jets, tie_bits), jets[1], jets[2], jets[3], efficiency)
-    return FlatCut(ports, tie_bits, thresholds)

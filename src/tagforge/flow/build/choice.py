@@ -17,6 +17,7 @@ from tagforge.flow.build.candidates import ROUNDED, Candidate, compressed, round
 from tagforge.flow.build.outputs import with_decisions
 from tagforge.flow.build.size import is_far_too_large, suits_a_twin
 from tagforge.flow.build.task import Goal, Task, core_margins
+from tagforge.flow.build.trigger import TriggerSetting
 from tagforge.ir.model import Model
 from tagforge.metrics import KEPT_TAIL_EFFICIENCY, TAIL_EFFICIENCY, Power
 from tagforge.reports import physics
@@ -48,6 +49,7 @@ class Core:
     auc_loss_error: float | None = None
     signal_efficiency_kept: float | None = None
     only_gains: bool = False
+    trigger: TriggerSetting | None = None
 
     @property
     def is_compressed(self) -> bool:
@@ -224,8 +226,8 @@ def _uncompressed_rival(task: Task, cores: list[Core]) -> list[Core]:
 
 
 def _priced(candidate: Candidate, task: Task, most_terms: float = math.inf) -> Core:
-    model = with_decisions(candidate.model, task)
-    return Core(candidate, model, cost_of(model, task.options.target, most_terms))
+    model, trigger = with_decisions(candidate.model, task)
+    return Core(candidate, model, cost_of(model, task.options.target, most_terms), trigger=trigger)
 
 
 def cost_of(model: Model, target: Target, most_terms: float = math.inf) -> Cost | None:

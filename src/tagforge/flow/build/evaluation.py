@@ -39,7 +39,9 @@ def evaluate(report: Report, whole: Model, core: Core, task: Task, source: Sourc
         report.accuracy = physics.Accuracy(rows=len(rows), **_power(margins, rows))
         for port, misfit in zip(report.inputs, count_misfits(whole.inputs, rows), strict=True):
             port.saturated, port.underflowed = misfit.saturated, misfit.underflowed
-    report.background_thresholds = _background_thresholds(whole, task.rows.validation or task.rows.table)
+    report.background_thresholds = _background_thresholds(
+        whole, task.rows.cutting or task.rows.validation or task.rows.table
+    )
     report.record(checks=[*_constant_checks(report, margins, task), *trigger_checks(report.trigger)])
     if isinstance(tagger, Model):
         return
@@ -90,7 +92,7 @@ def _background_thresholds(model: Model, rows: Dataset | None) -> dict[str, floa
     """By the share of the background that scores higher. A study of the rate keeps these on any table."""
     if rows is None or rows.labels is None or model.n_scores != 1 or count_terms(model) > MOST_TERMS:
         return None
-    background = rows.rows(rows.labels == rows.labels.min())
+    background = rows.background()
     scores, count = core_margins(model, background)[:, 0], effective_rows(background.weights)
     resolved = (share for share in _SHARES if share * count >= FEWEST_PASSING)
     return {f"{share:g}": threshold_for(scores, background.weights, share) for share in resolved}

@@ -11,7 +11,7 @@ from tagforge.decisions.trigger import require_resolved
 from tagforge.errors import InputError
 from tagforge.flow.build.labels import count_scores
 from tagforge.flow.build.task import Rows, Source, Task, output_words
-from tagforge.flow.build.trigger import describe_trigger, fit_trigger, has_trigger
+from tagforge.flow.build.trigger import TriggerSetting, describe_trigger, fit_trigger, has_trigger
 from tagforge.ir.model import Model
 from tagforge.metrics import efficiency
 from tagforge.options import Options
@@ -33,8 +33,8 @@ def require_decidable(source: Source, rows: Rows, options: Options) -> None:
     if n_scores > 1 and (cutting := [*options.cuts, *["--rate-khz"] * bool(options.rate_khz)]):
         raise InputError(f"{cutting[0]} cuts on one score and the model has {n_scores}. Leave it out.")
     for flag, share in options.cuts.items():
-        assert rows.table and rows.training and rows.validation
-        require_resolved([rows.validation, rows.training], share, len(rows.table), flag)
+        assert rows.table and rows.cutting is not None
+        require_resolved(rows.cutting.weights, share, len(rows.table), flag)
 
 
 def p_min_of(task: Task) -> float | None:
@@ -54,19 +54,19 @@ def with_score_types(model: Model, task: Task) -> tuple[Model, list[str]]:
     return typed, changed_results(model, typed)
 
 
-def with_decisions(model: Model, task: Task) -> Model:
-    options = task.options
-    if has_trigger(task):
-        model = fit_trigger(model, task).added_to(model, task)
+def with_decisions(model: Model, task: Task) -> tuple[Model, TriggerSetting | None]:
+    trigger = fit_trigger(model, task) if has_trigger(task) else None
+    if trigger:
+        model = trigger.added_to(model, task)
     elif (p_min := p_min_of(task)) is not None:
         model = prongs.with_prongs(model, p_min)
-    return with_output_types(model, options.output_types)
+    return with_output_types(model, task.options.output_types), trigger
 
 
-def describe_decisions(model: Model, task: Task) -> dict[str, Any]:
+def describe_decisions(model: Model, trigger: TriggerSetting | None, task: Task) -> dict[str, Any]:
     """The report's sections `trigger` and `prongs`."""
-    if has_trigger(task):
-        return {"trigger": describe_trigger(model, task)}
+    if trigger:
+        return {"trigger": describe_trigger(model, trigger, task)}
     if (p_min := p_min_of(task)) is not None:
         return {
             "prongs": {"p_min": p_min, "undefined": prongs.UNDEFINED, **_confusion(model, task.rows.test)}

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tagforge.circuits.slots import slots_of
+from tagforge.circuits.slots import Slots, slots_of
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError, naming
 from tagforge.flow.build.constituents import with_features
-from tagforge.flow.build.events import read_events
+from tagforge.flow.build.events import event_of, has_cross_sections, read_events
 from tagforge.flow.build.labels import (
     FEWEST_PER_CLASS,
     count_scores,
@@ -20,6 +20,7 @@ from tagforge.flow.build.labels import (
 )
 from tagforge.flow.build.ports import needed_by_decisions
 from tagforge.flow.build.task import Goal, Rows, Source
+from tagforge.flow.build.unseen import Fingerprints, draws, draws_of, fingerprints, has_learnt, with_draws
 from tagforge.ir.model import Model
 from tagforge.jets.slot_tables import read_slots
 from tagforge.options import Options
@@ -28,10 +29,11 @@ from tagforge.tables.reading import column_names, name_of
 from tagforge.tables.source import spelling
 from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.recipes import Recipe
-from tagforge.taggers.selection import Selection
+from tagforge.taggers.selection import Selection, with_columns
 
 HELD_OUT = 0.2
-_IS_HELD_OUT = "in a held-out event"
+# Of the background beside the test set, a tagger with a threshold learns from a share within these.
+_LEARNT_SHARES = (0.1, 0.5)
 
 
 class Tables(NamedTuple):
@@ -40,6 +42,15 @@ class Tables(NamedTuple):
     data: Any = None
     test_data: Any = None
     rate_data: Any = None
+
+
+class _Read(NamedTuple):
+    """All rows of each table. Without --rate-data, `rate_data` is `data`."""
+
+    data: Dataset
+    test_data: Dataset | None
+    rate_data: Dataset
+    are_slots: bool
 
 
 def read_rows(
@@ -66,11 +77,30 @@ def read_rows(
     if whole_test is not None:
         test = _selected(source, test_data, _like(whole, whole_test, test_data, notes))
     rows = Rows(test=test, is_test_apart=test is not None)
-    if options.rate_khz is not None:
-        rows, whole = _with_events(rows, whole, whole_test, read, tables, options, notes)
-    elif rate_data is not None:
+    if options.rate_khz is None and rate_data is not None:
         raise InputError("--rate-data is for --rate-khz. Give that too, or leave it out.")
-    return replace(rows, table=_selected(source, data, whole))
+    if not (
+        options.rate_khz or _selection(source).learnt_from or (options.cuts and _trains(source, options))
+    ):
+        return replace(rows, table=_selected(source, data, whole))
+    jets = whole if rate_data is None else read(rate_data)
+    notes += require_same_jets(whole.jet_definition, jets.jet_definition, name_of(rate_data))
+    are_slots = _slots(source, extractor) is not None
+    return _with_unseen(rows, source, tables, _Read(whole, whole_test, jets, are_slots), options)
+
+
+def read_for_training(
+    recipe: Recipe, extractor: Model | None, data: Any
+) -> tuple[Dataset, Dataset, Fingerprints]:
+    """The recipe's inputs in the training and the validation set, and the fingerprints of the former."""
+    whole = _reader(recipe, extractor, Tables(data), Options(), [])(data)
+    features = recipe.inputs(whole.features)
+    prints = fingerprints(whole, features)
+    drawn = draws(prints, event_of(data, len(whole), extractor is not None), 0)
+    table = _selected(recipe, data, with_draws(whole, drawn))
+    kept = table.values[:, -1]
+    table, is_held_out = with_columns(table, features).rows(np.argsort(kept)), np.sort(kept) < HELD_OUT
+    return table.rows(~is_held_out), table.rows(is_held_out), prints[np.isin(drawn, kept[kept >= HELD_OUT])]
 
 
 def _recipe_columns(recipe: Recipe, data: Any) -> tuple[str, ...]:
@@ -81,23 +111,23 @@ def _recipe_columns(recipe: Recipe, data: Any) -> tuple[str, ...]:
 
 def split_rows(source: Source, rows: Rows, goal: Goal, options: Options, notes: list[str]) -> Rows:
     """Whatever is fitted, be it only a cut, is fitted without the test set."""
-    table, is_trained = rows.table, isinstance(source, Recipe) or options.retrain
+    table, is_trained = rows.table, _trains(source, options)
     if table is None:
         return rows
-    if goal is Goal.KEEP and not (is_trained or options.cuts or rows.events):
-        if rows.test is None and not isinstance(source, Model):
+    drawn, is_known = draws_of(table), bool(_selection(source).learnt_from)
+    if goal is Goal.KEEP and not (is_trained or options.cuts or rows.events or drawn is not None):
+        if rows.test is None and not (isinstance(source, Model) or is_known):
             notes.append("The figures are from the whole table, and too good if the model was trained on it.")
         return replace(rows, test=rows.test or table)
-    if rows.test:
-        rest, test = table, rows.test
-    elif _IS_HELD_OUT in table.features:
-        is_held_out = table.columns([_IS_HELD_OUT])[:, 0] > 0
-        rest, test = table.rows(~is_held_out), table.rows(is_held_out)
+    if drawn is None:
+        rest, test = (table, rows.test) if rows.test else table.split(HELD_OUT, options.seed)
+        training, validation = rest.split(HELD_OUT, options.seed)
+        cutting = rest.background() if options.cuts else None
+        split = replace(rows, training=training, validation=validation, test=test, cutting=cutting)
     else:
-        rest, test = table.split(HELD_OUT, options.seed)
-    parts = (*rest.split(HELD_OUT, options.seed), test)
-    split = replace(rows, training=parts[0], validation=parts[1], test=test)
-    if not isinstance(source, Recipe | Model):
+        split = _split_by_draws(rows, table.rows(np.argsort(drawn)), is_trained, options)
+    parts = [part for part in (split.training, split.validation, split.test) if part is not None]
+    if not (isinstance(source, Recipe | Model) or is_known):
         seen = "validation" if rows.test else "validation and test"
         notes.append(f"If the model was trained on this table, its {seen} figures here are too good.")
     if table.labels is None or all(has_every_class(p, table, count_scores(source, table)) for p in parts):
@@ -111,12 +141,47 @@ def split_rows(source: Source, rows: Rows, goal: Goal, options: Options, notes: 
     return split.without_labels()
 
 
+def _split_by_draws(rows: Rows, table: Dataset, is_trained: bool, options: Options) -> Rows:
+    """With rising draws come the test set, the validation set, and the other rows that do not train."""
+    drawn, is_background = draws_of(table), table.is_background
+    assert drawn is not None
+    needs_unseen = is_trained or options.cuts or rows.events
+    tested = 0 if rows.test else _tested(rows.unseen) if needs_unseen else HELD_OUT
+    validated = tested + HELD_OUT * (1 - tested)
+    validated = min(validated, rows.unseen) if tested < rows.unseen else validated
+    is_unseen, trains = is_background & (drawn >= tested) & (drawn < rows.unseen), drawn >= validated
+    training = table.rows(trains)
+    if is_trained:
+        # The background that is left weighs for all, so that the scores keep their meaning.
+        factors = np.where(is_background, (1 - validated) / (1 - rows.unseen), 1)
+        training = replace(table, weights=table.weights * factors).rows(trains & ~is_unseen)
+    return replace(
+        rows,
+        training=training,
+        validation=table.rows((drawn >= tested) & ~trains),
+        test=rows.test or table.rows(drawn < tested),
+        cutting=table.rows(is_unseen) if options.cuts else None,
+    )
+
+
+def _tested(unseen: float) -> float:
+    return min(HELD_OUT, unseen / 3)
+
+
+def _trains(source: Source, options: Options) -> bool:
+    return isinstance(source, Recipe) or options.retrain
+
+
+def _slots(source: Source, extractor: Model | None) -> Slots | None:
+    ported = extractor or source
+    return slots_of(ported.inputs) if isinstance(ported, Model) else None
+
+
 def _reader(
     source: Source, extractor: Model | None, tables: Tables, options: Options, notes: list[str]
 ) -> Callable[[Any], Dataset]:
     """Of all rows, with the tagger's features and what its selection, its decisions and the report read."""
-    ported = extractor or source
-    if isinstance(ported, Model) and (slots := slots_of(ported.inputs)):
+    if slots := _slots(source, extractor):
         if extractor:
             return lambda given: with_features(extractor, read_slots(given, slots))
         if options.flat_efficiency is not None:
@@ -149,30 +214,40 @@ def _has_column(table: Any, name: str) -> bool:
     return not memory.is_bare_matrix(table) and spelling(name, column_names(table)) is not None
 
 
-def _with_events(
-    rows: Rows,
-    whole: Dataset,
-    whole_test: Dataset | None,
-    read: Callable[[Any], Dataset],
-    tables: Tables,
-    options: Options,
-    notes: list[str],
-) -> tuple[Rows, Dataset]:
-    """A test table with cross sections measures the rate. Otherwise a fifth of the events does."""
-    given = tables.data if tables.rate_data is None else tables.rate_data
-    jets = whole if tables.rate_data is None else read(given)
-    is_apart = not np.array_equal(jets.values, whole.values)
-    notes += require_same_jets(whole.jet_definition, jets.jet_definition, name_of(given))
-    events = read_events(given, jets, options)
-    if not is_apart and whole_test is not None and options.minimum_bias_events is None:
-        apart = read_events(tables.test_data, whole_test, options)
-        return replace(rows, events=events.background(), test_events=apart.background()), whole
-    held_out = np.random.default_rng(options.seed).random(len(events.khz)) < HELD_OUT
-    if not is_apart:
-        values = np.column_stack([whole.values, held_out[events.event]])
-        whole = replace(whole, features=(*whole.features, _IS_HELD_OUT), values=values)
-    events = events.background()
-    return replace(rows, events=events.part(~held_out), test_events=events.part(held_out)), whole
+def _with_unseen(rows: Rows, source: Source, tables: Tables, read: _Read, options: Options) -> Rows:
+    """With the table, the share of it that the tagger does not see, and the events of a rate."""
+    features, learnt = source.features or read.data.features, _selection(source).learnt_from
+    # `train` drew its rows with this seed.
+    seed, prints = 0 if learnt else options.seed, fingerprints(read.data, features)
+    drawn, is_shared = draws(prints, event_of(tables.data, len(prints), read.are_slots), seed), False
+    if options.rate_khz is not None:
+        given = tables.data if tables.rate_data is None else tables.rate_data
+        events = read_events(given, read.rate_data, read.are_slots, options)
+        of_events = fingerprints(read.rate_data, features)
+        events_drawn = draws(of_events, events.event, seed)
+        _, own, theirs = np.intersect1d(prints, of_events, assume_unique=True, return_indices=True)
+        drawn[own], is_shared = events_drawn[theirs], len(own) > 0
+    table = _selected(source, tables.data, with_draws(read.data, drawn))
+    if has_learnt(learnt, prints, drawn, HELD_OUT, name_of(tables.data)):
+        rows = replace(rows, table=table, unseen=HELD_OUT)
+    elif _trains(source, options) and (options.cuts or is_shared):
+        signal, background = np.bincount(table.is_background[table.weights != 0], minlength=2)
+        share = float(np.clip(signal / max(background, 1), *_LEARNT_SHARES))
+        rows = replace(rows, table=table, unseen=1 - share * (1 if rows.test else 1 - HELD_OUT))
+    else:
+        rows = replace(rows, table=table if is_shared else with_columns(table, table.features[:-1]))
+    if options.rate_khz is None:
+        return rows
+    unseen = rows.unseen if is_shared else 1.0
+    unseen = HELD_OUT if has_learnt(learnt, of_events, events_drawn, HELD_OUT, name_of(given)) else unseen
+    events, events_drawn = events.background(), events_drawn[events.jets.is_background]
+    is_weighted = options.minimum_bias_events is None and tables.rate_data is None
+    if read.test_data and is_weighted and has_cross_sections(tables.test_data, read.are_slots):
+        test_events = read_events(tables.test_data, read.test_data, read.are_slots, options).background()
+        return replace(rows, events=events.part(events_drawn < unseen), test_events=test_events)
+    is_tested = events_drawn < _tested(unseen)
+    fitted = events.part((events_drawn < unseen) & ~is_tested)
+    return replace(rows, events=fitted, test_events=events.part(is_tested))
 
 
 def _selection(source: Source) -> Selection:

@@ -94,7 +94,7 @@ def describe(design: Design, options: Options) -> Report:
         method=core.candidate.method,
         rows={name: len(each or ()) for name, each in sets.items()},
         search=describe_search(design.rivals, core, task),
-        **describe_decisions(core.model, task),
+        **describe_decisions(core.model, core.trigger, task),
     )
     evaluate(report, design.model, core, task, design.source)
     return report

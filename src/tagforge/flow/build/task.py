@@ -35,7 +35,9 @@ class Rows:
     """`table` is all of --data. `training` is None where nothing is fitted, and nothing is then held out.
 
     Each has the tagger's features and any other columns that the build reads, which are found by name.
-    `is_test_apart` says that the test set is no part of `table`. `events` set a rate.
+    `is_test_apart` says that the test set is no part of `table`. `events` set a rate, and the background
+    `cutting` sets an efficiency. Neither has trained the tagger, as far as can be known: only the events
+    whose draw reaches `unseen` may have.
     """
 
     table: Dataset | None = None
@@ -45,6 +47,8 @@ class Rows:
     is_test_apart: bool = False
     events: Events | None = None
     test_events: Events | None = None
+    cutting: Dataset | None = None
+    unseen: float = 1.0
 
     def without_labels(self) -> "Rows":
         sets = {name: rows for name, rows in vars(self).items() if isinstance(rows, Dataset)}
@@ -132,8 +136,8 @@ def unless_background_lacks(goal: Goal, source: Source, table: Dataset | None, n
         or isinstance(source, Recipe | Model)
     ):
         return goal
-    lowest = table.labels.min() if np.ptp(table.labels) else 0
-    count = np.count_nonzero(table.weights[table.labels == lowest])
+    is_all_signal = table.labels[0] != 0 and table.is_background.all()
+    count = 0 if is_all_signal else np.count_nonzero(table.background().weights)
     if count >= _FEWEST_BACKGROUND_ROWS or source.n_scores > 1 or not source.is_classifier:
         return goal
     notes.append(

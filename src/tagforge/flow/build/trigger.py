@@ -18,7 +18,7 @@ from tagforge.ir.ops import Words
 from tagforge.reports import physics
 from tagforge.results import Check
 from tagforge.tables.source import spelling
-from tagforge.taggers.selection import KINEMATICS, with_columns
+from tagforge.taggers.selection import KINEMATICS
 
 # A sample that was cut at some pT has its softest jet within this share of it.
 _SAMPLE_EDGE = 0.03
@@ -46,12 +46,7 @@ def fit_trigger(model: Model, task: Task) -> TriggerSetting:
     """A rate sets the cut on the score or, where an efficiency sets that, the threshold on pT."""
     options, events, least = task.options, task.rows.events, _least_pt_word(task)
     if options.cuts:
-        sets = _scored_sets(model, task)
-        cut: Trigger | FlatCut
-        if options.flat_efficiency is not None:
-            cut = FlatCut.fitted(task.ports + task.cut_ports, sets, options.flat_efficiency)
-        else:
-            cut = Trigger.fitted(sets, *options.cuts.values())
+        cut = _cut(model, task, options.flat_efficiency is not None)
         if events is None or options.rate_khz is None:
             return TriggerSetting(cut, least)
         fires = _fires(cut.added_to(model), events.jets)
@@ -74,9 +69,9 @@ def require_rate_resolved(task: Task) -> None:
     events.require_resolved(scores[:, 0], _above(task, _least_pt_word(task)), options.rate_khz)
 
 
-def describe_trigger(model: Model, task: Task) -> dict[str, Any]:
+def describe_trigger(model: Model, point: TriggerSetting, task: Task) -> dict[str, Any]:
     """The report's section. `model` has the trigger."""
-    options, rows, point = task.options, task.rows, fit_trigger(model, task)
+    options, rows = task.options, task.rows
     section: dict[str, Any] = {"asked_efficiency": next(iter(options.cuts.values()), None)}
     port, sets = _pt_port(task), {"validation": rows.validation, "test": rows.test}
     if port and point.pt_word:
@@ -130,19 +125,22 @@ def trigger_checks(trigger: physics.PlainCut | physics.FlatCut | None) -> list[C
 
 def _flatness(model: Model, task: Task) -> dict[str, Any]:
     test, share = task.rows.test, task.options.flat_efficiency
-    assert test is not None and test.labels is not None and share is not None
-    rows = test.rows(test.labels == test.labels.min())
+    assert test is not None and share is not None
+    rows = test.background()
     mass, pt = rows.columns([spelling(name, rows.features) or name for name in KINEMATICS]).T
-    plainly = output_words(model, rows)[:, 0] >= Trigger.fitted(_scored_sets(model, task), share).cut
+    plainly = _fires(_cut(model, task, is_flat=False).added_to(model), rows)
     return sculpting(_fires(model, rows), mass, pt, rows.weights, share) | {
         "jensen_shannon_of_plain_cut": mass_divergence(plainly, mass, rows.weights)
     }
 
 
-def _scored_sets(model: Model, task: Task) -> list[tuple[Words, Dataset]]:
-    """The validation set, which is new to a tagger that was trained here, and then the training set."""
-    sets, columns = (task.rows.validation, task.rows.training), [p.name for p in task.ports + task.cut_ports]
-    return [(output_words(model, rows)[:, 0], with_columns(rows, columns)) for rows in sets if rows]
+def _cut(model: Model, task: Task, is_flat: bool) -> Trigger | FlatCut:
+    rows, (efficiency,) = task.rows.cutting, task.options.cuts.values()
+    assert rows is not None
+    scores = output_words(model, rows)[:, 0]
+    if is_flat:
+        return FlatCut.fitted(task.ports + task.cut_ports, scores, rows, efficiency)
+    return Trigger.fitted(scores, rows.weights, efficiency)
 
 
 def _fires(model: Model, rows: Dataset) -> NDArray[np.bool_]:
