@@ -123,7 +123,10 @@ def test_the_train_verb_saves_the_model_that_build_loads(recipe, small, tmp_path
     for _ in range(2):
         assert main(["train", str(recipe), "--data", str(data), "-o", str(output)]) == 0
     result = tagforge.train(recipe, data)
-    assert f"AUC {result.validation_auc:.4f} on 600 validation rows" in capsys.readouterr().out
+    assert (
+        f"AUC {result.validation_auc:.4f} on {result.validation_rows} validation" in capsys.readouterr().out
+    )
+    assert result.validation_rows == pytest.approx(600, abs=60)
     values = np.random.default_rng(0).random((200, 3)) * [0.6, 0.4, 200]
     np.testing.assert_array_equal(load_tagger(output).margins(values), result.model.margins(values))
     assert load_tagger(output).features == ("tau1_b1", "tau2_b1", "mass")

@@ -87,7 +87,8 @@ def test_predict_takes_jets_or_port_columns_and_gives_the_reported_power(built, 
     reported = load_report(built).to_json()["accuracy"]["auc"]
     assert auc(scores[:, None], rows.labels, rows.weights) == pytest.approx(reported, abs=1e-4)
     columns = dict(zip(rows.features, rows.values.T, strict=True))
-    assert np.array_equal(tagforge.predict(built, columns)["score_0"], scores)
+    with pytest.warns(UserWarning, match="does not state its jet definition"):
+        assert np.array_equal(tagforge.predict(built, columns)["score_0"], scores)
     with pytest.raises(InputError, match="'eta_1' has fractions"):
         tagforge.predict(built, columns | {"eta_1": columns["eta_1"] * np.pi / 720})
 

@@ -52,7 +52,9 @@ def draws(prints: Fingerprints, event: NDArray[np.intp], seed: int) -> NDArray[n
     """For each jet. `event` numbers the jets' events from 0."""
     least = np.full(event.max() + 1, prints.max())
     np.minimum.at(least, event, prints)
-    return (_mixed(_mixed(least) + np.uint64(seed))[event] >> np.uint64(40)).astype(np.float32) / 2**24
+    return (_mixed(_mixed(least) + np.uint64(seed))[event] >> np.uint64(40)).astype(np.float32) * np.float32(
+        2**-24
+    )
 
 
 def with_draws(rows: Dataset, values: NDArray[np.float32]) -> Dataset:
