@@ -16,11 +16,11 @@ started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
 with open(sys.argv[1], "w") as file:
     print(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=file)
-sys.exit(status != 0)
+sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
-def measure(command, cwd=None, **variables):
+def measure(command, cwd=None, status=0, **variables):
     """Wall and CPU seconds of a command with its children, and the peak memory of the largest of them.
 
     Python keeps its bytecode, as it does for a user. Compiling it anew would triple some imports.
@@ -30,7 +30,7 @@ def measure(command, cwd=None, **variables):
     with tempfile.NamedTemporaryFile("r") as figures:
         launch = [sys.executable, "-S", "-c", _LAUNCHER, figures.name, *words]
         run = subprocess.run(launch, cwd=cwd, env=environment, capture_output=True, text=True)
-        if run.returncode:
+        if run.returncode != status:
             sys.exit(f"{' '.join(words)} failed:\n{run.stdout[-2000:]}{run.stderr[-2000:]}")
         wall_s, cpu_s, peak = map(float, figures.read().split())
     peak_mb = int(peak * _BYTES_PER_RSS_UNIT) >> 20

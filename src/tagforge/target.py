@@ -65,3 +65,8 @@ class Target:
     def capacity(self) -> Capacity | None:
         """The part's resources, where tagforge knows them."""
         return _CAPACITIES.get(self.part.lower().split("-")[0])
+
+    @property
+    def most_resources(self) -> Capacity:
+        """A part of unknown size is taken for the largest known."""
+        return self.capacity or max(_CAPACITIES.values(), key=lambda each: each.lut)

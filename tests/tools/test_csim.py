@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from random_models import random_tree, random_words
 
-from tagforge.backends.hls import hls_project, pieces
+from tagforge.backends.hls import dense, hls_project, pieces
 from tagforge.errors import CheckError, ToolError
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
@@ -102,15 +102,8 @@ def test_the_compiler_has_a_time_limit(build, monkeypatch):
         simulate(build)
 
 
-@pytest.mark.parametrize("form", ["library", "flat"])
-def test_a_huge_layer_is_refused_by_counting(form):
-    builder = Builder([Port(f"x{k}", FixedType(False, 4, 0)) for k in range(1000)])
-    huge = builder.finish("huge", scores(builder.dense(builder.inputs, np.eye(1000), [0] * 1000), 0))
-    assert "g++ would need" in csim.too_big_to_simulate(huge, form)
-    assert csim.too_big_to_simulate(MODEL, form) is None
-
-
-def test_forests_and_equal_lanes_of_any_number_are_not_refused():
+def test_only_distinct_wires_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr(csim, "_MOST_COMPILE_S", 0.3)
     builder = Builder([Port(f"x{k}", FixedType(False, 16, 0)) for k in range(3000)])
     tree = random_tree(np.random.default_rng(0), builder.ranges[:19], 0, 7)
     assert len(tree.feature) > 60
@@ -118,10 +111,31 @@ def test_forests_and_equal_lanes_of_any_number_are_not_refused():
     for lane in np.reshape(builder.inputs, (30, 100)).tolist():
         wires.append(builder.dense(lane, np.eye(100), [0] * 100)[0])
     assert csim.too_big_to_simulate(builder.finish("huge", scores(wires, 0))) is None
+    tables = [builder.table(wire, [0, wire + 1]) for wire in builder.inputs[:500]]
+    assert "g++ would need" in csim.too_big_to_simulate(builder.finish("huge", scores(tables, 0)))
+
+
+def test_a_large_layer_is_cut_and_has_plain_weights(tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "_MOST_PRODUCTS", 8)
+    monkeypatch.setattr(dense, "_MOST_AP_WEIGHTS", 8)
+    builder = Builder([Port(f"x{k}", FixedType(k % 2 == 0, 12, 0)) for k in range(4)])
+    weights = [
+        [1, -128, 127, 0],
+        [-1, 1, 0, 1],
+        [128, -3, 5, 9],
+        [0, 0, 2, -(2**15)],
+        [2**31, 1, -(2**33), 7],
+    ]
+    model = builder.finish("cut", scores(builder.dense(builder.inputs, weights, range(5)), 0))
+    words = random_words(model, 200)
+    hls_project(model, Target(), words, model.evaluate(words)).write(tmp_path)
+    types = re.findall(r"typedef ([a-z ]+) \w+;", (tmp_path / "hls/hls4ml/defines.h").read_text())
+    assert types == ["signed char", "short", "long long"]
+    with csim.hls_simulator(tmp_path, model) as simulator:
+        np.testing.assert_array_equal(simulator.run(words), model.evaluate(words))
 
 
 def test_a_large_forest_is_compiled_in_pieces_and_a_fault_in_one_is_seen(tmp_path, monkeypatch):
-    monkeypatch.setattr(pieces, "_LARGEST_WHOLE", 1000)
     monkeypatch.setattr(pieces, "_LARGEST_PIECE", 1000)
     builder = Builder([Port(f"x{k}", FixedType(True, 6, 0)) for k in range(3)])
     trees = [

@@ -14,13 +14,13 @@ void forest_core::evaluate(
     ap_ufixed<14,12,AP_TRN,AP_SAT> pt,
     ap_fixed<8,5,AP_TRN,AP_SAT> &score_0) noexcept {
     #pragma HLS INLINE
-    const ap_uint<16> _w0 = tau1_b1.range();
-    const ap_uint<16> _w1 = tau2_b05.range();
-    const ap_uint<16> _w2 = tau2_b1.range();
-    const ap_uint<16> _w3 = tau3_b1.range();
-    const ap_uint<16> _w4 = tau4_b1.range();
-    const ap_uint<14> _w5 = mass.range();
-    const ap_uint<14> _w6 = pt.range();
+    const ap_uint<16> _w0 = op::word_of<ap_uint<16>>(tau1_b1);
+    const ap_uint<16> _w1 = op::word_of<ap_uint<16>>(tau2_b05);
+    const ap_uint<16> _w2 = op::word_of<ap_uint<16>>(tau2_b1);
+    const ap_uint<16> _w3 = op::word_of<ap_uint<16>>(tau3_b1);
+    const ap_uint<16> _w4 = op::word_of<ap_uint<16>>(tau4_b1);
+    const ap_uint<14> _w5 = op::word_of<ap_uint<14>>(mass);
+    const ap_uint<14> _w6 = op::word_of<ap_uint<14>>(pt);
 
     // forest
     forest_core::forest_0::input_t _forest_0_in[7];

@@ -75,6 +75,12 @@ class Vectors {
     long long rows, row, mismatches;
 };
 
+template <class Port, class Word> Port port_of(long long word) {
+    Port port = 0;
+    port.range() = Word(word);
+    return port;
+}
+
 } // namespace mlp_test
 
 // For co-simulation the HLS tools rewrite the call of the top function. That works only if the call is
@@ -82,20 +88,13 @@ class Vectors {
 int main(int _argc, char **_argv) {
     mlp_test::Vectors _vectors(_argc > 1 ? _argv[1] : "vectors.txt", _argc > 2 ? _argv[2] : NULL);
     while (_vectors.next()) {
-        ap_ufixed<16,0,AP_TRN,AP_SAT> _x0 = 0;
-        _x0.range() = ap_uint<16>(_vectors.words[0]);
-        ap_ufixed<16,0,AP_TRN,AP_SAT> _x1 = 0;
-        _x1.range() = ap_uint<16>(_vectors.words[1]);
-        ap_ufixed<16,0,AP_TRN,AP_SAT> _x2 = 0;
-        _x2.range() = ap_uint<16>(_vectors.words[2]);
-        ap_ufixed<16,0,AP_TRN,AP_SAT> _x3 = 0;
-        _x3.range() = ap_uint<16>(_vectors.words[3]);
-        ap_ufixed<16,0,AP_TRN,AP_SAT> _x4 = 0;
-        _x4.range() = ap_uint<16>(_vectors.words[4]);
-        ap_ufixed<14,12,AP_TRN,AP_SAT> _x5 = 0;
-        _x5.range() = ap_uint<14>(_vectors.words[5]);
-        ap_ufixed<14,12,AP_TRN,AP_SAT> _x6 = 0;
-        _x6.range() = ap_uint<14>(_vectors.words[6]);
+        ap_ufixed<16,0,AP_TRN,AP_SAT> _x0 = mlp_test::port_of<ap_ufixed<16,0,AP_TRN,AP_SAT>, ap_uint<16>>(_vectors.words[0]);
+        ap_ufixed<16,0,AP_TRN,AP_SAT> _x1 = mlp_test::port_of<ap_ufixed<16,0,AP_TRN,AP_SAT>, ap_uint<16>>(_vectors.words[1]);
+        ap_ufixed<16,0,AP_TRN,AP_SAT> _x2 = mlp_test::port_of<ap_ufixed<16,0,AP_TRN,AP_SAT>, ap_uint<16>>(_vectors.words[2]);
+        ap_ufixed<16,0,AP_TRN,AP_SAT> _x3 = mlp_test::port_of<ap_ufixed<16,0,AP_TRN,AP_SAT>, ap_uint<16>>(_vectors.words[3]);
+        ap_ufixed<16,0,AP_TRN,AP_SAT> _x4 = mlp_test::port_of<ap_ufixed<16,0,AP_TRN,AP_SAT>, ap_uint<16>>(_vectors.words[4]);
+        ap_ufixed<14,12,AP_TRN,AP_SAT> _x5 = mlp_test::port_of<ap_ufixed<14,12,AP_TRN,AP_SAT>, ap_uint<14>>(_vectors.words[5]);
+        ap_ufixed<14,12,AP_TRN,AP_SAT> _x6 = mlp_test::port_of<ap_ufixed<14,12,AP_TRN,AP_SAT>, ap_uint<14>>(_vectors.words[6]);
         ap_fixed<16,4,AP_TRN,AP_SAT> _y0 = 0;
         mlp(_x0, _x1, _x2, _x3, _x4, _x5, _x6, _y0);
         _vectors.got[0] = ap_int<16>(_y0.range()).to_int64();

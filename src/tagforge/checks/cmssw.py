@@ -62,6 +62,7 @@ int main() {
     return tagforge__host::run(create_model(), std::fopen("rows.txt", "r"));
 }
 """
+_WORD = "template <class W, class T> long long tagforge__word(T &x) { return W(x.range()).to_int64(); }"
 _CALLS_PER_ROW = 3
 
 
@@ -134,6 +135,7 @@ def _run(folder: Path, source: str, top: Top, rows: str) -> list[str]:
 def _stub(top: Top) -> str:
     inputs, outputs = list(enumerate(top.inputs)), list(enumerate(top.outputs))
     ports = [f"{port.type} x{k}" for k, port in inputs] + [f"{port.type} &y{k}" for k, port in outputs]
-    lines = [f"tagforge__host::words[{k}] = {port.word_type}(x{k}.range()).to_int64();" for k, port in inputs]
+    lines = [f"tagforge__host::words[{k}] = tagforge__word<{port.word_type}>(x{k});" for k, port in inputs]
     lines += [f"y{k}.range() = {port.word_type}(tagforge__host::outputs[{k}]);" for k, port in outputs]
-    return "\n".join([f'#include "{top.name}.h"', f"void {top.name}({', '.join(ports)}) {{", *lines, "}\n"])
+    head = [f'#include "{top.name}.h"', _WORD, f"void {top.name}({', '.join(ports)}) {{"]
+    return "\n".join([*head, *lines, "}\n"])

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from tagforge.checks.coverage import KINDS, cover_points
 from tagforge.checks.directed import reach, reached_by
+from tagforge.ir import ops
 from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
 
@@ -14,7 +15,9 @@ MOST_JETS = 2000
 # The rows of each kind. A model of many ports gets fewer, so that its vectors stay small.
 _MOST_ROWS, _LEAST_ROWS, _MOST_WORDS = 2000, 256, 1_000_000
 _CORNERS = 128
-_MOST_POINTS = 60_000
+# The C++ evaluates every node of every tree for every row, so the largest forests get fewer directed rows.
+_MOST_POINTS, _MOST_TREE_NODES_RUN = 60_000, 2_000_000_000
+_ROWS_PER_ROUND = 3 * _MOST_ROWS
 # An entry of an inner table can be masked further on, so small models reach each point by several rows.
 _MOST_COPIES = 4
 
@@ -98,11 +101,16 @@ def _directed(
     enough = 3 * _rows(model)
     # A large model gets rows only for the points that the other vectors miss.
     reached = reached_by(model, points, starts) if len(points) > enough else np.zeros(len(points), bool)
-    missed = np.flatnonzero(~reached)[:_MOST_POINTS]
-    aimed = [points[k] for k in missed] or points[:1]
-    copies = 1 if reached.any() else int(np.clip(enough // len(aimed), 1, _MOST_COPIES))
-    rows, hits = reach(model, aimed * copies, starts, rng)
-    reached[missed] = hits.reshape(copies, -1)[:, : len(missed)].any(axis=0)
+    found, untried, room = [starts[:0]], ~reached, _most_directed_rows(model)
+    while room > 0 and len(missed := np.flatnonzero(untried & ~reached)[: min(room, _ROWS_PER_ROUND)]):
+        copies = 1 if reached.any() else int(np.clip(enough // len(missed), 1, _MOST_COPIES))
+        rows, hits = reach(model, [points[k] for k in missed] * copies, starts, rng)
+        reached[missed], untried[missed] = hits.reshape(copies, -1).any(axis=0), False
+        found.append(rows[hits])
+        room -= len(missed)
+        # A row passes many points on its way to one.
+        if hits.any() and len(others := np.flatnonzero(untried & ~reached)):
+            reached[others] = reached_by(model, [points[k] for k in others], rows[hits])
     kinds = np.array([point.kind for point in points])
     coverage = {
         kind: (int(reached[kinds == kind].sum()), int((kinds == kind).sum()))
@@ -110,4 +118,10 @@ def _directed(
         if kind in kinds
     }
     # Unsorted: a pipeline fault shows when neighbouring rows differ.
-    return rng.permutation(np.unique(rows[hits], axis=0)), coverage
+    return rng.permutation(np.unique(np.concatenate(found), axis=0)), coverage
+
+
+def _most_directed_rows(model: Model) -> int:
+    forests = (node for node in model.nodes if isinstance(node, ops.Forest))
+    nodes = sum(len(tree.feature) for forest in forests for tree in forest.trees)
+    return min(_MOST_POINTS, _MOST_TREE_NODES_RUN // max(nodes, 1))

@@ -1,6 +1,5 @@
 """Writes the firmware of an integer model, and begins its report."""
 
-import math
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -44,8 +43,6 @@ _CHECKS = {
     "hls_budget": "",
     "cosim": "needs Vitis: tagforge synth --through cosim",
 }
-# Checking a larger core takes minutes, which one beyond its budget is not worth.
-_LARGE_LUTS = 30_000
 _LIBRARIES = {"conifer": ops.Forest, "hls4ml": ops.Dense}
 
 
@@ -85,7 +82,7 @@ def write_firmware(folder: Path, model: Model, jets: Words | None, report: Repor
     """
     target = report.target
     Project({"model.json": storage.dumps(model)}).write(folder)
-    cost = core_cost(model, target) if size.suits_a_twin(model) else None
+    cost = core_cost(model, target) if size.suits_a_twin(model, target=target) else None
     golden = None
     if fault := _size_fault(model, cost, report):
         remedy = "With a labelled table, --max-luts compresses it. `tagforge predict` works on this folder"
@@ -118,11 +115,10 @@ def _write_designs(
 def _write_twin(folder: Path, model: Model, cost: Cost | None, report: Report) -> None:
     target = report.target
     if cost is None:
-        report.record(
-            checks=[Check(name, State.NOT_RUN, _too_large_for_twin(model)) for name in ("rtl_sim", "proof")]
-        )
+        cause = _too_large_for_twin(model, target)
+        report.record(checks=[Check(name, State.NOT_RUN, cause) for name in ("rtl_sim", "proof")])
         report.notes.append(
-            f"There is no Verilog twin, as {_too_large_for_twin(model)}. Latency and size are unknown until "
+            f"There is no Verilog twin, as {cause}. Latency and size are unknown until "
             "`tagforge synth` measures the HLS core. With a table, --max-luts compresses the network."
         )
         return
@@ -140,25 +136,25 @@ def _write_twin(folder: Path, model: Model, cost: Cost | None, report: Report) -
 
 def _size_fault(model: Model, cost: Cost | None, report: Report) -> str | None:
     target = report.target
-    if (terms := size.count_terms(model)) > size.MOST_TERMS:
-        return f"the model has {terms:,} leaves and weights and the limit is {size.MOST_TERMS:,}"
+    if size.fits_no_core(model, target):
+        terms, luts = size.count_terms(model), size.least_luts(model, target, with_dsps=True)
+        return f"the model's {terms:,} leaves and weights need over {_beyond_the_part(luts, target)}"
     if fault := too_big_to_simulate(model, report.hls_form):
         return fault
     if cost is None and target.max_luts:
-        return f"{_too_large_for_twin(model)}, and only the twin can confirm --max-luts"
-    most_luts = target.max_luts or (target.capacity.lut if target.capacity else math.inf)
-    if (
-        cost
-        and cost.lut > _LARGE_LUTS
-        and (cost.lut > most_luts or cost.latency_cycles > target.budget_cycles)
-    ):
-        return f"{cost.lut:,} LUTs and {cost.latency_cycles} cycles exceed the budget"
+        return f"{_too_large_for_twin(model, target)}, and only the twin can confirm --max-luts"
+    if cost and cost.lut > target.most_resources.lut:
+        return f"the core needs {_beyond_the_part(cost.lut, target)}"
     return None
 
 
-def _too_large_for_twin(model: Model) -> str:
-    bits = size.count_added_bits(model)
-    return f"the network adds up {bits:,} bits and the twin's limit is {size.MOST_ADDED_BITS:,}"
+def _too_large_for_twin(model: Model, target: Target) -> str:
+    return f"without DSPs the network needs over {_beyond_the_part(size.least_luts(model, target), target)}"
+
+
+def _beyond_the_part(luts: int, target: Target) -> str:
+    part = "the part" if target.capacity else "the largest part that tagforge knows"
+    return f"{luts:,} LUTs and {part} has {target.most_resources.lut:,}"
 
 
 def _name_nearest_budget(report: Report, model: Model, cost: Cost) -> None:

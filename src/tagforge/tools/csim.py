@@ -22,8 +22,9 @@ from tagforge.system.files import scratch_folder
 
 TIME_LIMIT_S = 900.0
 # For the one source that cannot be cut, whose memory grows with its time.
-_MOST_COMPILE_S = 90
+_MOST_COMPILE_S = 300
 _PATIENCE = 5
+_WIRE_S = 8e-4
 _ROWS_PER_COMPILATION = 5000
 # With -fno-inline, this inlines in every function but the one that constructs all thresholds and weights.
 # That halves g++'s time and memory, and the program is as fast.
@@ -131,10 +132,10 @@ def too_big_to_simulate(model: Model, form: str = "library") -> str | None:
 
 
 def _longest_source_s(model: Model) -> float:
-    """Forests do not count, as they are either small or compiled in pieces."""
+    """Only wires count, as many leaves are compiled in pieces, and many weights are plain data."""
 
     def seconds(nodes: Iterable[Node]) -> float:
-        return _compile_seconds(node for node in nodes if not isinstance(node, Forest))
+        return _WIRE_S * sum(wire_count(node) for node in nodes)
 
     # Only a large model repays the search for its lanes.
     every_node = seconds(model.nodes)
@@ -145,7 +146,7 @@ def _compile_seconds(nodes: Iterable[Node]) -> float:
     """Fitted to benchmarks/speed/csim.py."""
     seconds = 0.0
     for node in nodes:
-        seconds += 8e-4 * wire_count(node)
+        seconds += _WIRE_S * wire_count(node)
         if isinstance(node, Forest):
             seconds += sum(len(tree.feature) for tree in node.trees) * (4e-4 + 8e-6 * len(node.operands))
         elif isinstance(node, Dense):

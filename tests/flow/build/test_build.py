@@ -11,9 +11,10 @@ from small_taggers import FEATURES, small_booster, small_table
 
 import tagforge
 from tagforge.cli import main
-from tagforge.flow.build import evaluation, size, steps
+from tagforge.flow.build import evaluation, steps
 from tagforge.ir import storage
 from tagforge.reports.report import load_report
+from tagforge.target import Capacity, Target
 
 
 def core_outputs(folder, table):
@@ -86,8 +87,7 @@ def test_an_impossible_budget_names_the_nearest(forest_build, tmp_path, capsys):
 
 
 def test_a_model_far_too_large_fails_but_can_predict(small, tmp_path, monkeypatch, capsys):
-    for module in (size, evaluation):
-        monkeypatch.setattr(module, "MOST_TERMS", 10)
+    monkeypatch.setattr(Target, "capacity", Capacity(lut=5, ff=10, dsp=0, bram18=0))
     monkeypatch.setattr(evaluation, "_ROWS_FOR_A_REFUSAL", 1)
     assert rebuild(small, tmp_path) == 1
     assert "leaves and weights" in capsys.readouterr().out
@@ -98,7 +98,7 @@ def test_a_model_far_too_large_fails_but_can_predict(small, tmp_path, monkeypatc
 
 
 def test_a_network_too_large_for_a_twin_still_gets_verified_hls(small, tmp_path, monkeypatch):
-    monkeypatch.setattr(size, "MOST_ADDED_BITS", 10)
+    monkeypatch.setattr(Target, "capacity", Capacity(lut=5, ff=10, dsp=1000, bram18=0))
     options = {"tagger": small / "network.json", "output": tmp_path, "hls": "flat", "check": False}
     assert tagforge.build(max_luts=10**5, **options)["checks"]["size"] == "failed"
     report = tagforge.build(**options)

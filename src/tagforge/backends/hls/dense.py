@@ -1,5 +1,6 @@
 """Dense nodes, written by hls4ml from their integer weights."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -7,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from tagforge.backends.hls.headers import licence_of, with_includes
-from tagforge.backends.hls.spelling import integer_type, union
+from tagforge.backends.hls.spelling import integer_type, native_type, union
 from tagforge.ir.fixed import Range
 from tagforge.ir.ops import Dense
 from tagforge.system.files import scratch_folder
+
+# g++ takes half a millisecond for each weight that is an ap_int, and no time for one of a built-in type.
+_MOST_AP_WEIGHTS = 30_000
 
 
 @dataclass(frozen=True)
@@ -66,9 +70,11 @@ def write_layers(
         writer.write_nnet_utils(graph)
         files = with_includes(folder / "firmware", ["defines.h", "parameters.h"])
 
-    layers = []
+    is_large = sum(len(node.operands) * len(node.biases) for node in nodes) > _MOST_AP_WEIGHTS
+    layers, built_in = [], {}
     for name, node in zip(names, nodes, strict=True):
         layer = graph.graph[name]
+        built_in[layer.get_weights("weight").type.name] = native_type(_weight_range(node))
         source, result = layer.get_input_variable(), layer.get_output_variable()
         layers.append(
             DenseCall(
@@ -77,6 +83,12 @@ def write_layers(
                 *(result.name, result.type.name, len(node.biases)),
                 layer.get_attr("function_cpp"),
             )
+        )
+    if is_large:
+        files["defines.h"] = re.sub(
+            r"typedef ap_int<\d+> (\w+);",
+            lambda found: f"typedef {built_in[found[1]]} {found[1]};" if found[1] in built_in else found[0],
+            files["defines.h"],
         )
     return layers, {**files, "LICENSE": licence_of("hls4ml")}
 
@@ -97,10 +109,13 @@ def _describe(name: str, node: Dense) -> list[dict[str, Any]]:
     ]
 
 
+def _weight_range(node: Dense) -> Range:
+    """hls4ml reads one-bit weights as ±1 and signed two-bit weights as ternary."""
+    return union(Range(-4, 3), *(Range(min(row), max(row)) for row in node.weights))
+
+
 def _precisions(node: Dense, operands: Sequence[Range]) -> dict[str, str]:
     # A partial sum may wrap. The total is right modulo the word, and the word holds every total.
     sums = integer_type(union(*node.ranges(*operands)))
-    # hls4ml reads one-bit weights as ±1 and signed two-bit weights as ternary.
-    weights = union(Range(-4, 3), *(Range(min(row), max(row)) for row in node.weights))
-    biases = Range(min(node.biases), max(node.biases))
+    weights, biases = _weight_range(node), Range(min(node.biases), max(node.biases))
     return {"weight": integer_type(weights), "bias": integer_type(biases), "accum": sums, "result": sums}

@@ -66,6 +66,7 @@ class Border:
             return outside[0] ^ bit & 1
         gate, first = logic.cells[bit >> 1], logic.next_signal
         assert isinstance(gate, Lut)
+        logic.part = logic.parts[bit >> 1]
         copy = logic.lut(outside, gate.table)
         self.copied += range(first, logic.next_signal)
         return copy ^ bit & 1

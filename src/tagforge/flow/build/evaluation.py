@@ -11,7 +11,7 @@ from tagforge.decisions.trigger import FEWEST_PASSING
 from tagforge.fidelity import Agreement, Margins, Reference
 from tagforge.flow.build.candidates import all_inputs
 from tagforge.flow.build.choice import Core
-from tagforge.flow.build.size import MOST_TERMS, count_terms
+from tagforge.flow.build.size import fits_no_core
 from tagforge.flow.build.task import Goal, Source, Task, core_margins, float_margins, on_ports, random_rows
 from tagforge.flow.build.trigger import trigger_checks
 from tagforge.ir.model import Model
@@ -23,6 +23,7 @@ from tagforge.tables.source import spelling
 from tagforge.taggers.as_is.ties import keep_ties
 from tagforge.taggers.port_check import count_misfits, port_check
 from tagforge.taggers.recipes import Recipe
+from tagforge.target import Target
 
 _RANDOM_ROWS = _ROWS_FOR_A_REFUSAL = 4000
 # Where a loss was accepted, the ports may move the model by this share of its spread.
@@ -40,7 +41,7 @@ def evaluate(report: Report, whole: Model, core: Core, task: Task, source: Sourc
         for port, misfit in zip(report.inputs, count_misfits(whole.inputs, rows), strict=True):
             port.saturated, port.underflowed = misfit.saturated, misfit.underflowed
     report.background_thresholds = _background_thresholds(
-        whole, task.rows.cutting or task.rows.validation or task.rows.table
+        whole, task.rows.cutting or task.rows.validation or task.rows.table, task.options.target
     )
     report.record(checks=[*_constant_checks(report, margins, task), *trigger_checks(report.trigger)])
     if isinstance(tagger, Model):
@@ -78,7 +79,7 @@ def _test_rows(task: Task, model: Model, notes: list[str]) -> Dataset:
     if (test := task.rows.test) is None:
         return random_rows(model.inputs, _RANDOM_ROWS)
     test = test if test.weights.all() else test.rows(test.weights != 0)
-    if count_terms(model) <= MOST_TERMS or len(test) <= _ROWS_FOR_A_REFUSAL:
+    if len(test) <= _ROWS_FOR_A_REFUSAL or not fits_no_core(model, task.options.target):
         return test
     # A model too large to build is also slow to evaluate, and its refusal should not wait for that.
     sample = np.random.default_rng(0).choice(len(test), _ROWS_FOR_A_REFUSAL, replace=False)
@@ -88,9 +89,9 @@ def _test_rows(task: Task, model: Model, notes: list[str]) -> Dataset:
     return test.rows(sample)
 
 
-def _background_thresholds(model: Model, rows: Dataset | None) -> dict[str, float] | None:
+def _background_thresholds(model: Model, rows: Dataset | None, target: Target) -> dict[str, float] | None:
     """By the share of the background that scores higher. A study of the rate keeps these on any table."""
-    if rows is None or rows.labels is None or model.n_scores != 1 or count_terms(model) > MOST_TERMS:
+    if rows is None or rows.labels is None or model.n_scores != 1 or fits_no_core(model, target):
         return None
     background = rows.background()
     scores, count = core_margins(model, background)[:, 0], effective_rows(background.weights)

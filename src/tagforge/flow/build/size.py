@@ -1,38 +1,68 @@
-"""How large a model may be before building it takes too long."""
+"""Tells by counting, without compiling, whether a model could fit the device."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 
+from tagforge.compiler.lanes import distinct_nodes
 from tagforge.ir import ops
 from tagforge.ir.model import Model
 from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, members_of
+from tagforge.target import Target
 from tagforge.tools.csim import too_big_to_simulate
 
-# Either makes a core of about half a million LUTs. Each thousand take 0.7 s to compile and prove.
-MOST_TERMS = 250_000
-# A network with more bits to add can use DSPs in its HLS core, which is still quick to write.
-MOST_ADDED_BITS = 1_500_000
+# Real models take over twice as many, and so do random ones with layers of hundreds of neurons.
+_LEAST_LUTS_PER_LEAF, _LEAST_LUTS_PER_ADDED_BIT = 0.5, 0.2
 _MOST_RIVAL_TERMS = 24_000
+_ANY_PART = Target()
 
 
 def count_terms(model: Model) -> int:
     """Leaves, and weights other than 0."""
-    forests = (node for node in model.nodes if isinstance(node, ops.Forest))
-    layers = (node for node in model.nodes if isinstance(node, ops.Dense))
-    leaves = sum(tree.feature.count(ops.LEAF) for forest in forests for tree in forest.trees)
-    return leaves + sum(len(row) - row.count(0) for layer in layers for row in layer.weights)
+    return _leaves(model.nodes) + _weights(model.nodes)
 
 
-def count_added_bits(model: Model) -> int:
-    """In the dense layers: an input's bits, once for each signed digit of each of its weights."""
+def least_luts(model: Model, target: Target, with_dsps: bool = False) -> int:
+    """Fewer than the core can have. An HLS tool may give each DSP one product in every cycle."""
+    whole = _least_luts(model, model.nodes)
+    if target.ii > 1:
+        whole = max(whole / target.ii, _least_luts(model, distinct_nodes(model)))
+    if with_dsps and (weights := _weights(model.nodes)):
+        in_forests = _LEAST_LUTS_PER_LEAF * _leaves(model.nodes) / target.ii
+        whole = max(whole * (1 - target.most_resources.dsp * target.ii / weights), in_forests)
+    return math.floor(whole)
+
+
+def fits_no_core(model: Model, target: Target) -> bool:
+    return least_luts(model, target, with_dsps=True) > target.most_resources.lut
+
+
+def _least_luts(model: Model, nodes: Iterable[ops.Node]) -> float:
     return sum(
-        (3 * abs(weight) ^ abs(weight)).bit_count() * model.ranges[wire].bits
-        for layer in model.nodes
-        if isinstance(layer, ops.Dense)
-        for row in layer.weights
-        for weight, wire in zip(row, layer.operands, strict=True)
+        _LEAST_LUTS_PER_ADDED_BIT * _added_bits(model, node)
+        if isinstance(node, ops.Dense)
+        else _LEAST_LUTS_PER_LEAF * _leaves([node])
+        for node in nodes
     )
+
+
+def _leaves(nodes: Iterable[ops.Node]) -> int:
+    forests = (node for node in nodes if isinstance(node, ops.Forest))
+    return sum(tree.feature.count(ops.LEAF) for forest in forests for tree in forest.trees)
+
+
+def _weights(nodes: Iterable[ops.Node]) -> int:
+    layers = (node for node in nodes if isinstance(node, ops.Dense))
+    return sum(len(row) - row.count(0) for layer in layers for row in layer.weights)
+
+
+def _added_bits(model: Model, layer: ops.Dense) -> int:
+    """An input's bits, once for each signed digit of each of its weights."""
+    sizes = np.abs(np.array(layer.weights, dtype=np.int64))
+    spans = (model.ranges[wire].high - model.ranges[wire].low for wire in layer.operands)
+    digits = np.bitwise_count(3 * sizes ^ sizes).sum(axis=0, dtype=np.int64)
+    return int(digits @ [span.bit_length() for span in spans])
 
 
 def is_far_too_large(tagger: object) -> bool:
@@ -47,9 +77,7 @@ def _float_terms(tagger: FloatForest | FloatNetwork) -> int:
     return tagger.graph.n_weights
 
 
-def suits_a_twin(model: Model, most_terms: float = math.inf) -> bool:
+def suits_a_twin(model: Model, most_terms: float = math.inf, target: Target = _ANY_PART) -> bool:
     """A model whose C++ is refused gets no firmware, so it is not compiled either."""
-    is_small = (
-        count_terms(model) <= min(most_terms, MOST_TERMS) and count_added_bits(model) <= MOST_ADDED_BITS
-    )
+    is_small = count_terms(model) <= most_terms and least_luts(model, target) <= target.most_resources.lut
     return is_small and not too_big_to_simulate(model)

@@ -21,6 +21,11 @@ struct op {
     }
 
 {% endfor %}
+    template <class R, class Port> static R word_of(const Port &port) {
+        #pragma HLS INLINE
+        return port.range();
+    }
+
     // Both holds either operand: wide words of mixed signedness would compare as in C, not by value.
     template <class Both, class A, class B> static bool less(const A &a, const B &b) {
         #pragma HLS INLINE

@@ -75,6 +75,12 @@ class Vectors {
     long long rows, row, mismatches;
 };
 
+template <class Port, class Word> Port port_of(long long word) {
+    Port port = 0;
+    port.range() = Word(word);
+    return port;
+}
+
 } // namespace {{ top.name }}_test
 
 // For co-simulation the HLS tools rewrite the call of the top function. That works only if the call is
@@ -83,8 +89,7 @@ int main(int _argc, char **_argv) {
     {{ top.name }}_test::Vectors _vectors(_argc > 1 ? _argv[1] : "vectors.txt", _argc > 2 ? _argv[2] : NULL);
     while (_vectors.next()) {
 {% for port in top.inputs %}
-        {{ port.type }} _x{{ loop.index0 }} = 0;
-        _x{{ loop.index0 }}.range() = {{ port.word_type }}(_vectors.words[{{ loop.index0 }}]);
+        {{ port.type }} _x{{ loop.index0 }} = {{ top.name }}_test::port_of<{{ port.type }}, {{ port.word_type }}>(_vectors.words[{{ loop.index0 }}]);
 {% endfor %}
 {% for port in top.outputs %}
         {{ port.type }} _y{{ loop.index0 }} = 0;

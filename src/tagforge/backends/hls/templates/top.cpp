@@ -18,7 +18,7 @@
     #pragma HLS INLINE
 {% block evaluate %}
 {% for port in top.inputs %}
-    const {{ port.word_type }} _w{{ loop.index0 }} = {{ port.name }}.range();
+    const {{ port.word_type }} _w{{ loop.index0 }} = op::word_of<{{ port.word_type }}>({{ port.name }});
 {% endfor %}
 {{ body.text }}
 {% for port in top.outputs %}
