@@ -5,7 +5,6 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -186,19 +185,12 @@ def test_delphes_smears_the_same_events_reproducibly(plain_w, tmp_path):
     assert (tmp_path / "a.parquet").read_bytes() == (tmp_path / "b.parquet").read_bytes()
 
 
-@pytest.mark.parametrize(("statuses", "runs"), [("129 139 0", 3), ("0", 1), ("1 0", 1), ("129 129 129 0", 3)])
-def test_delphes_runs_again_only_after_a_crash(tmp_path, statuses, runs):
-    stand_in = tmp_path / "delphes"
-    stand_in.write_text(
-        f'#!/bin/sh\n[ -e "$2" ] && exit 2\ntouch "$2"\nset -- {statuses}\n'
-        "shift $(cat runs | wc -l)\necho >> runs\nexit $1\n"
-    )
-    stand_in.chmod(0o755)
-    (tmp_path / "runs").touch()
-    last = statuses.split()[runs - 1]
-    with nullcontext() if last == "0" else pytest.raises(ToolError, match=f"status {last} while simulating"):
-        delphes._run_delphes(str(stand_in), tmp_path)
-    assert (tmp_path / "runs").read_text() == "\n" * runs
+@needs_delphes
+def test_delphes_takes_a_first_event_without_tracks(tmp_path):
+    photons = from_pt_eta_phi_mass(np.array([100.0, 200]), np.zeros(2), np.zeros(2), 0)
+    events = Particles(np.array([0, 1, 2]), photons, np.array([22, 22]))
+    (seen,) = delphes.detect([events], tmp_path, np.random.default_rng(0))
+    assert transverse_momentum(seen.sums()) == pytest.approx([100, 200], rel=0.1)
 
 
 def test_without_delphes_the_message_says_how_to_get_it(tmp_path, monkeypatch):

@@ -8,7 +8,7 @@ import numpy as np
 import pyhepmc
 
 from tagforge.errors import ToolError
-from tagforge.jets.events import Particles, invariant_mass
+from tagforge.jets.events import Particles, from_pt_eta_phi_mass, invariant_mass
 from tagforge.jets.readers.delphes import delphes_layout
 from tagforge.jets.readers.stores import open_store
 from tagforge.system import process
@@ -18,7 +18,7 @@ _CARD = "delphes_card_CMS.tcl"
 _REMEDY = "Install Delphes (conda-forge has it)"
 _TIMEOUT_S = 24 * 3600
 _DIGITS = 9
-_ATTEMPTS = 3
+_FEWEST_TRACKS, _PION, _PION_MASS = 8192, 211, 0.1396
 # The card's own jets and tags come after its particle flow and are not needed.
 _STEERING = """source {card}
 set RandomSeed {seed}
@@ -52,12 +52,14 @@ def detect(batches: Iterable[Particles], folder: Path, rng: np.random.Generator)
     written = 0
     with pyhepmc.open(folder / "particles.hepmc", "w", precision=_DIGITS) as file:
         for events in batches:
-            for event in _hepmc_events(events, written):
-                file.write(event)
-            written += len(events)
+            for part in (events,) if written else (_many_tracks(events), events):
+                for event in _hepmc_events(part, written):
+                    file.write(event)
+                written += len(part)
     shutil.copyfile(card, folder / _CARD)
     (folder / "steering.tcl").write_text(_STEERING.format(card=_CARD, seed=rng.integers(1, 2**31)))
-    _run_delphes(program, folder)
+    command = [program, "steering.tcl", "detector.root", "particles.hepmc"]
+    process.run(command, cwd=folder, timeout_s=_TIMEOUT_S).check("simulating the detector")
     opened = open_store(TableFile(folder / "detector.root"))
     assert opened is not None
     with opened as store:
@@ -66,21 +68,20 @@ def detect(batches: Iterable[Particles], folder: Path, rng: np.random.Generator)
             raise ToolError(
                 f"Delphes returned {store.rows} of {written} events. Free some space in {folder.parent}."
             )
-        for columns in store.read(layout.names, 0, written, layout.chunk_rows):
+        for columns in store.read(layout.names, 1, written, layout.chunk_rows):
             yield layout.convert(columns).constituents
 
 
-def _run_delphes(program: str, folder: Path) -> None:
-    """Delphes crashes now and then on events that it takes well the next time, with the same seed."""
-    for _ in range(_ATTEMPTS):
-        # It refuses an output that exists.
-        (folder / "detector.root").unlink(missing_ok=True)
-        command = [program, "steering.tcl", "detector.root", "particles.hepmc"]
-        finished = process.run(command, cwd=folder, timeout_s=_TIMEOUT_S)
-        # ROOT catches the signal of a crash and exits with a status above 128.
-        if 0 <= finished.status <= 128:
-            break
-    finished.check("simulating the detector")
+def _many_tracks(events: Particles) -> Particles:
+    """An event to send ahead of these, and to throw away.
+
+    The calorimeters of Delphes 3.5.1 look a particle's number up in their list of tracks, and crash if that
+    list has never been as long. The value that they find there decides nothing that we read.
+    """
+    count = max(_FEWEST_TRACKS, 4 * events.counts.max())
+    places = np.linspace(-1, 1, count)
+    pions = from_pt_eta_phi_mass(np.full(count, 5.0), places, 1000 * places, _PION_MASS)
+    return Particles(np.array([0, count]), pions, np.full(count, _PION, np.int32))
 
 
 def _hepmc_events(events: Particles, first: int) -> Iterator[pyhepmc.GenEvent]:
