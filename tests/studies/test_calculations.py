@@ -15,6 +15,7 @@ from tagforge.studies.cuts import one_threshold
 from tagforge.studies.estimates import (
     Estimate,
     efficiency,
+    efficiency_in_bins,
     estimate,
     in_first_half,
     ratio,
@@ -172,12 +173,33 @@ def test_the_rate_counts_each_event_once_and_only_its_tagged_jets():
     ("columns", "message"),
     [
         ({"cross_section_pb": np.zeros(500)}, "cross_section_pb"),
+        ({"weight": np.resize([1.0, 1, -1], 500)}, "its signed share"),
         ({"pt": np.linspace(600, 900, 500)}, "--pt-threshold is 500"),
     ],
 )
 def test_a_rate_that_would_be_wrong_is_refused(columns, message):
     with pytest.raises(InputError, match=message):
         rate(FixedAnalysis(jets_of({"qcd": 500}, **columns)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_events_of_opposite_weight_cancel_in_rates_and_efficiencies():
+    pt = np.linspace(200, 1200, 3000)
+    # Half of the events come twice more, once with each sign. The heaviest jets are only such pairs.
+    rows = np.r_[0:2700, 1500:3000, 1500:3000]
+    signs = np.repeat([1.0, 1, -1], (2700, 1500, 1500))
+    plain = jets_of({"qcd": 2700}, pt=pt[:2700])
+    signed = jets_of({"qcd": 5700}, row=rows, pt=pt[rows], weight=signs, cross_section_pb=signs)
+    scorer = scorer_of(np.sin(pt))
+    (before, *_), (after, *_) = (
+        rows_of(rate(FixedAnalysis(jets, scorer, threshold=0.5)), "rate") for jets in (plain, signed)
+    )
+    for name in ("pT alone", "tagger, one threshold"):
+        assert (
+            after[name].value == pytest.approx(before[name].value) and after[name].error > before[name].error
+        )
+    shares = efficiency_in_bins(signed, np.sin(signed.pt) > 0.5, signed.pt, [200, 1110, 1201])[0]
+    assert shares == pytest.approx([np.mean(np.sin(plain.pt) > 0.5), np.nan], nan_ok=True)
 
 
 def test_a_rise_in_rate_shows_because_the_threshold_is_frozen():

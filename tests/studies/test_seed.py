@@ -12,8 +12,8 @@ import tagforge
 from tagforge.studies.jets import JetSet
 from tagforge.studies.options import StudyOptions
 from tagforge.studies.scorers import Scorer
-from tagforge.studies.trigger.bumps import Spectrum
 from tagforge.studies.trigger.seed import seed
+from tagforge.studies.trigger.seed.bumps import Spectrum
 from tagforge.system.files import file_hash
 
 
@@ -29,7 +29,7 @@ def falling_masses(rng, count):
 
 
 @pytest.fixture(scope="module")
-def tables():
+def findings():
     """A tenth of QCD is tagged at one pile-up and a fifth at the other, and half of the signal jets."""
     rng, count = np.random.default_rng(0), 40_000
     qcd = [
@@ -52,13 +52,18 @@ def tables():
         return {"trigger": draws[jets.row] < np.where(jets.label, 0.5, 0.1 + 0.1 * jets.table)}
 
     analysis = SimpleNamespace(
-        options=StudyOptions(luminosity=1e34, tag_pt=300),
+        options=StudyOptions(luminosity=1e34, tag_pt=250),
         is_bundled=True,
         test_jets=lambda *_: JetSet.joined([qcd[0], *signals, qcd[1]]),
-        subjects=lambda with_cores: [Scorer("mine", outputs, is_core=True, has_trigger=True)],
+        subjects=lambda with_cores: [Scorer("mine", outputs, is_core=True, has_trigger=True, trigger_pt=300)],
         table_of=lambda jets: SimpleNamespace(name="t", definition=lambda _: {"pileup": f"{jets.table[0]}"}),
     )
-    return {table.name: table.rows for table in seed(analysis).tables}
+    return seed(analysis)
+
+
+@pytest.fixture(scope="module")
+def tables(findings):
+    return {table.name: table.rows for table in findings.tables}
 
 
 def assert_near(estimate, value):
@@ -81,6 +86,17 @@ def test_either_jet_of_an_event_may_fire(tables):
     assert_near(row["tagged seed"], 0.75 * 605 / 800)
     # Each jet then misses 500 GeV with a chance of √5%, which is 0.76 of its resolution of 10%.
     assert row["plain seed 95% at GeV"].value == pytest.approx(500 / (1 - 0.076), abs=20)
+
+
+def test_the_spectrum_and_the_pileups_are_drawn_from_the_pt_that_the_bit_needs(findings, tables):
+    assert all(
+        abs(row["qcd_efficiency"].value - 0.1) < 3 * row["qcd_efficiency"].error for row in tables["spectrum"]
+    )
+    plots = {plot.name: plot for plot in findings.plots}
+    untagged = plots["spectrum"].panels[0].curves[0]
+    assert untagged.y @ np.diff(untagged.x) == pytest.approx(900 * 40, rel=0.01)
+    tagged = plots["pileup"].panels[0].curves[1]
+    assert tagged.x.tolist() == [0, 1] and tagged.y[1] / tagged.y[0] == pytest.approx(2, rel=0.1)
 
 
 def test_injected_peaks_are_found_where_they_are_and_none_without_them(tables):

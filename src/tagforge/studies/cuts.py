@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +31,10 @@ class Cut:
     @property
     def label(self) -> str:
         return f"{self.scorer.label}, {self.kind}"
+
+    @property
+    def look(self) -> dict[str, Any]:
+        return self.scorer.look | {"dashed": self.threshold is None}
 
 
 def jets_needed(qcd: JetSet, efficiency: float) -> int:

@@ -82,11 +82,15 @@ def binned(values: NDArray, edges: Sequence[float] | NDArray) -> Callable[[NDArr
 def efficiency_in_bins(
     jets: JetSet, passes: NDArray, values: NDArray, edges: Sequence[float] | NDArray
 ) -> Replicas:
-    """Where all jets of a bin pass, or none, the error is one jet's share."""
+    """Where all jets of a bin pass, or none, the error is one jet's share.
+
+    A bin has no efficiency if it is empty, or if its negative weights cancel the others.
+    """
     histogram = binned(values, edges)
+    totals = np.where(histogram(jets.weight) > 0, histogram(jets.weight), np.nan)
     replicas = replicated(jets, lambda weights: histogram(weights * passes) / histogram(weights))
-    with np.errstate(divide="ignore", invalid="ignore"):
-        one_jet = histogram(jets.weight**2) / histogram(jets.weight) ** 2
+    replicas[:, np.isnan(totals)] = np.nan
+    one_jet = histogram(jets.weight**2) / totals**2
     return replicas + np.isin(replicas[0], (0, 1)) * (1 - 2 * replicas[0]) * unseen(one_jet)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 from numpy.typing import NDArray
 
@@ -21,6 +22,15 @@ class Table:
     detail: bool = False
 
 
+class Role(IntEnum):
+    """Colours are given out in this order, so that a core has the same in every study. PLAIN is black."""
+
+    CORE = 0
+    FLOAT = 1
+    OTHER = 2
+    PLAIN = 3
+
+
 @dataclass(frozen=True)
 class Curve:
     """Curves of one `colour` key share a colour. With `edges`, `x` has one entry more than `y`."""
@@ -32,14 +42,24 @@ class Curve:
     colour: str | None = None
     dashed: bool = False
     edges: bool = False
+    points: bool = False
+    role: Role = Role.OTHER
+
+    @property
+    def key(self) -> str:
+        return self.colour or self.label
 
 
 @dataclass(frozen=True)
 class Panel:
+    """`guides` are dotted curves, and `marks` dotted lines upright at these x."""
+
     title: str
     curves: Sequence[Curve]
     guides: Sequence[Curve] = ()
     x_label: str = ""
+    y_label: str = ""
+    marks: Sequence[float] = ()
 
 
 @dataclass(frozen=True)
@@ -51,15 +71,15 @@ class Plot:
     log_y: bool = False
     columns: int = 3
     x_range: tuple[float, float] | None = None
-    legend: str = "best"  # or "below" the panels
     y_range: tuple[float, float] | None = None
+    log_x: bool = False
 
 
 @dataclass(frozen=True)
 class Findings:
     """`missed` describes each target that is missed beyond the statistical errors.
 
-    With a `title`, all is also written as one page, where a plot follows the table of its name.
+    With a `title`, all is also written as one page, where a plot follows the table that its name starts with.
     """
 
     tables: Sequence[Table]

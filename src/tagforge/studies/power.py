@@ -111,9 +111,9 @@ def roc_plot(measured: Sequence[Sequence[Power]], columns: int = 3, improvement:
         shown = background >= min(_FEWEST_PASSING / power.qcd_jets, 0.5)
         x, background = _EFFICIENCIES[shown], background[shown]
         y = x / np.sqrt(background) if improvement else 1 / background
-        return Curve(power.scorer.label, x, y, colour=power.scorer.name, dashed=power.scorer.is_core)
+        return Curve(power.scorer.label, x, y, dashed=power.scorer.is_core, **power.scorer.look)
 
-    contours = [Curve(f"{level}", _EFFICIENCIES, (level / _EFFICIENCIES) ** 2) for level in _CONTOURS]
+    contours = [Curve(f"S/√B × {level}", _EFFICIENCIES, (level / _EFFICIENCIES) ** 2) for level in _CONTOURS]
     panels = [
         Panel(powers[0].case.title, [curve(power) for power in powers], () if improvement else contours)
         for powers in measured
@@ -122,7 +122,7 @@ def roc_plot(measured: Sequence[Sequence[Power]], columns: int = 3, improvement:
         return Plot(
             "improvement", "Signal efficiency", "Significance improvement", panels, False, columns, (0, 1)
         )
-    return Plot("roc", "Signal efficiency", "QCD rejection", panels, True, columns, (0, 1), "lower left")
+    return Plot("roc", "Signal efficiency", "QCD rejection", panels, True, columns, (0, 1))
 
 
 def power_table(measured: Sequence[Sequence[Power]], detail: bool = False) -> Table:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from tagforge.ir.storage import model_hash
 from tagforge.metrics import class_log_odds
 from tagforge.reports.float_file import load_float_tagger
 from tagforge.reports.report import load_report
+from tagforge.studies.findings import Role
 from tagforge.studies.jets import JetSet
 from tagforge.studies.sample import Sample
 from tagforge.taggers.stages import stage_of
@@ -29,8 +31,9 @@ Outputs = Mapping[str, NDArray[np.float64]]
 class Scorer:
     """A float tagger or its core, which share their `name`. The outputs are named as by `predict`.
 
-    `trigger_efficiency` is the QCD efficiency that a core's `trigger` was built for. `thresholds` has those
-    that the build found for some QCD efficiencies, on the table whose hash is `built_on`.
+    `trigger_efficiency` is the QCD efficiency that a core's `trigger` was built for, and `trigger_pt` the
+    pT that the bit needs. `thresholds` has those that the build found for some QCD efficiencies, on the
+    table whose hash is `built_on`.
     """
 
     name: str
@@ -39,6 +42,7 @@ class Scorer:
     jet_definition: Mapping[str, str] = field(default_factory=dict)
     has_trigger: bool = False
     trigger_efficiency: float | None = None
+    trigger_pt: float = 0.0
     thresholds: Mapping[float, float] = field(default_factory=dict)
     built_on: str | None = None
     sha256: str = ""
@@ -46,6 +50,11 @@ class Scorer:
     @property
     def label(self) -> str:
         return f"{self.name} core" if self.is_core else self.name
+
+    @property
+    def look(self) -> dict[str, Any]:
+        """The fields of a `Curve` that give it its colour."""
+        return {"colour": self.label, "role": Role.CORE if self.is_core else Role.FLOAT}
 
     def score(self, jets: JetSet) -> NDArray[np.float64]:
         """Higher for signal. Of several classes, the odds against the first."""
@@ -102,7 +111,8 @@ class Scoring:
     def of_build(self, name: str, folder: Path) -> list[Scorer]:
         report = load_report(folder)
         core = self.of_core(name, load_model(folder))
-        core = replace(core, trigger_efficiency=report.trigger.asked_efficiency if report.trigger else None)
+        if cut := report.trigger:
+            core = replace(core, trigger_efficiency=cut.asked_efficiency, trigger_pt=cut.pt_threshold or 0.0)
         tagger = load_float_tagger(folder)
         scorers = [core] if tagger is None else [self.of_float(name, tagger), core]
         thresholds = {float(share): cut for share, cut in (report.background_thresholds or {}).items()}

@@ -39,8 +39,7 @@ class Benchmark:
 
     @property
     def title(self) -> str:
-        known = PROCESSES.get(self.process)
-        return f"{known.description.partition(',')[0] if known else self.process}, pT {spelled(self.pt)}"
+        return f"{described(self.process)}, pT {spelled(self.pt)} GeV"
 
     def signal_in(self, jets: JetSet) -> JetSet:
         return jets.within(self.mass, self.pt).signal.of([self.process])
@@ -50,6 +49,10 @@ class Benchmark:
 
     def is_filled_by(self, jets: JetSet) -> bool:
         return min(len(self.signal_in(jets)), len(self.qcd_in(jets))) >= FEWEST_JETS
+
+
+def described(process: str) -> str:
+    return PROCESSES[process].description.partition(",")[0] if process in PROCESSES else process
 
 
 def every_test_sample() -> list[str]:

@@ -22,7 +22,8 @@ from tagforge.studies.signals import (
 )
 
 LEAST_KEPT = 0.95
-_KINDS = ("seen", "unseen", "other")
+_SHOWN = {"seen": "a kind seen in training", "unseen": "a kind not seen in training", "other": "other"}
+_KINDS = tuple(_SHOWN)
 
 
 def genericity(analysis: Analysis) -> Findings:
@@ -66,7 +67,10 @@ def genericity(analysis: Analysis) -> Findings:
             Table("windows", what, windows, detail=True),
             power_table(measured, detail=True),
         ],
-        [Plot("kept", "", "Core / float", panels, columns=1), roc_plot(measured, columns=5)],
+        [
+            Plot("kept", "", "Significance improvement, core / float", panels, columns=1),
+            roc_plot(measured, columns=5),
+        ],
         [f"The target is {LEAST_KEPT} or more. It is undecided while it lies within two standard errors."],
         [
             f"the core of {row['tagger']} loses over {1 - LEAST_KEPT:.0%} on {row['signal']}"
@@ -110,6 +114,6 @@ def _panel(name: str, means: dict[str, Replicas | None]) -> Panel:
     for kind in _KINDS:
         if members := [process for process in known if _kind(process) == kind]:
             shares = np.column_stack([known[process] for process in members])
-            curves.append(Curve(kind, np.array(members), shares[0], spread(shares)))
+            curves.append(Curve(_SHOWN[kind], np.array(members), shares[0], spread(shares)))
     guides = [Curve(f"{level:g}", np.array([-1, len(known)]), np.full(2, level)) for level in (1, LEAST_KEPT)]
-    return Panel(f"{name}: significance improvement at 50% efficiency", curves, guides)
+    return Panel(f"{name}, at 50% signal efficiency", curves, guides)

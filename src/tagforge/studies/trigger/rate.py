@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,16 @@ from tagforge.studies.estimates import (
     estimate,
     spread,
 )
-from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
+from tagforge.studies.findings import Curve, Findings, Panel, Plot, Role, Row, Table
 from tagforge.studies.jets import JetSet
-from tagforge.studies.trigger.rates import by_conditions, frozen_cut, khz, pt_thresholds, rates
+from tagforge.studies.trigger.rates import (
+    by_conditions,
+    frozen_cut,
+    khz,
+    pt_thresholds,
+    rates,
+    spelled_luminosity,
+)
 
 _TURN_ON_STEP_GEV, _SHOWN_STEP_GEV = 50, 100
 _PLAIN = "pT alone"
@@ -32,6 +40,7 @@ def rate(analysis: Analysis) -> Findings:
     cuts += tuple(trigger_bits(scorers))
     tags: dict[str, Callable[[JetSet], NDArray]] = {_PLAIN: lambda jets: np.ones(len(jets), bool)}
     tags |= {cut.label: cut.passes for cut in cuts}
+    looks: dict[str, dict[str, Any]] = {_PLAIN: {"role": Role.PLAIN}} | {cut.label: cut.look for cut in cuts}
     spent = {label: rates(qcd, tag(qcd), thresholds, options.luminosity) for label, tag in tags.items()}
     budget = spent[_PLAIN][0, np.searchsorted(thresholds, options.pt_threshold)]
     # The lowest threshold within the rate of the plain cut.
@@ -48,7 +57,7 @@ def rate(analysis: Analysis) -> Findings:
             fires = tags[label](signal) & (signal.pt >= thresholds[at])
             turn_on = efficiency_in_bins(signal, fires, signal.parton_pt, edges)
             legend = f"{label}, {thresholds[at]:g} GeV"
-            curves[name].append(Curve(legend, edges, turn_on[0], spread(turn_on), colour=label, edges=True))
+            curves[name].append(Curve(legend, edges, turn_on[0], spread(turn_on), edges=True, **looks[label]))
             sides = efficiency_in_bins(signal, fires, signal.parton_pt, [0, options.pt_threshold, np.inf])
             menu[-1] |= {f"{name} below": estimate(sides[:, 0]), f"{name} above": estimate(sides[:, 1])}
 
@@ -62,11 +71,20 @@ def rate(analysis: Analysis) -> Findings:
         {"pt_threshold": float(thresholds[at]), **{label: khz(spent[label][:, at]) for label in spent}}
         for at in shown
     ]
-    lines = [Curve(label, thresholds, replicas[0], spread(replicas)) for label, replicas in spent.items()]
-    luminosity = f"{options.luminosity:.3g} cm^-2 s^-1"
-    plots = [Plot("rate", "Jet pT threshold (GeV)", "Rate (kHz)", [Panel(luminosity, lines)], True, 1)]
+    lines = [Curve(label, thresholds, each[0], spread(each), **looks[label]) for label, each in spent.items()]
+    luminosity = spelled_luminosity(options.luminosity)
+    plots = [
+        Plot(
+            "rate",
+            "Jet pT threshold (GeV)",
+            "Rate (kHz)",
+            [Panel(f"QCD at a luminosity of {luminosity}", lines)],
+            True,
+            1,
+        )
+    ]
     if signals:
-        panels = [Panel(f"{name} signal, at equal rate", curves[name]) for name in signals]
+        panels = [Panel(f"Signals of {name[:-1]} prongs, at equal rate", curves[name]) for name in signals]
         plots.append(
             Plot(
                 "turn_on",
@@ -74,7 +92,6 @@ def rate(analysis: Analysis) -> Findings:
                 "Efficiency per jet",
                 panels,
                 y_range=(0, 1.05),
-                legend="below",
             )
         )
     notes = [

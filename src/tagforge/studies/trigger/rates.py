@@ -42,6 +42,10 @@ def khz(replicas: NDArray) -> Estimate:
     return Estimate(float(replicas[0]), float(spread(replicas)))
 
 
+def spelled_luminosity(luminosity: float) -> str:
+    return f"{luminosity:.3g} cm⁻² s⁻¹".replace("e+", "e")
+
+
 def frozen_cut(analysis: Analysis, scorer: Scorer, qcd: JetSet) -> tuple[Cut, str]:
     """With a note on where its threshold comes from. One set anew on each table would hide any change."""
     share, given, table = analysis.options.efficiency, analysis.options.threshold, analysis.table_of(qcd)
@@ -65,8 +69,13 @@ def frozen_cut(analysis: Analysis, scorer: Scorer, qcd: JetSet) -> tuple[Cut, st
 def pt_thresholds(qcd: JetSet, wanted: float) -> NDArray[np.float64]:
     if not (len(qcd) and qcd.cross_section_pb.all() and qcd.cross_section_pb.sum() > 0):
         raise InputError(
-            "A rate needs QCD jets with a positive `cross_section_pb`, their event's share of the cross "
+            "A rate needs QCD jets with a `cross_section_pb`, their event's share of the cross "
             "section. Add that column to the test table; `tagforge simulate` writes it."
+        )
+    if (qcd.cross_section_pb[qcd.weight < 0] > 0).any():
+        raise InputError(
+            "QCD jets of negative `weight` have a positive `cross_section_pb`, and would add to the rate. "
+            "Give each event its signed share: the cross section times its weight over the sum of weights."
         )
     low, high = STEP_GEV * np.round(qcd.pt.min() / STEP_GEV), min(qcd.pt.max(), _MOST_PT)
     if not low <= wanted < high:

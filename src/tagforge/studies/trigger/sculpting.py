@@ -13,7 +13,7 @@ from tagforge.errors import InputError
 from tagforge.studies.analysis import Analysis
 from tagforge.studies.cuts import Cut, frozen_threshold, one_threshold, table_of_thresholds, trigger_bits
 from tagforge.studies.estimates import MISSED, Estimate, binned, efficiency, estimate, replicated
-from tagforge.studies.findings import Curve, Findings, Panel, Plot, Row, Table
+from tagforge.studies.findings import Curve, Findings, Panel, Plot, Role, Row, Table
 from tagforge.studies.jets import JetSet, spelled
 
 TOLERANCE = 0.1
@@ -36,7 +36,7 @@ def sculpting(analysis: Analysis) -> Findings:
     rows: list[Row] = []
     bin_rows: list[Row] = []
     curves: dict[str, list[Curve]] = {"mass": [], "pt": []}
-    spectra = [_spectrum("no cut", qcd)]
+    spectra = [_spectrum("no cut", qcd, role=Role.PLAIN)]
     for cut in cuts:
         passes = cut.passes(qcd)
         level = cut.efficiency or float(np.average(passes, weights=qcd.weight))
@@ -49,12 +49,13 @@ def sculpting(analysis: Analysis) -> Findings:
         ]
         bin_rows += bins
         rows.append(_summary(cut, passes, qcd, measured, [row for row in bins if row["target"]]))
-        spectra += [_spectrum(cut.label, qcd[passes])] if passes.any() else []
+        spectra += [_spectrum(cut.label, qcd[passes], **cut.look)] if passes.any() else []
         for variable, drawn in curves.items():
-            drawn.append(_efficiency(cut.label, measured[f"by_{variable}"], variable))
+            drawn.append(_efficiency(cut, measured[f"by_{variable}"], variable))
+    band = f"Dotted: within {TOLERANCE:.0%} of the intended efficiency"
     panels = [
-        Panel("Against the mass", curves["mass"], _band(_MASS, levels), "Jet mass (GeV)"),
-        Panel("Against pT", curves["pt"], _band(_PT, levels), "Jet pT (GeV)"),
+        Panel(band, curves["mass"], _band(_MASS, levels), "Jet mass (GeV)"),
+        Panel(band, curves["pt"], _band(_PT, levels), "Jet pT (GeV)"),
     ]
     return Findings(
         [
@@ -111,10 +112,10 @@ def _bin_row(cut: Cut, entry: Flatness, level: float) -> Row:
     }
 
 
-def _efficiency(label: str, bins: Sequence[Flatness], variable: str) -> Curve:
+def _efficiency(cut: Cut, bins: Sequence[Flatness], variable: str) -> Curve:
     edges = np.array([*(entry[variable][0] for entry in bins), bins[-1][variable][1]])
     efficiencies, errors = (np.array([entry[key] for entry in bins]) for key in ("efficiency", "error"))
-    return Curve(label, edges, efficiencies, errors, edges=True)
+    return Curve(cut.label, edges, efficiencies, errors, edges=True, **cut.look)
 
 
 def _band(window: tuple[float, float], intended: Sequence[float]) -> list[Curve]:
@@ -122,6 +123,6 @@ def _band(window: tuple[float, float], intended: Sequence[float]) -> list[Curve]
     return [Curve("", np.array(window), np.full(2, level)) for level in (0, *sorted(levels))]
 
 
-def _spectrum(label: str, jets: JetSet) -> Curve:
+def _spectrum(label: str, jets: JetSet, **look: Any) -> Curve:
     histogram, shares = binned(jets.mass, _SPECTRUM_EDGES), jets.weight / jets.weight.sum()
-    return Curve(label, _SPECTRUM_EDGES, histogram(shares), np.sqrt(histogram(shares**2)), edges=True)
+    return Curve(label, _SPECTRUM_EDGES, histogram(shares), np.sqrt(histogram(shares**2)), edges=True, **look)
