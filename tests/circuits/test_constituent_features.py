@@ -175,7 +175,7 @@ def test_the_extractor_shrinks_with_the_interval():
 PUPPI = Slots(SLOTS, are_puppi=True)
 
 
-@pytest.fixture(scope="module", params=["fine", "coarse"])
+@pytest.fixture(scope="module", params=["fine", "coarse", "lean"])
 def puppi(request):
     return feature_extractor(ConstituentSettings(SLOTS, 2, words="puppi", precision=request.param))
 
@@ -211,6 +211,8 @@ def test_puppi_features_ignore_the_order_and_the_angles_of_empty_slots(puppi):
 
 def test_puppi_features_are_the_same_anywhere_in_the_detector_and_across_the_seam(puppi):
     slots, jets = puppi_words()
+    # Between equal codes, the lean features choose their first axis by its absolute angles.
+    slots[:, 0, 0] = 400
     moved, moved_jets = slots.copy(), jets.copy()
     for angles in (moved[..., 1:3], moved_jets[:, 1:]):
         angles += [-124, 500]

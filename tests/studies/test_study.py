@@ -274,7 +274,7 @@ def test_a_core_that_takes_constituents_is_scored_from_the_jet_table(tmp_path):
     jets, recipe = write_jets(tmp_path / "jets.parquet", 1500), tmp_path / "tiny.yaml"
     recipe.write_text("format: 1\nconstituents: {count: 4, axes: 2}\nforest: {rounds: 3, max_depth: 2}\n")
     design = design_of(recipe, jets, as_is=True)
-    save_float_tagger(behind(design.extractor, design.task.tagger), tmp_path)
+    save_float_tagger(behind(design.task.extractor, design.task.tagger), tmp_path)
     model = design.model
 
     samples = [Sample(jets)]

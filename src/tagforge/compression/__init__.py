@@ -69,6 +69,10 @@ def _suffice(found: list[Candidate], job: CompressionJob) -> bool:
 
 def _made_by(method: str, job: CompressionJob) -> list[Candidate]:
     unnamed = replace(job, name="candidate")
+    if job.upstream and job.max_luts and method != "distil":
+        # The other methods do not choose their ports by price, so they get what all of them leave.
+        left = job.max_luts - round(job.upstream_luts(range(len(job.ports))))
+        unnamed = replace(unnamed, upstream=(), max_luts=max(left, job.max_luts // 10, 1))
 
     def stored() -> str:
         models = import_module(f"tagforge.compression.{method}").models(unnamed)

@@ -6,7 +6,7 @@ from typing import Any
 
 from tagforge import training
 from tagforge.errors import naming
-from tagforge.flow.build.constituents import extractor_for, own_features
+from tagforge.flow.build.constituents import extractor_for, with_quick_features
 from tagforge.flow.build.rows import read_for_training
 from tagforge.flow.build.unseen import remembered
 from tagforge.frontends.saved import is_saved_float_model, save_float_model
@@ -44,10 +44,11 @@ def train(
 
 
 def _train(recipe: Recipe, data: Any, seed: int) -> Trained:
-    """With constituents it reads all the features, and a build chooses among them."""
-    _, extractor = extractor_for(recipe, Options())
+    """With constituents it reads all the features that the latency allows. A build chooses among them."""
+    options = Options.of({}, recipe.build_options)
+    _, extractor = extractor_for(recipe, options)
     if extractor:
-        recipe = replace(recipe, features=recipe.features or own_features(extractor))
+        recipe = replace(recipe, features=with_quick_features(recipe, extractor, options).features)
     rows, validation, prints = read_for_training(recipe, extractor, data)
     with naming(name_of(data)):
         model = training.train(recipe, rows, validation, seed)

@@ -17,7 +17,6 @@ from tagforge.circuits.constituents.settings import ConstituentSettings
 from tagforge.circuits.slots import Slots
 from tagforge.errors import CheckError, InputError
 from tagforge.flow.build.choice import cost_of
-from tagforge.flow.build.constituents import joined_core
 from tagforge.ir import storage
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, offsets_of
 from tagforge.jets.slot_tables import read_slots
@@ -25,6 +24,7 @@ from tagforge.jets.table import Jets, describe
 from tagforge.metrics import auc
 from tagforge.reports.report import load_report
 from tagforge.taggers.recipes import load_recipe
+from tagforge.taggers.stages import narrowed
 from tagforge.target import Target
 from tagforge.tools.csim import too_big_to_simulate
 
@@ -135,19 +135,26 @@ def test_jets_are_balanced_in_mass_and_pt_unless_they_have_weights(inputs, tmp_p
         read_slots(write_jets(tmp_path / "negative.parquet", 2, weight=[1.0, -1.0]), Slots(SLOTS))
 
 
-def test_a_tight_budget_costs_the_features_that_are_not_worth_their_luts(inputs):
-    roomy, quick = design_of(*inputs), design_of(*inputs, budget_ns=28)
-    assert "tau2" in roomy.task.tagger.features and "tau2" not in quick.task.tagger.features
-    limit = cost_of(roomy.extractor, Target()).lut + 150
-    tight = design_of(*inputs, max_luts=limit)
-    assert "To fit the budget, the features leave out" in " ".join(tight.notes)
-    assert cost_of(tight.model, Target()).lut <= limit and tight.core.auc > 0.9
+def test_a_short_latency_costs_axes(inputs):
+    quick = design_of(*inputs, budget_ns=34, as_is=True)
+    assert "tau1" in quick.task.tagger.features and "tau2" not in quick.task.tagger.features
+    assert "The core leaves out the features" in " ".join(quick.notes)
+
+
+def test_the_student_pays_for_its_features_and_gives_up_an_axis_that_does_not_fit(inputs, tmp_path):
+    (recipe := tmp_path / "few.yaml").write_text(RECIPE + "features: [tau1, spread1, tau2, split2, spread2]")
+    extractor = feature_extractor(ConstituentSettings(SLOTS, 2))
+    limit = cost_of(narrowed(extractor, ["spread1"]), Target()).lut + 60
+    assert limit < cost_of(narrowed(extractor, ["spread2"]), Target()).lut
+    design = design_of(recipe, inputs[1], max_luts=limit, methods=["distil"])
+    assert design.core.lut == cost_of(design.model, Target()).lut <= limit
+    assert "distances 2" not in design.model.parts and design.core.auc > 0.6
 
 
 @pytest.fixture(scope="module")
 def seed_recipe(inputs):
     path = inputs[0].with_name("seed.yaml")
-    path.write_text(RECIPE.replace("axes: 2", "axes: 1, words: puppi, precision: coarse"))
+    path.write_text(RECIPE.replace("axes: 2", "axes: 1, words: puppi, precision: lean"))
     return path
 
 
@@ -164,7 +171,7 @@ def test_a_seed_gives_its_mass_and_takes_a_flat_cut_and_a_rate(seed_recipe, tmp_
 
 def test_a_trained_tagger_and_a_user_s_model_stand_behind_the_features(seed_recipe, inputs, tmp_path):
     jets = inputs[1]
-    features = pd.DataFrame(tagforge.predict(seed_recipe, jets))[["split1", "spread1", "count"]]
+    features = pd.DataFrame(tagforge.predict(seed_recipe, jets))[["kt_max_1", "log_dr_sum_1", "count"]]
     rows = xgboost.DMatrix(features, pq.read_table(jets)["label"].to_numpy() > 0, nthread=1)
     booster = xgboost.train({"objective": "binary:logistic", "max_depth": 2, "nthread": 1}, rows, 3)
     core = design_of(booster, jets, features_of=str(seed_recipe), as_is=True).model
@@ -175,14 +182,6 @@ def test_a_trained_tagger_and_a_user_s_model_stand_behind_the_features(seed_reci
     trained = tagforge.train(seed_recipe, jets, tmp_path / "seed.json")
     report = report_of(tmp_path / "seed.json", jets, as_is=True)[0]
     assert report.accuracy.auc == pytest.approx(trained.validation_auc, abs=0.02) and not report.failures
-
-
-def test_the_tagger_shrinks_if_the_joined_core_breaks_the_limit(inputs):
-    design = design_of(*inputs, max_luts=5000)
-    largest = max(design.rivals, key=lambda core: core.lut)
-    parts = design.extractor, largest, design.rivals, design.task
-    target = Target(max_luts=cost_of(joined_core(*parts, Target())[0], Target()).lut - 2)
-    assert cost_of(joined_core(*parts, target)[0], target).lut <= target.max_luts
 
 
 def test_the_largest_stage_is_not_too_large_for_its_c_simulation():

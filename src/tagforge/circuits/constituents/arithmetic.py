@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +25,27 @@ class Angularity(NamedTuple):
     bits: int
 
 
+def total(builder: Builder, terms: Sequence[Wire]) -> Wire:
+    if len(terms) == 1:
+        return terms[0]
+    half = len(terms) // 2
+    return builder.add(total(builder, terms[:half]), total(builder, terms[half:]))
+
+
+def largest(builder: Builder, entries: Sequence[tuple[Wire, ...]]) -> tuple[Wire, ...]:
+    """The entry whose first wire is the largest. The earliest wins a tie."""
+    if len(entries) == 1:
+        return entries[0]
+    half = len(entries) // 2
+    first, second = largest(builder, entries[:half]), largest(builder, entries[half:])
+    second_wins = builder.less(first[0], second[0])
+    return tuple(builder.select(second_wins, b, a) for a, b in zip(first, second, strict=True))
+
+
 class Arithmetic:
     def __init__(self, builder: Builder, scale: Scale) -> None:
         self.builder, self.scale = builder, scale
+        self.total, self.largest = partial(total, builder), partial(largest, builder)
 
     def wrapped(self, angle: Wire, drop: int = 0) -> Wire:
         return self.builder.requantize(angle, drop, True, self.scale.angle_bits, overflow=Overflow.WRAP)
@@ -60,21 +79,6 @@ class Arithmetic:
             for pt, length in zip(pts, lengths, strict=False)
         )
         return self.total([self.builder.table(product, values, codes[0]) for product in products])
-
-    def total(self, terms: Sequence[Wire]) -> Wire:
-        if len(terms) == 1:
-            return terms[0]
-        half = len(terms) // 2
-        return self.builder.add(self.total(terms[:half]), self.total(terms[half:]))
-
-    def largest(self, entries: Sequence[tuple[Wire, ...]]) -> tuple[Wire, ...]:
-        """The entry whose first wire is the largest. The earliest wins a tie."""
-        if len(entries) == 1:
-            return entries[0]
-        half = len(entries) // 2
-        first, second = self.largest(entries[:half]), self.largest(entries[half:])
-        second_wins = self.builder.less(first[0], second[0])
-        return tuple(self.builder.select(second_wins, b, a) for a, b in zip(first, second, strict=True))
 
     def _unit_of_code_0(self, kind: Angularity) -> float:
         return self.scale.pt_unit**kind.pt_power * self.scale.length_unit**kind.length_power

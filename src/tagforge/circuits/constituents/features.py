@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from tagforge.circuits.constituents.arithmetic import Angularity, Arithmetic
+from tagforge.circuits.constituents.lean import lean_extractor
 from tagforge.circuits.constituents.scales import COARSE, FINE, REACH_BITS, Point
 from tagforge.circuits.constituents.settings import ConstituentSettings
 from tagforge.circuits.logarithm import logarithm
@@ -31,6 +32,8 @@ _KT_GEV = {"soft_kt": 0.45, "mid_kt": 1.25, "hard_kt": 3.5}
 
 
 def feature_extractor(settings: ConstituentSettings) -> Model:
+    if settings.precision == "lean":
+        return lean_extractor(settings)
     circuit = _Puppi(settings) if settings.slots.are_puppi else _Sorted(settings)
     outputs = [*circuit.momenta(), *circuit.around_jet(), *circuit.around_axes()]
     return circuit.builder.finish("features", outputs)

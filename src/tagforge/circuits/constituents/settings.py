@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tagforge.circuits.slots import Slots
+from tagforge.errors import InputError
 from tagforge.system.options import option
 
 
@@ -18,7 +19,11 @@ class ConstituentSettings:
     axes: int = option(3, ge=1, le=6)
     leading: int = option(16, ge=2, le=64)
     words: Literal["sorted", "puppi"] = "sorted"
-    precision: Literal["fine", "coarse"] | None = None
+    precision: Literal["fine", "coarse", "lean"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.precision == "lean" and self.words != "puppi":
+            raise InputError("`precision: lean` is for PUPPI words. Add `words: puppi`, or choose another.")
 
     @property
     def slots(self) -> Slots:

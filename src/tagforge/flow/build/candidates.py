@@ -11,6 +11,7 @@ from tagforge.dataset import Dataset
 from tagforge.decisions import prongs
 from tagforge.errors import InputError
 from tagforge.fidelity import Reference, varies
+from tagforge.flow.build.constituents import paying_for_features
 from tagforge.flow.build.outputs import decision_luts, p_min_of, with_score_types
 from tagforge.flow.build.size import is_far_too_large
 from tagforge.flow.build.task import Goal, Task, core_margins, float_margins, on_ports, random_rows
@@ -127,6 +128,8 @@ def compressed(task: Task) -> list[Candidate]:
         target=options.target,
         seed=options.seed,
     )
+    if task.extractor:
+        job = paying_for_features(job, task.extractor, options)
     return [
         _candidate(task, made.method, made.model) for made in compression.candidates(job, options.methods)
     ]

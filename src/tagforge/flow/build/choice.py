@@ -14,6 +14,7 @@ from tagforge.compiler.device import device_for
 from tagforge.errors import InputError
 from tagforge.fidelity import Reference
 from tagforge.flow.build.candidates import ROUNDED, Candidate, compressed, rounded, uncompressed
+from tagforge.flow.build.constituents import whole_core
 from tagforge.flow.build.outputs import with_decisions
 from tagforge.flow.build.size import is_far_too_large, suits_a_twin
 from tagforge.flow.build.task import Goal, Task, core_margins
@@ -227,7 +228,8 @@ def _uncompressed_rival(task: Task, cores: list[Core]) -> list[Core]:
 
 def _priced(candidate: Candidate, task: Task, most_terms: float = math.inf) -> Core:
     model, trigger = with_decisions(candidate.model, task)
-    return Core(candidate, model, cost_of(model, task.options.target, most_terms), trigger=trigger)
+    cost = cost_of(whole_core(model, task), task.options.target, most_terms)
+    return Core(candidate, model, cost, trigger=trigger)
 
 
 def cost_of(model: Model, target: Target, most_terms: float = math.inf) -> Cost | None:

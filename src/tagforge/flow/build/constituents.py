@@ -1,16 +1,19 @@
 """A core that takes constituents: the circuit that computes its features, and its share of the budget."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from tagforge.circuits.constituents.features import axis_of, feature_extractor
+from tagforge.circuits.slots import slots_of
 from tagforge.compiler.cost import Cost, core_cost
+from tagforge.compression import CompressionJob, Upstream
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
-from tagforge.flow.build.choice import Core, choose_core, cost_of
-from tagforge.flow.build.task import Rows, Source, Task
+from tagforge.flow.build.task import Source, Task
 from tagforge.ir.model import Model
 from tagforge.options import Options
 from tagforge.taggers.floats import FloatNetwork
@@ -18,12 +21,10 @@ from tagforge.taggers.recipes import Recipe, load_recipe
 from tagforge.taggers.stages import apart, features_of, joined, narrowed, stage_of
 from tagforge.target import Target
 
-# What the features leave to the tagger and its decisions. Beyond the most, a tagger gains nothing.
-_FEWEST_CYCLES = 5
-_FEWEST_LUTS, _FAIR_LUTS, _FAIR_SHARE, _MOST_LUTS = 150, 350, 0.12, 2400
-# Joined, some features wait longer for the others than they do alone.
-_SPARE_LUTS = 50
-_MOST_JOININGS = 3
+# What the features leave to the tagger and its decisions at the least.
+_FEWEST_CYCLES, _FEWEST_LUTS = 5, 150
+# A seed's budget includes its jet's arrival on the links, at about this many words to a frame.
+_WORDS_PER_FRAME = 8
 
 
 def extractor_for(source: Source, options: Options) -> tuple[Source, Model | None]:
@@ -75,69 +76,78 @@ def with_features(extractor: Model, slots: Dataset) -> Dataset:
     return replace(slots, features=(*features.features, *others), values=values)
 
 
-def own_features(extractor: Model) -> tuple[str, ...]:
-    return tuple(output.name for output in extractor.outputs if output.name != "pt")
+def with_quick_features(source: Source, extractor: Model, options: Options) -> Source:
+    """A recipe that names no features learns from all that leave its tagger enough cycles."""
+    if not isinstance(source, Recipe) or source.features:
+        return source
+    features = tuple(output.name for output in extractor.outputs if output.name != "pt")
+    while (last := max(map(axis_of, features))) and _spare_cycles(
+        extractor, features, options
+    ) < _FEWEST_CYCLES:
+        features = tuple(name for name in features if axis_of(name) < last)
+    return replace(source, features=features)
 
 
-def share_budget(
-    source: Source, extractor: Model, rows: Rows, options: Options, notes: list[str]
-) -> tuple[Source, Options]:
-    """The source with the features that are worth their LUTs, and the options that are left to its tagger."""
-    target, features = options.target, source.features or own_features(extractor)
-    shown = ("mass",) * (options.flat_efficiency is not None) + shown_features(extractor)
-    allowed = target.latency_cycles or target.budget_cycles
-    # Joined, they lose the features' output registers and the tagger's input registers, but for one.
-    alone = replace(
-        target, budget_ns=max(allowed - _FEWEST_CYCLES + 1.5, 1) * target.clock_ns, latency_cycles=None
-    )
-
-    def cost(names: Sequence[str]) -> Cost:
-        return core_cost(narrowed(extractor, {*names, *shown}), alone)
-
-    if isinstance(source, Recipe) and not source.features:
-        while cost(features).latency_cycles > alone.budget_cycles and (last := max(map(axis_of, features))):
-            features = tuple(name for name in features if axis_of(name) < last)
-        if target.max_luts and rows.training:
-            from tagforge.training.feature_selection import select_features
-
-            most = target.max_luts - max(_FAIR_LUTS, _FAIR_SHARE * target.max_luts) - _SPARE_LUTS
-            parts = {name: frozenset(narrowed(extractor, [name]).parts) for name in features}
-            features = select_features(rows.training, parts, cost(features).lut_by_part, most, shown)
-        if left_out := [name for name in own_features(extractor) if name not in features]:
-            notes.append(f"To fit the budget, the features leave out {', '.join(left_out)}.")
-        source = replace(source, features=features)
-    spent = cost(features)
-    notes.append(
-        f"Computing the features takes about {spent.lut:,} LUTs and {spent.latency_cycles} cycles. "
-        "The float model and the candidates of the search start from them, and do not count that."
-    )
-    luts = target.max_luts and target.max_luts - spent.lut - _SPARE_LUTS
-    return source, replace(
-        options,
-        budget_ns=(max(allowed - spent.latency_cycles + 1, _FEWEST_CYCLES) + 0.5) * target.clock_ns,
-        latency_cycles=None,
-        max_luts=None if luts is None else min(max(luts, _FEWEST_LUTS), _MOST_LUTS),
-        ii=1,
-    )
+def paying_for_features(job: CompressionJob, extractor: Model, options: Options) -> CompressionJob:
+    """Each part of the extractor is paid once, if the student reads any feature that needs it."""
+    features, shown = [port.name for port in job.ports], _outside_the_tagger(extractor, options)
+    cost, readers = _cost(extractor, features, options), defaultdict[str, set[int]](set)
+    for number, name in enumerate(features):
+        for part in narrowed(extractor, [name]).parts:
+            readers[part].add(number)
+    optional = sorted((readers.keys() & cost.lut_by_part.keys()) - set(narrowed(extractor, shown).parts))
+    upstream = tuple(Upstream(frozenset(readers[part]), cost.lut_by_part[part]) for part in optional)
+    fixed = cost.lut - sum(cost.lut_by_part[part] for part in optional)
+    luts = job.max_luts and max(job.max_luts - fixed, _FEWEST_LUTS)
+    cycles = max(_spare_cycles(extractor, features, options), _FEWEST_CYCLES)
+    target = replace(_within(cycles, options), max_luts=luts, ii=1)
+    return replace(job, upstream=upstream, max_luts=luts, target=target)
 
 
-def shown_features(extractor: Model) -> tuple[str, ...]:
-    """A core on PUPPI words is a whole seed, so it gives the mass beside its scores."""
-    return ("mass",) * ("jet_phi" in extractor.features)
+def whole_core(tagger: Model, task: Task) -> Model:
+    """Behind the features that it reads, if it takes constituents."""
+    return joined(task.extractor, tagger, _shown(task.extractor)) if task.extractor else tagger
 
 
-def joined_core(
-    extractor: Model, core: Core, cores: Sequence[Core], task: Task, target: Target
-) -> tuple[Model, Core]:
-    """Joined, features wait for each other in LUTs. Where those break the limit, the tagger shrinks."""
-    for _ in range(_MOST_JOININGS):
-        whole = joined(extractor, core.model, shown_features(extractor))
-        cost = cost_of(whole, target) if target.max_luts and core.cost else None
-        if not (cost and target.max_luts and 0 < cost.lut - target.max_luts < core.lut):
-            return whole, core
-        fewer = replace(task.options, max_luts=int(core.lut) - (cost.lut - target.max_luts))
-        core = choose_core(cores, replace(task, options=fewer), [])
-    return joined(extractor, core.model, shown_features(extractor)), core
+def unread_features(extractor: Model, tagger: Model) -> list[str]:
+    read = {wire for node in tagger.nodes for wire in node.operands}
+    built = {"pt", *_shown(extractor), *(name for k, name in enumerate(tagger.features) if k in read)}
+    return [output.name for output in extractor.outputs if output.name not in built]
+
+
+def _is_seed(extractor: Model) -> bool:
+    return bool((slots := slots_of(extractor.inputs)) and slots.are_puppi)
+
+
+def _shown(extractor: Model) -> tuple[str, ...]:
+    """A seed gives the mass beside its scores."""
+    return ("mass",) * _is_seed(extractor)
+
+
+def _outside_the_tagger(extractor: Model, options: Options) -> tuple[str, ...]:
+    return ("jet_pt", *_shown(extractor), *["mass"] * (options.flat_efficiency is not None))
+
+
+def _spare_cycles(extractor: Model, features: Sequence[str], options: Options) -> int:
+    """Joined, they lose the features' output registers and the tagger's input registers, but for one."""
+    return _allowed_cycles(extractor, options) - _cost(extractor, features, options).latency_cycles + 1
+
+
+def _allowed_cycles(extractor: Model, options: Options) -> int:
+    slots = slots_of(extractor.inputs)
+    frames = math.ceil((slots.size + 1) / _WORDS_PER_FRAME) if slots and slots.are_puppi else 0
+    return options.latency_cycles or options.target.budget_cycles - frames
+
+
+def _cost(extractor: Model, features: Sequence[str], options: Options) -> Cost:
+    cycles = max(_allowed_cycles(extractor, options) - _FEWEST_CYCLES + 1, 1)
+    needed = narrowed(extractor, {*features, *_outside_the_tagger(extractor, options)})
+    return core_cost(needed, _within(cycles, options))
+
+
+def _within(cycles: int, options: Options) -> Target:
+    target = options.target
+    return replace(target, budget_ns=(cycles + 0.5) * target.clock_ns, latency_cycles=None)
 
 
 def _is_far_beyond(extractor: Model, target: Target) -> bool:

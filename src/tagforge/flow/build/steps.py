@@ -6,7 +6,7 @@ from typing import Any
 
 from tagforge.errors import naming
 from tagforge.flow.build.choice import Core, choose_core, confirmed, describe_search, make_cores
-from tagforge.flow.build.constituents import extractor_for, joined_core, share_budget
+from tagforge.flow.build.constituents import extractor_for, unread_features, whole_core, with_quick_features
 from tagforge.flow.build.evaluation import evaluate
 from tagforge.flow.build.labels import with_usable_labels
 from tagforge.flow.build.outputs import describe_decisions, require_decidable
@@ -30,12 +30,11 @@ from tagforge.tools.csim import require_compiler
 
 @dataclass(frozen=True)
 class Design:
-    """`model` is the `core`, behind the `extractor` of its features if it takes constituents."""
+    """`model` is the `core`, behind the extractor of its features if it takes constituents."""
 
     model: Model
     core: Core
     rivals: list[Core]
-    extractor: Model | None
     source: Source
     task: Task
     notes: list[str]
@@ -47,8 +46,8 @@ def build_into(folder: Path, given: Any, tables: Tables, options: Options) -> Re
     report = describe(design, options)
     tagger, test, model = design.task.tagger, design.task.rows.test, design.model
     if not isinstance(tagger, Model):
-        teacher = teacher_of(tagger)
-        save_float_tagger(behind(design.extractor, teacher) if design.extractor else teacher, folder)
+        teacher, extractor = teacher_of(tagger), design.task.extractor
+        save_float_tagger(behind(extractor, teacher) if extractor else teacher, folder)
     golden = write_firmware(
         folder, model, model.to_words(test.columns(model.features)) if test else None, report
     )
@@ -58,7 +57,6 @@ def build_into(folder: Path, given: Any, tables: Tables, options: Options) -> Re
 
 def make_design(given: Any, tables: Tables, options: Options) -> Design:
     notes: list[str] = []
-    target = options.target
     source, extractor = extractor_for(imported(given, tables.data, options, notes), options)
     read = read_rows(source, extractor, tables, options, notes)
     with naming(name_of(tables.data)):
@@ -68,16 +66,17 @@ def make_design(given: Any, tables: Tables, options: Options) -> Design:
         rows = split_rows(source, rows, goal, options, notes)
         require_decidable(source, rows, options)
     if extractor:
-        source, options = share_budget(source, extractor, rows, options, notes)
+        source = with_quick_features(source, extractor, options)
     tagger, is_trained = float_tagger(source, rows, options), isinstance(source, Recipe) or options.retrain
     ports = input_ports(tagger, extractor, rows, options, is_trained and goal is not Goal.KEEP)
-    task = Task(tagger, is_trained, *ports, rows, goal, options)
+    task = Task(tagger, is_trained, *ports, rows, goal, options, extractor)
     with naming(name_of(tables.data if tables.rate_data is None else tables.rate_data)):
         require_rate_resolved(task)
     cores = make_cores(task)
     core, cores = confirmed(choose_core(cores, task, notes), cores, task, notes)
-    model, core = joined_core(extractor, core, cores, task, target) if extractor else (core.model, core)
-    return Design(model, core, cores, extractor, source, task, notes)
+    if extractor and (unread := unread_features(extractor, core.model)):
+        notes.append(f"The core leaves out the features {', '.join(unread)}.")
+    return Design(whole_core(core.model, task), core, cores, source, task, notes)
 
 
 def describe(design: Design, options: Options) -> Report:

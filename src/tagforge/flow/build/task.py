@@ -59,7 +59,8 @@ class Rows:
 class Task:
     """`is_trained` says that this build trained the tagger, so that it is nobody's agreed model yet.
 
-    `cut_ports` follow the tagger's `ports`, and only its decisions read them.
+    `cut_ports` follow the tagger's `ports`, and only its decisions read them. An `extractor` feeds all those
+    ports from a jet's constituents, and counts in the core's size and latency.
     """
 
     tagger: Tagger | Model
@@ -69,6 +70,7 @@ class Task:
     rows: Rows
     goal: Goal
     options: Options
+    extractor: Model | None = None
 
     def margins(self, rows: Dataset) -> Margins:
         assert not isinstance(self.tagger, Model)

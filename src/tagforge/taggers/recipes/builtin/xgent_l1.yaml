@@ -5,7 +5,7 @@ constituents:
   count: 32
   axes: 2
   words: puppi
-  precision: coarse
+  precision: lean
 forest:
   rounds: 500
   max_depth: 5
