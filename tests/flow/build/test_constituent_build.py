@@ -141,14 +141,13 @@ def test_a_short_latency_costs_axes(inputs):
     assert "The core leaves out the features" in " ".join(quick.notes)
 
 
-def test_the_student_pays_for_its_features_and_gives_up_an_axis_that_does_not_fit(inputs, tmp_path):
+def test_the_student_pays_for_its_features(inputs, tmp_path):
     (recipe := tmp_path / "few.yaml").write_text(RECIPE + "features: [tau1, spread1, tau2, split2, spread2]")
     extractor = feature_extractor(ConstituentSettings(SLOTS, 2))
-    limit = cost_of(narrowed(extractor, ["spread1"]), Target()).lut + 60
-    assert limit < cost_of(narrowed(extractor, ["spread2"]), Target()).lut
+    limit = cost_of(narrowed(extractor, ["tau1", "spread1", "tau2", "split2", "spread2"]), Target()).lut - 40
     design = design_of(recipe, inputs[1], max_luts=limit, methods=["distil"])
     assert design.core.lut == cost_of(design.model, Target()).lut <= limit
-    assert "distances 2" not in design.model.parts and design.core.auc > 0.6
+    assert not {"tau1", "tau2", "split2"} <= set(design.model.parts) and design.core.auc > 0.9
 
 
 @pytest.fixture(scope="module")
