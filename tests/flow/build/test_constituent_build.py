@@ -143,8 +143,8 @@ def test_a_short_latency_costs_axes(inputs):
 
 def test_the_student_pays_for_its_features(inputs, tmp_path):
     (recipe := tmp_path / "few.yaml").write_text(RECIPE + "features: [tau1, spread1, tau2, split2, spread2]")
-    extractor = feature_extractor(ConstituentSettings(SLOTS, 2))
-    limit = cost_of(narrowed(extractor, ["tau1", "spread1", "tau2", "split2", "spread2"]), Target()).lut - 40
+    extractor = feature_extractor(ConstituentSettings(SLOTS, 2, precision="coarse"))
+    limit = cost_of(narrowed(extractor, ["tau1", "spread1", "tau2", "split2", "spread2"]), Target()).lut - 10
     design = design_of(recipe, inputs[1], max_luts=limit, methods=["distil"])
     assert design.core.lut == cost_of(design.model, Target()).lut <= limit
     assert not {"tau1", "tau2", "split2"} <= set(design.model.parts) and design.core.auc > 0.9
