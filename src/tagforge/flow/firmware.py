@@ -82,7 +82,7 @@ def write_firmware(folder: Path, model: Model, jets: Words | None, report: Repor
     """
     target = report.target
     Project({"model.json": storage.dumps(model)}).write(folder)
-    cost = core_cost(model, target) if size.suits_a_twin(model, target=target) else None
+    cost = core_cost(model, target) if size.suits_a_twin(model, target) else None
     golden = None
     if fault := _size_fault(model, cost, report):
         remedy = "With a labelled table, --max-luts compresses it. `tagforge predict` works on this folder"

@@ -30,7 +30,7 @@ def test_no_core_is_smaller_than_the_bound(model, ii):
 
 def test_the_part_decides_whether_a_large_layer_is_built():
     narrow, wider, wide, target = layer(8, 4), layer(12, 6), layer(18, 14), Target()
-    assert suits_a_twin(narrow, target=target) and suits_a_twin(wider, target=target)
+    assert suits_a_twin(narrow, target) and suits_a_twin(wider, target)
     assert fits_no_core(wider, replace(target, part="xcku15p-ffva1760-2-e"))
     assert fits_no_core(wide, target) and fits_no_core(wide, replace(target, part="xc7k325tffg900-2"))
     # In 18 cycles the DSPs could do all of its products.

@@ -233,7 +233,7 @@ def _priced(candidate: Candidate, task: Task, most_terms: float = math.inf) -> C
 
 
 def cost_of(model: Model, target: Target, most_terms: float = math.inf) -> Cost | None:
-    return core_cost(model, target) if suits_a_twin(model, most_terms) else None
+    return core_cost(model, target) if suits_a_twin(model, target, most_terms) else None
 
 
 def _first(cores: Sequence[Core], task: Task, best: bool) -> Core:

@@ -15,7 +15,6 @@ from tagforge.tools.csim import too_big_to_simulate
 # Real models take over twice as many, and so do random ones with layers of hundreds of neurons.
 _LEAST_LUTS_PER_LEAF, _LEAST_LUTS_PER_ADDED_BIT = 0.5, 0.2
 _MOST_RIVAL_TERMS = 24_000
-_ANY_PART = Target()
 
 
 def count_terms(model: Model) -> int:
@@ -77,7 +76,7 @@ def _float_terms(tagger: FloatForest | FloatNetwork) -> int:
     return tagger.graph.n_weights
 
 
-def suits_a_twin(model: Model, most_terms: float = math.inf, target: Target = _ANY_PART) -> bool:
+def suits_a_twin(model: Model, target: Target, most_terms: float = math.inf) -> bool:
     """A model whose C++ is refused gets no firmware, so it is not compiled either."""
     is_small = count_terms(model) <= most_terms and least_luts(model, target) <= target.most_resources.lut
     return is_small and not too_big_to_simulate(model)
