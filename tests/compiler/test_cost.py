@@ -21,10 +21,10 @@ def two_ports(bits):
     return Builder([Port(name, FixedType(False, bits, 0)) for name in "xy"])
 
 
-def test_an_adder_costs_a_lut_per_bit_and_both_registers_count():
+def test_an_adder_costs_a_lut_per_full_adder_and_both_registers_count():
     builder = two_ports(10)
     cost = cost_at(builder.finish("sum", scores([builder.add(0, 1)], 0)))
-    assert (cost.lut, cost.latency_cycles, cost.ff) == (10, 2, 2 + 20 + 11)
+    assert (cost.lut, cost.latency_cycles, cost.ff) == (9, 2, 2 + 20 + 11)
 
 
 def test_a_comparison_costs_less_than_a_subtraction():
@@ -77,7 +77,7 @@ def test_a_core_without_equal_lanes_is_not_folded():
 
 @pytest.mark.parametrize(
     ("name", "luts", "cycles"),
-    [("forest", 228, 4), ("network", 669, 7), ("distilled", 490, 5), ("constituents", 484, 7)],
+    [("forest", 226, 4), ("network", 577, 7), ("distilled", 433, 5), ("constituents", 454, 7)],
 )
 def test_stored_models_keep_their_size_and_latency(name, luts, cycles):
     """A gain fails too, so that it is written down here and then guarded."""

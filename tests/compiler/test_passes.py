@@ -14,7 +14,7 @@ from tagforge.compiler.lowering import lower
 from tagforge.compiler.mapping import map_to_cells
 from tagforge.compiler.mapping.clock import Clock
 from tagforge.compiler.mapping.comparators import at_least, comparator_bank
-from tagforge.compiler.mapping.compressor_tree import add_up
+from tagforge.compiler.mapping.compressor_tree import Reading, add_up
 from tagforge.compiler.mapping.logic import Logic
 from tagforge.compiler.mapping.lookup import look_up
 from tagforge.compiler.mapping.packing import pack
@@ -88,7 +88,7 @@ def test_a_compressor_tree_removes_nearly_two_bits_with_each_lut(rows, most_luts
     for row in range(rows):
         for place, bit in enumerate(logic.port(row, 12)):
             total.add_bit(bit, 1 << place)
-    word = add_up(logic, total, Range(0, rows * 4095), EXACT, (), lambda plans, _: plans[0])
+    word = add_up(logic, total, Range(0, rows * 4095), Reading(EXACT), (), lambda ways: ways.index(min(ways)))
     words = np.random.default_rng(rows).integers(0, 4096, (300, rows))
     np.testing.assert_array_equal(evaluate(finished(logic, [word.bits]), words)[:, 0], words.sum(1))
     assert logic.luts <= most_luts

@@ -47,9 +47,11 @@ def _cycles_allowed(target: Target) -> int:
     return target.latency_cycles or target.budget_cycles
 
 
-def _price(target: Target, netlist: Netlist) -> tuple[float, float]:
-    """A larger core that meets the budget goes before a smaller one that does not."""
+def _price(target: Target, netlist: Netlist) -> tuple[float, float, float]:
+    """A core that meets the budgets goes before one that does not. That of latency comes first."""
     cycles = netlist.latency_cycles
     # Whoever allows an interval has chosen area over the cycles that the turns take.
     priced = cycles - netlist.folding_cycles
-    return max(cycles, _cycles_allowed(target)), (netlist.luts + 1) * priced**LATENCY_PRICE
+    luts = netlist.luts
+    over = max(luts - target.max_luts, 0) if target.max_luts else 0
+    return max(cycles, _cycles_allowed(target)), over, (luts + 1) * priced**LATENCY_PRICE

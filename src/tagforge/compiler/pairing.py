@@ -3,10 +3,10 @@
 from collections import defaultdict
 from itertools import islice
 
-from tagforge.compiler.netlist import CarryChain, Lut, Netlist, Signal
+from tagforge.compiler.netlist import Bundle, CarryChain, Lut, Netlist, Signal
 
 # How many readers of each input are tried as partners, so that time stays linear.
-_MOST_TRIED = 40
+_MOST_TRIED, _NEIGHBOURS = 40, 4
 
 
 def pair_twins(netlist: Netlist) -> None:
@@ -31,7 +31,7 @@ def _unpaired(netlist: Netlist) -> dict[Signal, frozenset[Signal]]:
 
 
 def pair_luts(netlist: Netlist) -> None:
-    """Partners share an input and a stage, so they are near each other anyway. No path gets deeper."""
+    """Partners share a stage and mostly an input, so they are near each other. No path gets deeper."""
     room, stages = netlist.device.lut_inputs - 1, netlist.stages
     inputs, taken = _unpaired(netlist), set[Signal]()
     earliest, latest = _depths(netlist)
@@ -46,6 +46,14 @@ def pair_luts(netlist: Netlist) -> None:
         for source in inputs[signal]:
             del readers[source, stages[signal]][signal]
 
+    def fit(signal: Signal, other: Signal) -> bool:
+        return (
+            len(inputs[signal] | inputs[other]) <= room
+            and earliest[other] < latest.get(signal, len(stages))
+            and earliest[signal] < latest.get(other, len(stages))
+        )
+
+    lonely = []
     for signal in order:
         if signal in taken:
             continue
@@ -53,15 +61,23 @@ def pair_luts(netlist: Netlist) -> None:
         own = inputs[signal]
         near = {other for source in own for other in islice(readers[source, stages[signal]], _MOST_TRIED)}
         partners = [
-            (-len(inputs[other]), size, other)
-            for other in near
-            if (size := len(own | inputs[other])) <= room
-            and earliest[other] < latest.get(signal, len(stages))
-            and earliest[signal] < latest.get(other, len(stages))
+            (-len(inputs[other]), len(own | inputs[other]), other) for other in near if fit(signal, other)
         ]
         if partners:
             netlist.pairs[signal] = min(partners)[2]
             withdraw(netlist.pairs[signal])
+        else:
+            lonely.append(signal)
+    # LUTs that were made one after another mostly belong to one word, so they too will be near each other.
+    waiting: dict[tuple[int, Bundle | None], list[Signal]] = defaultdict(list)
+    for signal in sorted(lonely):
+        others = waiting[stages[signal], netlist.bundles.get(signal)]
+        partners = [(-len(inputs[other]), 0, other) for other in others if fit(signal, other)]
+        if partners:
+            netlist.pairs[signal] = min(partners)[2]
+            others.remove(netlist.pairs[signal])
+        else:
+            others[:] = *others[1 - _NEIGHBOURS :], signal
 
 
 def _depths(netlist: Netlist) -> tuple[dict[Signal, int], dict[Signal, int]]:

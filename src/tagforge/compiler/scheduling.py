@@ -40,21 +40,20 @@ class _Scheduler:
         private = {signal for group in groups.values() for signal in group}
         twins = {first: second for first, second in netlist.pairs.items() if first not in private}
         grouped = private.union(twins.values())
+        self._hosted = private & netlist.hosted_luts()
         # The signals that share a stage, and those of them that other cells read.
         self._groups = [
             ([twins[signal], signal],) * 2 if signal in twins else ([*group, signal], self._ends(signal))
             for signal, group in groups.items()
             if signal not in grouped
         ]
-        self._hosted = private & netlist.hosted_luts()
 
     def _ends(self, signal: Signal) -> list[Signal]:
         cells = self._netlist.cells
-        return (
-            [own for own in cell.sums if own in cells]
-            if isinstance(cell := cells[signal], CarryChain)
-            else [signal]
-        )
+        if isinstance(cell := cells[signal], CarryChain):
+            # The second output of a chain's LUT may be read elsewhere.
+            return [own for own in (*cell.luts, *cell.sums) if own in cells and own not in self._hosted]
+        return [signal]
 
     def run(self, least_fanout: int) -> tuple[int, int, dict[Signal, int], dict[Signal, int]]:
         """By how much the clock is missed, the last stage, each signal's stage and its registers' readers."""

@@ -1,5 +1,7 @@
 """Turns `Forest` and `Dense` nodes into primitives."""
 
+from collections import Counter
+from collections.abc import Hashable
 from dataclasses import replace
 
 from tagforge.compiler.lowering.dense import lower_dense
@@ -16,14 +18,19 @@ def lower(model: Model, hurry: bool = False) -> Model:
     """
     builder = Builder(model.inputs)
     wires = list(builder.inputs)
+    copies = Counter(_shape(model, node) for node in model.nodes if isinstance(node, ops.Dense))
     for original, part in zip(model.nodes, model.parts, strict=True):
         node = with_operands(original, wires)
         with builder.part(part):
-            if isinstance(node, ops.Dense):
-                wires += lower_dense(builder, node, 1 if hurry else 2)
+            if isinstance(node, ops.Dense) and isinstance(original, ops.Dense):
+                wires += lower_dense(builder, node, 1 if hurry else 2, copies[_shape(model, original)])
             elif isinstance(node, ops.Forest):
                 wires += lower_forest(builder, node, part)
             else:
                 wires += builder.emit(node)
     outputs = [replace(output, wire=wires[output.wire]) for output in model.outputs]
     return builder.finish(model.name, outputs, model.jet_definition)
+
+
+def _shape(model: Model, node: ops.Dense) -> Hashable:
+    return node.weights, tuple(model.ranges[wire] for wire in node.operands)

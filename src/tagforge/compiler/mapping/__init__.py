@@ -18,14 +18,14 @@ from tagforge.ir.ops import Wire
 
 # One per cent less latency is worth this many per cent more LUTs.
 LATENCY_PRICE = 0.4
-# A larger core is mapped once: two more tries would triple the minutes, and save about 2% of its LUTs.
+# A larger core is mapped once: more tries would triple the minutes, for one cycle in ten.
 _MOST_LUTS_TO_REMAP = 30_000
 
 
 def map_to_cells(
     folded: Folded, output_bits: Sequence[int], device: Device, period: int, hurry: bool
 ) -> Iterator[Netlist]:
-    """The netlist with the fastest sums; then smaller ones, with as many cycles and with more."""
+    """The netlist with the smallest sums; that with the fastest; and small ones that are nearly as fast."""
     clock, ranges = Clock.of(device, period), tight_ranges(folded.model)
     steps = in_bundles(folded.model, ranges) if folded.lanes == 1 else steps_of(folded.model)
 
@@ -43,17 +43,19 @@ def map_to_cells(
         pack(logic)
         return mapper
 
-    latest = mapped(lambda _: 0)
-    luts, last = latest.logic.luts, latest.logic.last_arrival
+    small = mapped(lambda _: math.inf)
     # The later passes change a netlist, so all is read off it first.
-    ends = (clock.edge(last) + cycles * clock.period - clock.end for cycles in (1, 2))
-    is_small = sum(1 for _ in latest.logic.lut_cells()) <= _MOST_LUTS_TO_REMAP
-    deadlines = [_deadlines(latest, end) for end in ends] if is_small else []
-    yield latest.logic
-    for due, least_gain in zip(deadlines, (0.005, LATENCY_PRICE / (last // clock.period + 2)), strict=False):
-        if latest.luts_for_speed > least_gain * luts:
-            latest = mapped(defaultdict(lambda: math.inf, due).__getitem__)
-            yield latest.logic
+    last, is_large = small.logic.last_arrival, sum(1 for _ in small.logic.lut_cells()) > _MOST_LUTS_TO_REMAP
+    luts = small.logic.luts
+    yield small.logic
+    if not small.could_hurry or (is_large and not hurry):
+        return
+    fast = mapped(lambda _: 0)
+    ends = range(clock.edge(fast.logic.last_arrival) + clock.period - clock.end, last, clock.period)
+    deadlines = [_deadlines(fast, end) for end in ends[:2]] * (fast.logic.luts > 1.005 * luts)
+    yield fast.logic
+    for due in deadlines:
+        yield mapped(defaultdict(lambda: math.inf, due).__getitem__).logic
 
 
 def _deadlines(mapper: Mapper, end: Arrival) -> dict[Wire, float]:
@@ -73,7 +75,10 @@ def _deadlines(mapper: Mapper, end: Arrival) -> dict[Wire, float]:
             seen.add(cell)
             first = min(due[result] for result in cell.sums if result in due)
             start = (
-                clock.before(first, clock.column + clock.ripple * (len(cell.sums) > clock.carry_columns))
+                clock.before(
+                    first,
+                    clock.nets[1] + clock.position + clock.ripple * (len(cell.sums) > clock.carry_columns),
+                )
                 + clock.level
             )
         elif isinstance(cell, Delayed):

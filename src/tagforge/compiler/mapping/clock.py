@@ -19,8 +19,7 @@ class Clock:
     nets: tuple[int, ...]  # by fan-out, up to a register's most
     lut: int
     wide_mux: int
-    column: int  # from the net before a column's LUT to its sum
-    export: int  # what a three-input adder takes beyond that
+    position: int  # from the pins of a chain's LUT to its sum
     ripple: int  # and onwards into the next carry cell
     carry_columns: int
     has_time_to_export: bool
@@ -31,10 +30,12 @@ class Clock:
         """A very fast clock is planned for as a slower one: each adder needs a cycle of its own anyway."""
         delays = device.delays
         nets = tuple(map(delays.general_net, range(MOST_FANOUT + 1)))
-        column = nets[2] + delays.lut + delays.dedicated_net + delays.carry_from_data
-        export, ripple = nets[1] + delays.lut, delays.dedicated_net + delays.carry_from_carry
+        position = delays.lut + delays.dedicated_net + delays.carry_from_data
+        export, ripple = nets[2] + delays.lut, delays.dedicated_net + delays.carry_from_carry
         end = delays.dedicated_net + delays.setup + delays.detour
-        one_adder = delays.clock_to_q + nets[MOST_FANOUT] + column + 16 // device.carry_columns * ripple + end
+        one_adder = (
+            delays.clock_to_q + nets[MOST_FANOUT] + position + 16 // device.carry_columns * ripple + end
+        )
         return Clock(
             period=max(round(period * (1 - _CAUTION)), one_adder),
             start=delays.clock_to_q,
@@ -42,8 +43,7 @@ class Clock:
             nets=nets,
             lut=delays.lut,
             wide_mux=delays.dedicated_net + delays.wide_mux,
-            column=column,
-            export=export,
+            position=position,
             ripple=ripple,
             carry_columns=device.carry_columns,
             has_time_to_export=period >= one_adder + export,
@@ -77,22 +77,26 @@ class Clock:
             return arrival - delay
         return self.edge(arrival) - self.end - delay
 
-    def sums(
-        self, operands: list[Arrival], imports: list[bool], has_carry: bool, is_crowded: bool
-    ) -> list[Arrival]:
-        """When each column of an adder is ready. It stays within one stage.
+    def at_pin(self, arrival: Arrival, net: int) -> Arrival:
+        """When a signal reaches an adder, which needs time after it within the stage."""
+        return self.after(arrival, net, self.position) - self.position
 
-        If it `is_crowded`, the registers before it have other readers too.
-        """
-        edge = self.edge(max(operands))
-        while True:
-            first = edge + self.start + is_crowded * (self.nets[LEAST_FANOUT] - self.nets[2])
-            export = self.export + is_crowded * (self.nets[2] - self.nets[1])
-            ripple, arrivals = first, []
-            for column, (operand, is_late) in enumerate(zip(operands, imports, strict=True), has_carry):
-                ripple += self.ripple * (column % self.carry_columns == 0)
-                ripple = max(ripple, max(operand, first) + is_late * export + self.column)
-                arrivals.append(ripple)
-            if ripple - edge <= self.period - self.end or max(operands) <= edge + self.start + self.nets[-1]:
-                return arrivals
+    def with_second_pin(self, ready: Arrival, net: int) -> tuple[Arrival, int]:
+        """One more pin slows a net of a single pin the most."""
+        slower = (self.nets[2] - self.nets[1]) // (1 if net <= self.nets[1] else 3)
+        return ready + slower, net + slower
+
+    def ripples(self, first: int, count: int) -> int:
+        """What these positions of a chain lose between its carry cells."""
+        return self.ripple * sum(place % self.carry_columns == 0 for place in range(first, first + count))
+
+    def in_one_stage(
+        self, pins: list[tuple[Arrival, int]], delay: int, spare: int = 0
+    ) -> tuple[Arrival, Arrival]:
+        """The edge before a cell, and when it is ready. A pin has a time, and a net after a register."""
+        last = max((ready for ready, _ in pins), default=0)
+        edge = self.edge(max(last, 0))
+        first = self.start + max((net for _, net in pins), default=0)
+        if last > edge + self.start + self.nets[-1] and self.left(last) < delay + spare:
             edge += self.period
+        return edge, max(last, edge + first) + delay

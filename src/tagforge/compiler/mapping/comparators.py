@@ -6,15 +6,18 @@ matters only while the upper bits equal the threshold's, so those bits can choos
 tails in one shared comparator.
 """
 
+import operator
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import combinations
 from typing import NamedTuple
 
 from tagforge.compiler import truth
-from tagforge.compiler.mapping.logic import Column, Logic, Source
+from tagforge.compiler.mapping.logic import Logic
 from tagforge.compiler.mapping.packing import settle
-from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE, Literal, Lut
+from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE, Literal
+from tagforge.compiler.scheduling import LEAST_FANOUT
 
 _HALF = LUT_INPUTS - 1  # the inputs of a LUT that shares its site
 _INDEX_BITS = 3
@@ -165,6 +168,13 @@ def _chosen_at_least(
     """Whether the number reaches the threshold that the index chooses."""
     first, step = min(map(_zeros, thresholds.values())), _HALF - len(index)
 
+    def table_of(start: int, count: int, compare: Callable[[int, int], bool]) -> int:
+        """Over `count` bits from `start` up, and then the index."""
+        chunks = [thresholds.get(slot, 0) >> start & (1 << count) - 1 for slot in range(1 << len(index))]
+        return truth.tabulate(
+            lambda row: compare(row % (1 << count), chunks[row >> count]), count + len(index)
+        )
+
     def reaches(below: Literal, start: int, end: int) -> Literal:
         chunk, table = bits[start:end], 0
         for slot in range(1 << len(index)):
@@ -175,14 +185,22 @@ def _chosen_at_least(
     if len(bits) - first <= 2 * step + 1:
         cut = max(len(bits) - step, first + step + 1)
         return reaches(reaches(TRUE, first, cut), cut, len(bits))
-    columns = []
-    for start in range(first, len(bits), step):
-        above, level = (reaches(below, start, start + step) for below in (FALSE, TRUE))
-        made = {above >> 1, level >> 1}.difference(bit >> 1 for bit in (FALSE, *bits, *index))
-        inner = {signal: lut for signal in made if isinstance(lut := logic.definitions[signal], Lut)}
-        columns.append(Column(above, level, Source.OWN_LUT, inner))
-    columns.append(Column(FALSE, FALSE, Source.PIN, {}))
-    signals = [bit >> 1 for bit in (*bits, *index)]
+    if logic.device.lut_inputs < LUT_INPUTS:
+        return reduce(
+            lambda below, start: reaches(below, start, start + step), range(first, len(bits), step), TRUE
+        )
+    signals, clock = [bit >> 1 for bit in (*bits, *index)], logic.clock
     settle(logic, signals)
-    ready = [max(logic.arrivals[signal] for signal in signals)] * len(columns)
-    return logic.adder(columns, TRUE, logic.clock.sums(ready, [False] * len(ready), False, True))[-1]
+    first_lut, positions = logic.next_signal, []
+    for start in range(first, len(bits), step):
+        chunk = bits[start : start + step]
+        tables = (table_of(start, len(chunk), compare) for compare in (operator.gt, operator.eq))
+        above, level = (logic.chain_lut([*chunk, *index], table, {}) for table in tables)
+        logic.pairs[level >> 1] = above >> 1
+        positions.append((above, level))
+    sums = logic.chain([*positions, (FALSE, logic.chain_lut([], 0, {}))], TRUE, first_lut)
+    net = clock.nets[LEAST_FANOUT]
+    pins = [(clock.at_pin(logic.arrivals[signal], net), net) for signal in signals]
+    _, ready = clock.in_one_stage(pins, clock.position + clock.ripples(1, len(positions)))
+    logic.arrivals.update(dict.fromkeys(sums, ready))
+    return 2 * sums[-1]

@@ -1,230 +1,387 @@
-"""Plans the carry chains that reduce a matrix of bits to one bit per column.
+"""Wires the counters that reduce a matrix of bits to one bit per column.
 
-The earliest bits are added first, by the thriftiest atoms only. Along the way a plan may branch off to pay
-more for an earlier end: it forces every column down to two or three bits, which one last adder finishes.
+The chains stand in a row, and each reads only those before it. In every column each in turn takes the
+earliest bits and gives back its sum. A chain that would miss the clock hands its carry to the next stage.
 """
 
-from bisect import bisect_right, insort
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from enum import IntEnum
+from bisect import bisect_left, insort
+from dataclasses import dataclass, field
+from enum import Enum, IntEnum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
-from tagforge.compiler.mapping.atoms import (
-    Chain,
-    Entry,
-    Prices,
-    Slot,
-    Supply,
-    Top,
-    best_chain,
-    best_choice,
-    slots,
-)
 from tagforge.compiler.mapping.clock import Arrival, Clock
+from tagforge.compiler.mapping.counters import (
+    CHAIN_LUTS,
+    HALF_LUT,
+    IDLE_LUTS,
+    SHARED_INVERTER_LUTS,
+    Mix,
+    Stock,
+    Style,
+    choose_counters,
+)
+from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE
+from tagforge.compiler.scheduling import LEAST_FANOUT
 
 
-class Kind(IntEnum):
-    INVERTED = 0
-    UPRIGHT = 1
-    FUSIBLE = 2  # a function of few bits with no other reader, free as a column's whole second operand
+class Polarity(IntEnum):
+    """Only a LUT can invert a bit, so the chain's own pins need it upright."""
+
+    UPRIGHT = 0
+    INVERTED = 1
+    EITHER = 2
 
 
 class Bit(NamedTuple):
+    """It reaches a pin when it is `ready`, or a `net` after a later stage's registers.
+
+    Numbers 0 and 1 are the constants. A bit with `inputs` is a LUT that its `readers` could compute.
+    """
+
     ready: Arrival
-    kind: Kind
     number: int
+    polarity: Polarity
+    net: int
+    inputs: int = 0
+    readers: int = 0
 
 
-BitMatrix = tuple[tuple[Bit, ...], ...]
+class Counter(Enum):
+    IDLE = auto()  # a bit and a constant, with no LUT
+    PLAIN = auto()  # two bits
+    DOUBLE = auto()
+    WIDE = auto()
+    AFTER_WIDE = auto()
+    PARITY = auto()  # in the top column, whose carries are dropped
 
 
-class PlannedAdder(NamedTuple):
-    """Bits are named by number. The results are numbered next, from the lowest column up."""
+class Step(NamedTuple):
+    """One position of a chain, or a loose counter. The LUT computes those of its bits that are `fused`."""
+
+    counter: Counter
+    bits: tuple[int, ...]
+    fused: tuple[int, ...]
+    sum: int
+    carry: int | None = None
+    by_pin: bool = False  # whether the first bit is the direct one, and needs no LUT to get there
+
+
+@dataclass(eq=False)
+class Adder:
+    """A carry chain or, without a `carry_in`, one loose counter."""
 
     carry_in: int | None
-    direct: tuple[int | None, ...]
-    atoms: tuple[tuple[tuple[tuple[int, ...], ...], Top], ...]  # the bits counted in each one's columns
-    arrivals: tuple[Arrival, ...]
+    steps: list[Step] = field(default_factory=list)
 
 
 class Plan(NamedTuple):
+    """The carries in `inverted` are to be made so. `arrivals` has the bits that chains give."""
+
     luts: float
     ready: Arrival
-    adders: tuple[PlannedAdder, ...]
-    result: tuple[int | None, ...]
+    adders: list[Adder]
+    result: list[int]
+    inverted: set[int]
+    arrivals: dict[int, Arrival]
 
 
-_NEVER = 1e4
-_THRIFTY = Prices(0.58, 3, 0.02)
-_QUICK = Prices(0.75, 2, _NEVER)
-_FORCED = (Prices(1.2, 3, 0.02), Prices(1.2, 2, _NEVER))
-_LAST = (Prices(100.0, 1, 0.1), Prices(100.0, 1, _NEVER))
-# A larger matrix is planned the thrifty way only, unless the core is in a hurry.
-_MOST_BITS_FOR_ALL = 100
-_SEEN = 16
-_ANY, _UPRIGHT_FIRST = tuple(Kind), (Kind.UPRIGHT, Kind.FUSIBLE, Kind.INVERTED)
+BitMatrix = tuple[tuple[Bit, ...], ...]
+_ZERO, _ONE = (Bit(-1, number, Polarity.EITHER, 0) for number in (FALSE, TRUE))
+GATE_INPUTS = 2
 
 
 @lru_cache(maxsize=4096)
-def plan_tree(matrix: BitMatrix, clock: Clock, is_crowded: bool, hurry: bool) -> tuple[Plan, ...]:
-    """Ways to add the matrix up, from the smallest to the fastest. Carries out of the top are dropped."""
-    count = sum(map(len, matrix))
-    start = _Reduction(clock, [sorted(column) for column in matrix], count, count * is_crowded)
-    plans = start.finished() if start.height <= 3 else []
-    if not plans or (start.height > 2 and count <= _MOST_BITS_FOR_ALL / 3):
-        for prices in (_THRIFTY, _QUICK)[: 1 + (hurry or count <= _MOST_BITS_FOR_ALL)]:
-            plans += _attempt(start.copy(), prices)
-    plans.sort(key=lambda plan: plan[:2])
-    best = [plans[0]]
-    for plan in plans:
-        if plan.ready < best[-1].ready - clock.ripple * (plan.luts > best[-1].luts + 2):
-            best.append(plan)
-    return tuple(best)
+def plan_tree(
+    matrix: BitMatrix, constant: int, unread: int, clock: Clock, lut_inputs: int
+) -> tuple[Plan, ...]:
+    """Nothing reads the `unread` lowest bits of the sum, and carries out of its top are dropped."""
+    stocks = tuple(_stock(column, constant >> k & 1, k >= unread, clock) for k, column in enumerate(matrix))
+    styles = (
+        [Style.QUICK, Style.THRIFTY][: 1 + clock.has_time_to_export]
+        if lut_inputs == LUT_INPUTS
+        else [Style.PLAIN]
+    )
+    plans = []
+    for mixes in dict.fromkeys(choose_counters(stocks, style) for style in styles):
+        wiring = _Wiring(clock, 2 + sum(map(len, matrix)), lut_inputs)
+        for column, stock, mix in zip(matrix, stocks, mixes, strict=False):
+            wiring.add_column(column, stock, mix)
+        plans.append(wiring.finished(matrix[-1], stocks[-1].one, unread))
+    return tuple(plans)
 
 
-def _attempt(state: "_Reduction", prices: Prices) -> Iterator[Plan]:
-    now, clock = -1, state.clock
-    forced = list(_FORCED)
-    while state.height > 1:
-        later = [column[k].ready for column in state.columns if (k := _ready(column, now)) < len(column)]
-        if not later:
-            state.add_adders(now, _LAST[0], most=1)
-            continue
-        # Bits that come nearly together, or that wait for the same clock edge, are added together.
-        first = min(later)
-        waits = clock.left(first) < clock.column
-        now = clock.edge(first) + clock.period + clock.start if waits else first
-        now += clock.column // 2
-        for own in [own for own in forced if state.can_reach(own.goal, now)]:
-            branch = state.copy()
-            branch.add_adders(now, own)
-            if plans := branch.finished():
-                yield from plans
-                forced.remove(own)
-        if (state.add_adders(now, prices) or state.last <= now) and (plans := state.finished()):
-            yield from plans
-            return
-    yield state.plan()
+def _stock(column: tuple[Bit, ...], one: int, is_read: bool, clock: Clock) -> Stock:
+    plain = [bit.polarity for bit in column if bit.readers != 1]
+    inverted, gates = plain.count(Polarity.INVERTED), sum(bit[-2:] == (GATE_INPUTS, 1) for bit in column)
+    return Stock(
+        len(plain) - inverted,
+        inverted,
+        gates,
+        len(column) - len(plain) - gates,
+        one,
+        is_read,
+        any(_is_shared(bit, clock) for bit in column),
+    )
 
 
-def _ready(column: list[Bit], now: Arrival) -> int:
-    return bisect_right(column, (now + 1,))
+def _is_shared(bit: Bit, clock: Clock) -> bool:
+    return bit.net >= clock.nets[LEAST_FANOUT]
 
 
-@dataclass
-class _Reduction:
-    clock: Clock
-    columns: list[list[Bit]]
-    count: int
-    crowded: int  # the bits numbered below this have other readers too
-    luts: float = 0
-    adders: tuple[PlannedAdder, ...] = ()
+@dataclass(eq=False)
+class _Chain:
+    """Its carry is `ready` in the stage after `edge`. Its last LUT may have `exported` another."""
 
-    def copy(self) -> "_Reduction":
-        return replace(self, columns=[list(column) for column in self.columns])
+    adder: Adder | None = None
+    edge: Arrival = 0
+    ready: Arrival = 0
+    positions: int = 0
+    exported: Bit | None = None
 
-    @property
-    def height(self) -> int:
-        return max(map(len, self.columns))
 
-    @property
-    def last(self) -> Arrival:
-        return max(column[-1].ready for column in self.columns if column)
+class _Wiring:
+    def __init__(self, clock: Clock, count: int, lut_inputs: int) -> None:
+        self._clock, self._count, self._lut_inputs = clock, count, lut_inputs
+        self._luts = 0.0
+        self._adders: list[Adder] = []
+        self._result: list[Bit] = []
+        self._inverted: set[int] = set()
+        self._arrivals: dict[int, Arrival] = {}
+        self._chains: list[_Chain] = []
+        self._carries: list[Bit] = []
+        # The bits that the next counter may take, and those that are kept for certain counters.
+        self._pool: list[Bit] = []
+        self._kept: list[Bit] = []
 
-    def plan(self) -> Plan:
-        result = tuple(column[0].number if column else None for column in self.columns)
-        return Plan(self.luts, self.last, self.adders, result)
-
-    def can_reach(self, goal: int, now: Arrival) -> bool:
-        """Whether one level of adders might leave no column taller than that."""
-        return self.height > goal and all(
-            len(column) - 2 * _ready(column, now) // 3 <= goal + 1 for column in self.columns
+    def add_column(self, column: tuple[Bit, ...], stock: Stock, mix: Mix) -> None:
+        constants = [_ZERO] * mix.plus_zero + [_ONE] * mix.plus_one
+        spare = [_ZERO] * (mix.zeros - mix.plus_zero) + [_ONE] * (stock.one - mix.plus_one)
+        tables = [bit for bit in column if bit.inputs > GATE_INPUTS][: mix.singles]
+        gates = sorted((bit for bit in column if bit.inputs == GATE_INPUTS), key=lambda bit: bit.readers)
+        gates = sorted(gates[: 2 * (mix.singles - len(tables)) + mix.doubles])
+        # Each counter, with the bits that are kept for it.
+        singles = [[table] for table in tables]
+        for _ in range(mix.singles - len(tables)):
+            singles.append(gates[:2])
+            del gates[:2]
+        doubles = [[gates.pop()] if gates else [] for _ in range(mix.doubles)][::-1]
+        plain = [(Counter.PLAIN, own) for own in ([constant] for constant in constants)]
+        plain += [(Counter.PLAIN, own) for own in singles]
+        # A plain adder is the quicker end, as it need not wait for its own carries.
+        last = (
+            [plain.pop()]
+            if singles
+            and (not self._clock.has_time_to_export or all(bit.readers != 1 for bit in singles[-1]))
+            else []
         )
+        counters = [(Counter.WIDE, list[Bit]())] * mix.wide + plain
+        counters += [(Counter.DOUBLE, own) for own in doubles] + last
+        self._kept = [bit for _, own in counters for bit in own]
+        kept = set(self._kept)
+        self._pool = sorted(
+            [*spare, *self._carries, *(self._unfused(bit) for bit in column if bit not in kept)]
+        )
+        self._carries = []
+        chains = self._chains
+        taken = [chains.pop(k) for k in range(min(len(chains), 1)) if _is_after_wide(chains[k])]
+        while len(chains) > len(counters):
+            self._end(chains.pop(0))
+        for _ in range(mix.loose):
+            self._add_loose(self._take(3), Counter.DOUBLE)
+        for chain in taken:
+            insort(self._pool, self._add_step(chain, Counter.AFTER_WIDE, [], chain.ready))
+        chains[:0] = [_Chain() for _ in range(len(counters) - len(chains))]
+        for chain, (counter, own) in zip(chains, counters, strict=True):
+            self._add_position(chain, counter, own, chain is chains[-1])
+        chains[:0] = taken
+        (result,) = self._pool
+        self._result.append(result)
 
-    def finished(self) -> list[Plan]:
-        """The plans in which one more adder is enough."""
-        heights, plans = list(map(len, self.columns)), list[Plan]()
-        if max(heights) <= 7 and sum(max(height - 3, 0) for height in heights) <= 4:
-            for prices in _LAST:
-                ending = self.copy()
-                ending.add_adders(self.last, prices, most=1)
-                if ending.height > 1:
-                    break
-                plans.append(ending.plan())
-                if not ending.adders or all(top != Top.EXPORTED for _, top in ending.adders[-1].atoms):
-                    break
-        return plans
+    def finished(self, column: tuple[Bit, ...], one: int, unread: int) -> Plan:
+        self._pool, self._kept = sorted([*self._carries, *map(self._unfused, column)]), []
+        last = self._chains.pop() if self._chains else None
+        for chain in self._chains:
+            self._end(chain)
+        if last and last.exported:
+            insort(self._pool, last.exported)
+        while len(self._pool) > (self._lut_inputs if last else 1):
+            excess = len(self._pool) - (self._lut_inputs if last else 1)
+            self._add_loose(self._take(min(excess + 1, self._lut_inputs)), Counter.PARITY)
+        if last:
+            bits = self._take(len(self._pool))
+            self._luts += 1 if len(bits) > 1 else IDLE_LUTS
+            self._pool = [self._add_step(last, Counter.PARITY, bits, self._timed(last, bits, 0))]
+        result = [*self._result, *(self._pool or [_ZERO])]
+        ready = max(self._arrivals.get(bit.number, bit.ready - bit.net) for bit in result[unread:] or result)
+        numbers = [2 * bit.number for bit in result]
+        numbers[-1] ^= one
+        return Plan(self._luts, ready, self._adders, numbers, self._inverted, self._arrivals)
 
-    def add_adders(self, now: Arrival, prices: Prices, most: int = 1 << 30) -> int:
-        """Build those that are worth their LUTs from the bits that are ready `now`, and count them."""
-        if not self.clock.has_time_to_export:
-            prices = prices._replace(export=_NEVER)
-        supplies = [_supply(column, now, prices.goal) for column in self.columns]
-        for count in range(most):
-            if (chain := best_chain(tuple(supplies), prices)) is None:
-                return count
-            for column in self._add(chain, supplies, now, prices.bit):
-                supplies[column] = _supply(self.columns[column], now, prices.goal)
-        return most
+    def _unfused(self, bit: Bit) -> Bit:
+        if not bit.inputs:
+            return bit
+        self._luts += HALF_LUT / bit.readers
+        return Bit(bit.ready, bit.number, bit.polarity if bit.readers > 1 else Polarity.EITHER, bit.net)
 
-    def _add(self, chain: Chain, supplies: list[Supply], now: Arrival, bit_price: float) -> range:
-        """Gives the columns that have changed."""
-        operands, imported = [0] * (len(self.columns) + 1), [False] * (len(self.columns) + 1)
+    def _made(self, arrival: Arrival, polarity: Polarity) -> Bit:
+        self._count += 1
+        net = self._clock.nets[1]
+        return Bit(self._clock.at_pin(arrival, net), self._count - 1, polarity, net)
 
-        taken: list[int] = []
+    def _take(self, count: int) -> list[Bit]:
+        """The earliest bits. If there are too few, a later counter gives up what was kept for it."""
+        while len(self._pool) < count:
+            insort(self._pool, self._unfused(self._kept.pop()))
+        bits, self._pool[:count] = self._pool[:count], []
+        return bits
 
-        def take(column: int, kinds: tuple[Kind, ...]) -> int:
-            bits = self.columns[column]
-            for kind in kinds:
-                for place, bit in enumerate(bits[:_SEEN]):
-                    if bit.ready > now:
-                        break
-                    if bit.kind == kind:
-                        operands[column] = max(operands[column], bit.ready)
-                        taken.append(bit.number)
-                        return bits.pop(place).number
-            raise AssertionError("the supply has promised this bit")
+    def _take_if(self, polarity: Polarity) -> Bit | None:
+        """The earliest bit that comes so, or else one whose inverter many others can share."""
+        for place, bit in enumerate(self._pool):
+            if bit.polarity in (polarity, Polarity.EITHER):
+                if polarity is Polarity.INVERTED:
+                    self._inverted.add(bit.number)
+                return self._pool.pop(place)
+        for place, bit in enumerate(self._pool):
+            if _is_shared(bit, self._clock):
+                self._luts += SHARED_INVERTER_LUTS
+                return self._after_inverter(self._pool.pop(place))
+        return None
 
-        def fill(column: int, slot: Slot) -> tuple[int | None, tuple[int, ...]]:
-            choice = best_choice(supplies[column], slot, bit_price)
-            self.luts += choice.luts
-            counted = [take(column, (Kind.FUSIBLE,))] if choice.fuses else []
-            can_invert = slot.entry == Entry.PIN_OR_LUT and slot.counted and not choice.fuses
-            direct = take(column, _ANY if can_invert else _UPRIGHT_FIRST) if choice.has_direct else None
-            return direct, (*counted, *(take(column, _ANY) for _ in range(slot.counted - len(counted))))
+    def _take_upright(self) -> Bit:
+        if (bit := self._take_if(Polarity.UPRIGHT)) is not None:
+            return bit
+        (bit,) = self._take(1)
+        if bit.polarity is not Polarity.INVERTED:
+            return bit
+        self._luts += 0.7
+        return self._after_inverter(bit)
 
-        column, carry_in, imports = chain.start, None, False
-        if chain.has_carry:
-            carry_in, supplies[column] = take(column, _UPRIGHT_FIRST), supplies[column].without_carry()
-        directs, atoms, largest = [], [], int(chain.has_carry) << column
-        for atom in chain.atoms:
-            if imports:
-                operands[column], imported[column] = operands[column - 1], True
-            counted = []
-            for slot in slots(atom, imports):
-                direct, own = fill(column, slot)
-                directs.append(direct)
-                counted.append(own)
-                largest += slot.counted + (direct is not None) << column
-                column += 1
-            atoms.append((tuple(counted), atom.top))
-            imports = atom.top == Top.EXPORTED
-        if column < len(self.columns) and largest >> column:
-            directs.append(None)
-            atoms.append((((),), Top.OWN_COLUMN))
-        span = slice(chain.start, chain.start + len(directs))
-        arrivals = self.clock.sums(operands[span], imported[span], chain.has_carry, min(taken) < self.crowded)
-        self.adders += (PlannedAdder(carry_in, tuple(directs), tuple(atoms), tuple(arrivals)),)
-        for bits, ready in zip(self.columns[span], arrivals, strict=True):
-            insort(bits, Bit(ready, Kind.UPRIGHT, self.count))
-            self.count += 1
-        return range(span.start, span.stop)
+    def _after_inverter(self, bit: Bit) -> Bit:
+        return bit._replace(ready=bit.ready + self._clock.nets[2] + self._clock.lut)
+
+    def _add_loose(self, bits: list[Bit], counter: Counter) -> None:
+        clock, signals = self._clock, [bit for bit in bits if bit.number > TRUE]
+        is_free = len(signals) < 2
+        self._luts += not is_free
+        _, ready = clock.in_one_stage([(bit.ready, bit.net) for bit in signals], clock.lut)
+        total, carry = (self._made(ready, Polarity.EITHER) for _ in range(2))
+        if is_free:
+            total, carry = (own._replace(ready=max(bit.ready for bit in bits)) for own in (total, carry))
+        numbers = tuple(bit.number for bit in bits)
+        has_carry = counter is Counter.DOUBLE
+        self._adders.append(
+            Adder(None, [Step(counter, numbers, (), total.number, carry.number if has_carry else None)])
+        )
+        insort(self._pool, total)
+        self._carries += [carry] * has_carry
+
+    def _add_position(self, chain: _Chain, counter: Counter, own: list[Bit], is_last: bool) -> None:
+        clock, pool = self._clock, self._pool
+        own = [bit for bit in own if bit in self._kept]
+        for bit in own:
+            self._kept.remove(bit)
+        carry_in = None if chain.adder else self._take_upright()
+        size = {Counter.PLAIN: 2, Counter.DOUBLE: 4, Counter.WIDE: 6}[counter] - len(own)
+        exported, chain.exported = chain.exported, None
+        direct = None
+        if counter is Counter.PLAIN:
+            if exported:
+                insort(pool, exported)
+                exported = None
+            if own and own[0].number <= TRUE:
+                if (plain := self._take_if(Polarity(own[0].number))) is not None:
+                    counter, own, size = Counter.IDLE, [plain, *own], 0
+                    self._luts -= 1 - IDLE_LUTS
+            elif own and own[0].inputs == LUT_INPUTS - 1:
+                direct = self._take_upright()
+        else:
+            # A chain's own carry can only be its direct bit, or it would ripple from LUT to LUT.
+            waits = exported and bisect_left(pool, exported) >= size and not is_last
+            lacks = all(bit.polarity is Polarity.INVERTED for bit in pool)
+            if exported and (len(pool) < size or (clock.has_time_to_export and (lacks or not waits))):
+                direct, exported = exported, None
+            else:
+                direct = self._take_upright()
+        counted = own + self._take(size - (direct is not None))
+        bits = [direct, *counted] if direct else counted
+        self._luts += 2 if counter is Counter.WIDE else 1
+        if counter is Counter.WIDE:
+            pins = [clock.with_second_pin(bit.ready, bit.net) for bit in bits]
+        else:
+            pins = [(bit.ready, clock.nets[LEAST_FANOUT] if bit.inputs else bit.net) for bit in bits]
+            if counter is Counter.IDLE:
+                pins = [(ready - clock.lut, net) for ready, net in pins]
+            if counter is Counter.DOUBLE:
+                pins[0] = clock.with_second_pin(*pins[0])
+        ready = self._timed(
+            chain,
+            [Bit(ready, 0, Polarity.EITHER, net) for ready, net in pins],
+            1 + (counter is Counter.WIDE),
+            carry_in,
+        )
+        carry = None
+        if counter is Counter.DOUBLE:
+            first = chain.edge + clock.start
+            arrival = max(max(bit.ready, first + bit.net) for bit in counted) + clock.lut
+            chain.exported = self._made(arrival, Polarity.EITHER)
+            carry = chain.exported.number
+            self._arrivals[carry] = arrival
+        insort(pool, self._add_step(chain, counter, bits, ready, carry, direct is not None))
+        if exported:
+            insort(pool, exported)
+
+    def _timed(self, chain: _Chain, bits: list[Bit], more: int, carry_in: Bit | None = None) -> Arrival:
+        """When the next position's sum is ready. The stage must have time for `more` positions after it."""
+        clock, pins = self._clock, [(bit.ready, bit.net) for bit in bits]
+        if chain.adder:
+            first = chain.edge + clock.start
+            ready = max((max(ready, first + net) + clock.position for ready, net in pins), default=0)
+            ready = max(ready, chain.ready + clock.ripples(chain.positions, 1))
+            if ready + clock.ripples(chain.positions + 1, more) <= chain.edge + clock.period - clock.end:
+                return ready
+            self._luts += IDLE_LUTS
+            carry_in = self._carry_out(chain)
+            pins.append((chain.edge + clock.period + clock.start + carry_in.net, carry_in.net))
+        assert carry_in
+        has_entry = carry_in.number > TRUE
+        self._luts += CHAIN_LUTS + IDLE_LUTS * has_entry
+        pins.append((carry_in.ready - clock.lut, carry_in.net))
+        chain.edge, ready = clock.in_one_stage(pins, clock.position, clock.ripple)
+        chain.adder, chain.positions = Adder(carry_in.number), int(has_entry)
+        self._adders.append(chain.adder)
+        return ready
+
+    def _add_step(
+        self,
+        chain: _Chain,
+        counter: Counter,
+        bits: list[Bit],
+        ready: Arrival,
+        carry: int | None = None,
+        by_pin: bool = False,
+    ) -> Bit:
+        assert chain.adder
+        chain.ready = max(ready, chain.ready + self._clock.ripples(chain.positions, 1))
+        chain.positions += 1
+        total = self._made(chain.ready, Polarity.UPRIGHT)
+        self._arrivals[total.number] = chain.ready
+        fused = tuple(bit.number for bit in bits if bit.inputs)
+        chain.adder.steps.append(
+            Step(counter, tuple(bit.number for bit in bits), fused, total.number, carry, by_pin)
+        )
+        return total
+
+    def _carry_out(self, chain: _Chain) -> Bit:
+        return self._add_step(chain, Counter.PARITY, [], chain.ready)
+
+    def _end(self, chain: _Chain) -> None:
+        self._luts += IDLE_LUTS
+        insort(self._pool, self._carry_out(chain))
+        if chain.exported:
+            insort(self._pool, chain.exported)
 
 
-def _supply(column: list[Bit], now: Arrival, goal: int) -> Supply:
-    ready = _ready(column, now)
-    kinds = [bit.kind for bit in column[: min(ready, _SEEN)]]
-    upright, excess = len(kinds) - kinds.count(Kind.INVERTED), len(column) - goal
-    return Supply(min(ready, 7), min(upright, 3), min(kinds.count(Kind.FUSIBLE), 2), min(excess, 7))
+def _is_after_wide(chain: _Chain) -> bool:
+    return chain.adder is not None and chain.adder.steps[-1].counter is Counter.WIDE

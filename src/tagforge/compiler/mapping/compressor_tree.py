@@ -1,157 +1,230 @@
 """Adds up a whole sum with one compressor tree."""
 
-from collections import Counter
-from collections.abc import Callable, Container, Sequence
+import collections
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cache
+from graphlib import TopologicalSorter
+from typing import NamedTuple
 
 from tagforge.compiler import truth
 from tagforge.compiler.lowering.sums import signed_digits
-from tagforge.compiler.mapping.atoms import Top
 from tagforge.compiler.mapping.clock import Arrival
 from tagforge.compiler.mapping.compressor_plan import (
+    GATE_INPUTS,
+    Adder,
     Bit,
-    Kind,
+    Counter,
     Plan,
-    PlannedAdder,
+    Polarity,
     plan_tree,
 )
-from tagforge.compiler.mapping.logic import Column, Logic, Source
+from tagforge.compiler.mapping.logic import Logic, pins_of
 from tagforge.compiler.mapping.packing import settle
 from tagforge.compiler.mapping.words import Sum, Word
 from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE, Literal, Lut, Signal
+from tagforge.compiler.scheduling import LEAST_FANOUT
 from tagforge.ir.fixed import Range
 
 Weighted = Sequence[tuple[Literal, int]]  # bits with their columns
-# A chain takes a whole slice's carry cell, which a narrower sum does not repay.
-_SHORTEST_CHAIN = 3
+_MOST_BITS_FOR_BOTH = 150
+_MAJORITY = 0b11101000
 _NUDGES = sorted(range(16), key=int.bit_count)
-# Picks one of the plans, which run from the smallest to the fastest and count time from the given edge.
-Chooser = Callable[[Sequence[Plan], Arrival], Plan]
+# A gate with more readers than this is unlikely to find room in all their LUTs.
+_MOST_READERS_TO_FUSE = 3
+# Picks one of several ways, from their LUTs and when they are ready.
+Chooser = Callable[[list[tuple[float, Arrival]]], int]
+
+
+class Reading(NamedTuple):
+    """What the readers of a sum ask of its word.
+
+    The offset must be a multiple of 2**alignment, and is best one that `suits`. The lowest bits are `unread`.
+    Each bit costs the readers `bit_luts`, and `inverted_luts` more if it comes inverted.
+    """
+
+    alignment: int
+    unread: int = 0
+    bit_luts: float = 0.0
+    inverted_luts: float = 0.0
+    suits: Callable[[int], bool] | None = None
+
+
+class _Layout(NamedTuple):
+    """The word is the offset plus the sum of the matrix and the constant, or else plus its complement."""
+
+    offset: int
+    width: int
+    matrix: Weighted
+    constant: int
+    is_complement: bool
 
 
 def add_up(
-    logic: Logic,
-    total: Sum,
-    bounds: Range,
-    alignment: int,
-    fusible: Container[Signal],
-    choose: Chooser,
-    suits: Callable[[int], bool] | None = None,
+    logic: Logic, total: Sum, bounds: Range, reading: Reading, fusible: Container[Signal], choose: Chooser
 ) -> Word:
-    """A word whose offset is a multiple of 2**alignment, and which `suits` the reader if it can.
-
-    The rest of the constant costs nothing.
-    """
+    """The part of the constant that the offset can carry costs nothing."""
     bits, least = [], total.constant
     for signal, weight in total.weights.items():
         for column, sign in signed_digits(weight):
             bits.append((2 * signal + (sign < 0), column))
             least -= (sign < 0) << column
-    most = least + sum(1 << column for _, column in bits)
-    exact = alignment >= bounds.bits
-    # An inverted bit cannot enter a chain by its pin. Where they are the most, add up the complement.
-    flip = sum(2 * (bit & 1) - 1 for bit, _ in bits if bit >> 1 not in fusible) > exact * 2 * bounds.bits
-    nudges = [nudge << alignment for nudge in _NUDGES]
-    if exact:
-        width, offset = bounds.bits, 0
-    elif flip:
-        top = -(-(most + 1) >> alignment) << alignment
-        if suits:
-            top += next((nudge for nudge in nudges if suits(top + nudge)), 0)
-        width = max((top - 1 - bounds.low).bit_length(), alignment)
-        offset = top - (1 << width)
+    # An inverted bit cannot enter a chain by its pin, so the complement may be easier to add up.
+    layouts = [_layout(bits, least, bounds, reading, is_complement) for is_complement in (False, True)]
+    layout = layouts[0]
+    if len({bit >> 1 for bit, _ in layout.matrix}) <= LUT_INPUTS:
+        result = _count(logic, layout.matrix, layout.constant, layout.width)
     else:
-        offset = least >> alignment << alignment
-        if suits:
-            offset -= next((nudge for nudge in nudges if suits(offset - nudge)), 0)
-        width = (bounds.high - offset).bit_length()
-    constant = offset - 1 - most if flip else least - offset
-    matrix = [(bit ^ flip, column) for bit, column in bits if column < width]
-    matrix += [(TRUE, column) for column in range(width) if constant >> column & 1]
-    result = [bit ^ flip for bit in _reduce(logic, matrix, width, fusible, choose)]
-    return Word.of_twos(result, bounds.signed) if exact else Word(tuple(result), offset)
+        if len(bits) > _MOST_BITS_FOR_BOTH:
+            del layouts[sum(bit & 1 for bit, _ in bits) < 0.7 * len(bits)]
+        layout, result = _reduced(logic, layouts, reading, fusible, choose)
+    result = [bit ^ layout.is_complement for bit in result]
+    is_exact = reading.alignment >= bounds.bits
+    return Word.of_twos(result, bounds.signed) if is_exact else Word(tuple(result), layout.offset)
 
 
-def _reduce(
-    logic: Logic,
-    matrix: Weighted,
-    width: int,
-    fusible: Container[Signal],
-    choose: Chooser,
-) -> list[Literal]:
-    if len({bit >> 1 for bit, _ in matrix} - {0}) <= LUT_INPUTS:
-        return _count(logic, matrix, width)
+def _layout(bits: Weighted, least: int, bounds: Range, reading: Reading, is_complement: bool) -> _Layout:
+    most, alignment = least + sum(1 << column for _, column in bits), reading.alignment
+    offset, width = 0, bounds.bits
+    if alignment < width:
+        # With this offset there is the least left to add.
+        free = (-(-(most + 1) >> alignment) if is_complement else least >> alignment) << alignment
+        ways = (
+            _window(free + (nudge << alignment) * (1 if is_complement else -1), bounds, alignment)
+            for nudge in _NUDGES
+        )
+        first = next(ways)
+        suited = (way for way in (first, *ways) if reading.suits(way[0])) if reading.suits else iter(())
+        offset, width = next(suited, first)
+    constant = offset - 1 - most if is_complement else least - offset
+    matrix = [(bit ^ is_complement, column) for bit, column in bits if column < width]
+    return _Layout(offset, width, matrix, constant % (1 << width), is_complement)
 
-    settle(logic, (bit >> 1 for bit, _ in matrix))
-    edge = logic.clock.edge(min(logic.arrivals[bit >> 1] for bit, _ in matrix if bit > TRUE))
 
-    uses = Counter(bit >> 1 for bit, _ in matrix)
-    fusible = {
-        signal
-        for signal, count in uses.items()
-        if count == 1 and signal in fusible and len(logic.cells[signal].inputs) < LUT_INPUTS
+def _window(free: int, bounds: Range, alignment: int) -> tuple[int, int]:
+    """The offset and width of the narrowest word whose offset differs from `free` in its top bit or above."""
+    width = (bounds.high - bounds.low).bit_length()
+    while True:
+        offset = bounds.low - (bounds.low - free) % (1 << max(width - 1, alignment))
+        if not bounds.high - offset >> width:
+            return offset, width
+        width += 1
+
+
+def _reduced(
+    logic: Logic, layouts: list[_Layout], reading: Reading, fusible: Container[Signal], choose: Chooser
+) -> tuple[_Layout, list[Literal]]:
+    widest, clock, size = max(layouts, key=lambda layout: layout.width), logic.clock, logic.device.lut_inputs
+    uses = collections.Counter(bit >> 1 for bit, _ in widest.matrix)
+    settle(logic, uses)
+    edge = clock.edge(min(logic.arrivals[signal] for signal in uses))
+
+    def described(signal: Signal) -> Bit:
+        readers = max(logic.expected_readers.get(signal, 0), uses[signal])
+        net = logic.device.delays.general_net(pins_of(readers))
+        inputs = len(logic.cells[signal].inputs) * (signal in fusible and size == LUT_INPUTS)
+        can_fuse = readers == 1 < inputs < LUT_INPUTS or (
+            inputs == GATE_INPUTS and readers <= _MOST_READERS_TO_FUSE
+        )
+        ready = clock.at_pin(logic.arrivals[signal] - edge, net)
+        return Bit(
+            ready, 0, Polarity.UPRIGHT, min(net, clock.nets[LEAST_FANOUT]), *(inputs, readers) * can_fuse
+        )
+
+    bits, ways = {signal: described(signal) for signal in uses}, []
+    for layout in layouts:
+        # Equal shapes then share one cached plan.
+        matrix = sorted((column, bits[bit >> 1], bit & 1, bit) for bit, column in layout.matrix)
+        columns: list[list[Bit]] = [[] for _ in range(layout.width)]
+        for number, (column, (ready, _, _, *rest), is_inverted, _) in enumerate(matrix, 2):
+            columns[column].append(Bit(ready, number, Polarity(is_inverted), *rest))
+        plans = plan_tree(tuple(map(tuple, columns)), layout.constant, reading.unread, clock, size)
+        ways += [(layout, plan, matrix) for plan in plans]
+
+    def priced(layout: _Layout, plan: Plan, _: object) -> tuple[float, Arrival]:
+        bit_luts = reading.bit_luts + reading.inverted_luts * layout.is_complement
+        return plan.luts + bit_luts * layout.width, edge + plan.ready
+
+    layout, plan, matrix = ways[choose([priced(*way) for way in ways])]
+    literals = dict(enumerate([FALSE, TRUE, *(bit for *_, bit in matrix)]))
+    for adder in _in_order(plan.adders):
+        build = _loose_counter if adder.carry_in is None else _chain
+        literals |= build(logic, adder, literals, plan.inverted)
+    for number, arrival in plan.arrivals.items():
+        logic.arrivals.setdefault(literals[number] >> 1, edge + arrival)
+    return layout, [literals[number >> 1] ^ number & 1 for number in plan.result]
+
+
+def _in_order(adders: list[Adder]) -> Iterator[Adder]:
+    makers = {
+        number: adder
+        for adder in adders
+        for step in adder.steps
+        for number in (step.sum, step.carry)
+        if number
     }
-
-    def describe(bit: Literal) -> tuple[Arrival, Kind]:
-        kind = Kind.INVERTED if bit > TRUE and bit & 1 else Kind.UPRIGHT
-        ready = logic.arrivals[bit >> 1]
-        if (pins := logic.expected_pins.get(bit >> 1, 0)) > 2:
-            rest = logic.clock.column - logic.clock.nets[2]
-            ready = logic.clock.after(ready, logic.device.delays.general_net(pins), rest) - logic.clock.column
-        return max(ready - edge, logic.clock.start), Kind.FUSIBLE if bit >> 1 in fusible else kind
-
-    # Equal shapes then share one cached plan.
-    matrix = sorted(matrix, key=lambda entry: (entry[1], describe(entry[0])))
-    columns: list[list[Bit]] = [[] for _ in range(width)]
-    for number, (bit, column) in enumerate(matrix):
-        columns[column].append(Bit(*describe(bit), number))
-    is_crowded = any(logic.expected_pins.get(signal, 0) > 2 for signal in uses)
-    plan = choose(plan_tree(tuple(map(tuple, columns)), logic.clock, is_crowded, logic.hurry), edge)
-    literals = [bit for bit, _ in matrix]
-    for adder in plan.adders:
-        literals += _adder(logic, adder, literals, edge, fusible)
-    return [FALSE if number is None else literals[number] for number in plan.result]
+    graph = {}
+    for adder in adders:
+        numbers = (adder.carry_in, *(number for step in adder.steps for number in step.bits))
+        graph[adder] = dict.fromkeys(makers[n] for n in numbers if n in makers and makers[n] is not adder)
+    return iter(TopologicalSorter(graph).static_order())
 
 
-def _adder(
-    logic: Logic, adder: PlannedAdder, literals: list[Literal], edge: Arrival, fusible: Container[Signal]
-) -> list[Literal]:
-    carry_in, *direct = (FALSE if k is None else literals[k] for k in (adder.carry_in, *adder.direct))
-    columns: list[Column] = []
-    exported, below = None, dict[Signal, Lut]()
-    for numbers, top in adder.atoms:
-        counted = [(literals[k], column) for column, own in enumerate(numbers) for k in own]
-        bits = _count(logic, counted, len(numbers) + (top == Top.EXPORTED))
-        if top == Top.FOLDED:
-            bits[-1:] = _half_thermometer(logic, counted)
-        made = {bit >> 1 for bit in bits} - {0, *(bit >> 1 for bit, _ in counted)}
-        inner = {s: lut for s in made if isinstance(lut := logic.definitions[s], Lut)}
-        if len(counted) == 1 and (signal := counted[0][0] >> 1) in fusible:
-            inner = {signal: own} if isinstance(own := logic.cells[signal], Lut) else {}
-        for place in range(len(numbers)):
-            if exported is not None and place == 0:
-                columns.append(Column(exported, bits[0], Source.LUT_BELOW, below | inner))
-            elif top == Top.FOLDED and place == 1:
-                columns.append(Column(bits[2], bits[1], Source.OWN_LUT, inner))
-            else:
-                columns.append(Column(direct[len(columns)], bits[place], Source.PIN, inner))
-        exported, below = (bits[1], inner) if top == Top.EXPORTED else (None, {})
-    if len(columns) >= _SHORTEST_CHAIN:
-        return logic.adder(columns, carry_in, [edge + arrival for arrival in adder.arrivals])
-    rows = [(bit, place) for place, column in enumerate(columns) for bit in column[:2]]
-    return _count(logic, [*rows, (carry_in, 0)], len(columns))
+def _loose_counter(
+    logic: Logic, adder: Adder, literals: Mapping[int, Literal], inverted: Container[int]
+) -> dict[int, Literal]:
+    (step,) = adder.steps
+    bits, results = [literals[number] for number in step.bits], {}
+    for number, table in zip((step.sum, step.carry), _sum_tables((1,) * len(bits), 0, 2), strict=True):
+        if number:
+            is_inverted = number in inverted
+            results[number] = logic.lut(bits, table ^ truth.ones(len(bits)) * is_inverted) ^ is_inverted
+    return results
 
 
-def _half_thermometer(logic: Logic, matrix: Weighted) -> list[Literal]:
-    """Two bits that add up to half of a sum of at most 5."""
-    sums = _sums([1 << column for _, column in matrix], 0)
-    tables = (truth.of_bit([total >= least for total in sums], 0) for least in (2, 4))
-    return [logic.lut([bit for bit, _ in matrix], table) for table in tables]
+def _chain(
+    logic: Logic, adder: Adder, literals: dict[int, Literal], inverted: Container[int]
+) -> dict[int, Literal]:
+    assert adder.carry_in is not None
+    # The chain's LUTs are numbered without a gap, so its inverters are made before them.
+    carry_in = logic.upright(literals[adder.carry_in])
+    pins = {}
+    for counter, numbers, *_, by_pin in adder.steps:
+        if (by_pin or counter is Counter.IDLE) and numbers[0] in literals:
+            is_plus_one = counter is Counter.IDLE and numbers[1] == TRUE
+            pins[numbers[0]] = logic.upright(literals[numbers[0]] ^ is_plus_one) ^ is_plus_one
+    first_lut, positions, counted = logic.next_signal, [], list[Literal]()
+    for step in adder.steps:
+        bits = [pins.get(number, literals[number]) for number in step.bits]
+        fused = (literals[number] >> 1 for number in step.fused)
+        inner = {signal: lut for signal in fused if isinstance(lut := logic.cells[signal], Lut)}
+        direct, half = bits[0] if step.by_pin else FALSE, None
+        if step.counter is Counter.AFTER_WIDE:
+            _, twos, fours = _sum_tables((1,) * len(counted), 0, 3)
+            direct = half = logic.chain_lut(counted, fours, {})
+            propagate = logic.chain_lut(counted, twos, {})
+        else:
+            counted = bits[1:]
+            if step.carry:
+                is_inverted = step.carry in inverted
+                half = logic.chain_lut(counted, _MAJORITY ^ truth.ones(3) * is_inverted, inner)
+                literals[step.carry] = half ^ is_inverted
+            elif (
+                step.counter in (Counter.PLAIN, Counter.IDLE)
+                and not step.by_pin
+                and (direct := min(bits)) > TRUE
+            ):
+                direct = half = logic.chain_lut([direct], 0b10, inner)
+            propagate = logic.chain_lut(bits, _sum_tables((1,) * len(bits), 0, 1)[0], inner)
+        if half:
+            logic.pairs[propagate >> 1] = half >> 1
+        positions.append((direct, propagate))
+    sums = logic.chain(positions, carry_in, first_lut)
+    return {step.sum: 2 * signal for step, signal in zip(adder.steps, sums, strict=True)}
 
 
-def _count(logic: Logic, matrix: Weighted, width: int) -> list[Literal]:
+def _count(logic: Logic, matrix: Weighted, constant: int, width: int) -> list[Literal]:
     """The sum of a few signals as plain logic."""
-    total = Sum()
+    total = Sum({}, constant)
     for bit, column in matrix:
         total.add_bit(bit, 1 << column)
     tables = _sum_tables(tuple(total.weights.values()), total.constant, width)

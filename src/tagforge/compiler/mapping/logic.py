@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from enum import Enum, auto
 from typing import NamedTuple
 
 from tagforge.compiler import truth
@@ -23,7 +22,6 @@ from tagforge.compiler.netlist import (
     Netlist,
     PortBit,
     Signal,
-    inputs_after,
     simplified,
     substituted,
 )
@@ -43,21 +41,9 @@ class Derivation(NamedTuple):
     outputs: list[list[Literal]]
 
 
-class Source(Enum):
-    """Where a carry chain gets a column's direct bit from."""
-
-    PIN = auto()
-    OWN_LUT = auto()
-    LUT_BELOW = auto()
-
-
-class Column(NamedTuple):
-    """Two bits to add. The column's LUT computes those of them that are `inner` itself."""
-
-    direct: Literal
-    second: Literal
-    source: Source
-    inner: Mapping[Signal, Lut]
+def pins_of(readers: int) -> int:
+    """Some of an adder's bits go to two pins."""
+    return round(1.2 * readers)
 
 
 class Logic(Netlist):
@@ -67,8 +53,8 @@ class Logic(Netlist):
         # Known once the logic before a signal has been packed.
         self.arrivals: dict[Signal, Arrival] = {0: clock.start}
         self.definitions: dict[Signal, Cell] = {}
-        # The fan-out that the bits of words with many readers are going to have.
-        self.expected_pins: dict[Signal, int] = {}
+        # How many readers the bits of words with several are going to have.
+        self.expected_readers: dict[Signal, int] = {}
         # How many LUTs read each set of signals.
         self.alike = Counter[tuple[Signal, ...]]()
         self._literals: dict[Lut | Delayed, Literal] = {}
@@ -132,49 +118,23 @@ class Logic(Netlist):
         """Its inputs must have been timed."""
         return self._define(cell, max(self.arrivals[source] for source in cell.inputs))
 
-    def adder(
-        self, columns: Sequence[Column], carry_in: Literal, arrivals: Sequence[Arrival]
-    ) -> list[Literal]:
-        """The sum, with as many bits as there are columns.
+    def chain_lut(self, literals: Sequence[Literal], table: int, inner: Mapping[Signal, Lut]) -> Literal:
+        """A LUT for a site of the next chain. It computes those of its inputs that are `inner` itself."""
+        signal = self._define(gate := simplified(literals, table))
+        if inner:
+            self.cells[signal] = substituted(gate, inner)
+        return 2 * signal
 
-        Each column gets a LUT for `propagate`, and one for its direct bit unless that comes by its pin.
-        """
-        carry_in = self.upright(carry_in)
-        first, direct, propagate = self.next_signal, [], list[Literal]()
-        for bit, second, source, inner in columns:
-            if second <= TRUE and source is Source.PIN:
-                bit, second = second, bit
-            if bit > TRUE and (source is not Source.PIN or bit & 1):
-                bit = 2 * self._define(simplified([bit], 0b10))
-                self._fuse(bit >> 1, inner)
-            direct.append(bit)
-            signal = self._define(simplified((bit, second), 0b0110))
-            if bit >> 1 >= first and source is not Source.LUT_BELOW:
-                self._pair(signal, bit >> 1, inner)
-            else:
-                self._fuse(signal, {s: lut for s, lut in inner.items() if s == second >> 1})
-                if bit >> 1 >= first:
-                    self._pair(propagate[-1] >> 1, bit >> 1, {})
-            propagate.append(2 * signal)
-        sums = range(self.next_signal, self.next_signal + len(columns))
-        chain = CarryChain(tuple(direct), tuple(propagate), carry_in, sums, range(first, sums.start))
-        return [2 * self._define(chain, arrival) for arrival in arrivals]
-
-    def _fuse(self, signal: Signal, inner: Mapping[Signal, Lut]) -> None:
-        lut = self.cells[signal]
-        assert isinstance(lut, Lut)
-        if inner and len(inputs_after(lut, inner)) <= self.device.lut_inputs:
-            self.cells[signal] = substituted(lut, inner)
-
-    def _pair(self, signal: Signal, half: Signal, inner: Mapping[Signal, Lut]) -> None:
-        """The site of a column's LUT also gives `half`, if it has the inputs for both."""
-        lut, other = self.cells[signal], self.cells[half]
-        assert isinstance(lut, Lut) and isinstance(other, Lut)
-        both = substituted(lut, {**inner, half: other})
-        if len({*both.inputs, *other.inputs}) < self.device.lut_inputs and signal not in self.pairs:
-            self.cells[signal], self.pairs[signal] = both, half
-        else:
-            self._fuse(signal, inner)
+    def chain(
+        self, positions: Sequence[tuple[Literal, Literal]], carry_in: Literal, first_lut: Signal
+    ) -> range:
+        """The sums of these direct and propagating bits. All signals from `first_lut` on are its own LUTs."""
+        direct, propagate = zip(*positions, strict=True)
+        sums = range(self.next_signal, self.next_signal + len(positions))
+        chain = CarryChain(direct, propagate, carry_in, sums, range(first_lut, sums.start))
+        for _ in sums:
+            self._define(chain)
+        return sums
 
     def _define(self, cell: Cell, arrival: Arrival | None = None) -> Signal:
         signal = self.add(cell, self.part)

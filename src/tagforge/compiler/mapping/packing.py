@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from tagforge.compiler import truth
 from tagforge.compiler.mapping.chains import tidy_chains
 from tagforge.compiler.mapping.clock import Arrival
-from tagforge.compiler.mapping.logic import Logic
+from tagforge.compiler.mapping.logic import Logic, pins_of
 from tagforge.compiler.netlist import (
     CarryChain,
     Delayed,
@@ -43,6 +43,7 @@ def pack(logic: Logic) -> None:
     _drop_unread(logic)
     chains = logic.chains
     pinned = logic.output_signals.union(*(cell.inputs for cell in (*chains, *logic.crossings.values())))
+    pinned.update(logic.pairs.values())
     pinned.update(cell.source for cell in logic.cells.values() if isinstance(cell, Delayed))
     packer = _Packer(logic, list(logic.cells), pinned, {signal for chain in chains for signal in chain.luts})
     packer.merge_for_area()
@@ -88,13 +89,13 @@ class _Packer:
     def merge_for_speed(self) -> None:
         """A LUT with room repeats the logic of its last inputs, which costs nothing."""
         cells, arrivals, clock = self._logic.cells, self._logic.arrivals, self._logic.clock
-        net, expected = self._logic.device.delays.general_net, self._logic.expected_pins
+        net, expected = self._logic.device.delays.general_net, self._logic.expected_readers
         nets: dict[Signal, int] = {}
 
         def through(source: Signal, delay: int) -> Arrival:
             if source not in nets:
                 sites = math.ceil(sum(0.5 if self._has_twin(own) else 1 for own in self._readers[source]))
-                nets[source] = net(max(sites, expected.get(source, 0)))
+                nets[source] = net(max(sites, pins_of(expected.get(source, 0))))
             return clock.after(arrivals[source], nets[source], delay)
 
         for signal, lut in self._luts.items():

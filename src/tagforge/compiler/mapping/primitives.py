@@ -11,8 +11,7 @@ from tagforge.compiler.lanes import Lane, Step
 from tagforge.compiler.mapping.borders import Border, in_lane
 from tagforge.compiler.mapping.clock import Arrival
 from tagforge.compiler.mapping.comparators import at_least, comparator_bank
-from tagforge.compiler.mapping.compressor_plan import Plan
-from tagforge.compiler.mapping.compressor_tree import add_up
+from tagforge.compiler.mapping.compressor_tree import Reading, add_up
 from tagforge.compiler.mapping.logic import Claim, Logic
 from tagforge.compiler.mapping.lookup import look_up, suits_lut
 from tagforge.compiler.mapping.packing import settle
@@ -25,8 +24,8 @@ from tagforge.ir.model import Model
 from tagforge.ir.ops import Wire
 
 Value = Word | Sum
-# Some atoms read a bit in two LUTs.
-_PINS_PER_USE = 1.4
+# The share of its LUTs that a sum pays to be ready one level of logic sooner, even with time to spare.
+_DELAY_PRICE = 0.02
 # Roundings that differ only for negative numbers.
 _IF_NOT_NEGATIVE = {
     Rounding.TRN_ZERO: Rounding.TRN,
@@ -50,14 +49,15 @@ class Mapper:
         self.logic = logic
         self.chosen_bits: dict[Wire, list[Literal]] = {}
         self.ready: dict[Wire, Arrival] = {}
-        self.luts_for_speed = 0.0
+        self.could_hurry = False
         self.claims: list[Claim] = []
         self._model, self._ranges, self._deadline = model, ranges, deadline
         self._fusible: set[Signal] = set()
         self._parts = ["ports"] * len(model.inputs) + list(model.parts)
         self._readers, self._uses, self._alignments = _demands(model)
         self._suits = _table_offsets(model, ranges, self._readers)
-        self._thresholds = _thresholds(model, ranges)
+        self._thresholds, self._shown = _thresholds(model, ranges), _shown(model, ranges)
+        self._raised = _raised(model, ranges, self._readers)
         self._reached: dict[Wire, dict[int, Literal]] = {}
         self._words: dict[tuple[Wire, int], Word] = {}
         self._values: dict[Wire, Value] = {
@@ -86,7 +86,7 @@ class Mapper:
         entered = {wires[0]: border.entered(self._alike_words(wires)) for wires in columns}
         outer, first_signal, first_claim = (self._words, self._reached), logic.next_signal, len(self.claims)
         arguments = {wire: self._values[wire] for wire in entered}
-        self._words, self._reached, luts_for_speed = {}, {}, self.luts_for_speed
+        self._words, self._reached = {}, {}
         for wire, word in entered.items():
             self._define(wire, word, is_product=False)
         for step in first.steps:
@@ -94,7 +94,6 @@ class Mapper:
         logic.bundles.update(
             dict.fromkeys((*border.entries, *range(first_signal, logic.next_signal)), bundle)
         )
-        self.luts_for_speed += (len(lanes) - 1) * (self.luts_for_speed - luts_for_speed)
         (self._words, self._reached), claims = outer, self.claims[first_claim:]
         results = [self._values[wire] for wire in first.results]
         self._values.update(arguments)
@@ -122,43 +121,39 @@ class Mapper:
         self._expect_readers(wire)
 
     def _expect_readers(self, wire: Wire) -> None:
-        word, pins = self._values[wire], round(_PINS_PER_USE * self._uses[wire])
-        if isinstance(word, Word) and self._uses[wire] > 1:
-            expected = self.logic.expected_pins
+        word, uses = self._values[wire], self._uses[wire]
+        if isinstance(word, Word) and uses > 1:
+            expected = self.logic.expected_readers
             expected.update(
-                (bit >> 1, max(pins, expected.get(bit >> 1, 0))) for bit in word.bits if bit > TRUE
+                (bit >> 1, max(uses, expected.get(bit >> 1, 0))) for bit in word.bits if bit > TRUE
             )
 
     def _choose(self, wire: Wire, ways: list[tuple[float, Arrival]]) -> int:
         """The number of the smallest way that meets the wire's deadline, or else of the fastest."""
-        due = max(self._deadline(wire), min(ready for _, ready in ways))
-        luts, self.ready[wire] = way = min(way for way in ways if way[1] <= due)
-        self.luts_for_speed += luts - min(ways)[0]
+        first = min(ready for _, ready in ways)
+        due = max(self._deadline(wire), first)
+        timely = (way for way in ways if way[1] <= due)
+        _, self.ready[wire] = way = min(
+            timely, key=lambda way: way[0] * (1 + _DELAY_PRICE * (way[1] - first) / self.logic.clock.level)
+        )
+        self.could_hurry |= way[1] > first
         return ways.index(way)
 
-    def _add_up(self, wire: Wire, value: Value, bounds: Range, alignment: int) -> Word:
-        def choose(plans: Sequence[Plan], edge: Arrival) -> Plan:
-            return plans[self._choose(wire, [(plan.luts, edge + plan.ready) for plan in plans])]
-
+    def _add_up(self, wire: Wire, value: Value, bounds: Range, alignment: int, unread: int = 0) -> Word:
         if isinstance(value, Sum) or not value.is_aligned(alignment):
             reader_part, self.logic.part = self.logic.part, self._parts[wire]
-            value = add_up(
-                self.logic,
-                Sum().add(value),
-                bounds,
-                alignment,
-                self._fusible,
-                choose,
-                self._suits.get(wire),
-            )
+            bit_luts, inverted_luts = self._uses[wire] * (not alignment) / 2, (wire in self._shown) / 2
+            reading = Reading(alignment, unread, bit_luts, inverted_luts, self._suits.get(wire))
+            choose = partial(self._choose, wire)
+            value = add_up(self.logic, Sum().add(value), bounds, reading, self._fusible, choose)
             self.logic.part = reader_part
             self.chosen_bits.setdefault(wire, []).extend(value.bits)
         return value.within(bounds)
 
-    def _word(self, wire: Wire, alignment: int) -> Word:
+    def _word(self, wire: Wire, alignment: int, unread: int = 0) -> Word:
         if (wire, alignment) not in self._words:
             self._words[wire, alignment] = self._add_up(
-                wire, self._values[wire], self._ranges[wire], alignment
+                wire, self._values[wire], self._ranges[wire], alignment, unread
             )
             if self._words[wire, alignment] != self._values[wire]:
                 self.claims.append(({wire: 1}, self._words[wire, alignment]))
@@ -217,7 +212,7 @@ class Mapper:
     def _shifted(self, a: Wire, amount: int, wire: Wire) -> Value:
         value = self._values[a]
         if amount < 0:
-            return self._dropped(self._word(a, min(self._alignments[wire] - amount, EXACT)), -amount)
+            return self._dropped(self._word(a, min(self._alignments[wire] - amount, EXACT), -amount), -amount)
         if isinstance(value, Sum):
             return Sum().add(value, 1 << amount)
         return Word((0,) * amount + value.bits, value.offset << amount)
@@ -237,14 +232,16 @@ class Mapper:
         if low >= 0:
             rounding = _IF_NOT_NEGATIVE.get(rounding, rounding)
         if drop == 0 or rounding is Rounding.TRN:
-            return self._dropped(self._word(a, min(alignment + drop, EXACT)), drop)
+            return self._dropped(self._word(a, min(alignment + drop, EXACT), drop), drop)
         if rounding in (Rounding.RND, Rounding.RND_MIN_INF, Rounding.RND_CONV):
             half, to_even = (
                 (1 << drop - 1) - (rounding is Rounding.RND_MIN_INF),
                 rounding is Rounding.RND_CONV,
             )
             raised, ends = _sum(self._values[a], Word((), half), 1), Range(low + half, high + half)
-            word = self._add_up(a, raised, ends, EXACT if to_even else alignment + drop)
+            word = self._add_up(
+                a, raised, ends, EXACT if to_even else alignment + drop, 0 if to_even else drop
+            )
             self.claims.append(({a: 1}, Word(word.bits, word.offset - half)))
             if not to_even:
                 return self._dropped(word, drop)
@@ -268,7 +265,7 @@ class Mapper:
         if limits.covers(bounds):
             return self._rounded(node, bounds, self._alignments[wire])
         word = self._rounded(node, bounds, EXACT).within(bounds)
-        bits = word.twos(result.bits)
+        bits, first = word.twos(result.bits), self.logic.next_signal
         if node.overflow is not Overflow.WRAP:
             too_high = at_least(self.logic, word.bits, limits.high + 1 - word.offset)
             too_low = at_least(self.logic, word.bits, limits.low - word.offset) ^ TRUE
@@ -280,6 +277,7 @@ class Mapper:
             for outside, limit in ((too_high, limits.high), (too_low, limits.low)):
                 held = 0 if node.overflow is Overflow.SAT_ZERO else limit
                 bits = [self.logic.choose(outside, held >> k & 1, bit) for k, bit in enumerate(bits)]
+            self._offer(bits, first)
         return Word.of_twos(bits, result.signed)
 
     def _less(self, a: Wire, b: Wire, wire: Wire) -> Literal:
@@ -309,8 +307,10 @@ class Mapper:
         (index,), bounds = node.operands, self._ranges[wire]
         word = self._word(index, 0)
         first, last = _span(node, self._ranges[index])
-        alignment = min(self._alignments[wire], bounds.bits - bounds.signed)
-        offset = bounds.low >> alignment << alignment
+        # A constant that is added next is best part of the entries.
+        aligned, constant = self._raised.get(wire, (wire, 0))
+        alignment = min(self._alignments[aligned], self._ranges[aligned].bits - self._ranges[aligned].signed)
+        offset = (bounds.low + constant >> alignment << alignment) - constant
         values = [value - offset for value in node.values[first : last + 1]]
         first_signal = self.logic.next_signal
         ways = list(look_up(self.logic, word.bits, node.start + first - word.offset, values))
@@ -347,6 +347,32 @@ def _thresholds(model: Model, ranges: list[Range]) -> dict[Wire, set[int]]:
                 if low == high:
                     thresholds[operand].add(low + reversed_)
     return thresholds
+
+
+def _raised(model: Model, ranges: list[Range], readers: list[int]) -> dict[Wire, tuple[Wire, int]]:
+    """For each wire that is read only to add a constant to it: that sum, and the constant."""
+    return {
+        operand: (wire, ranges[other].low)
+        for node, (wire,) in model.steps()
+        if isinstance(node, ops.Add)
+        for operand, other in (node.operands, node.operands[::-1])
+        if readers[operand] == 1 and ranges[other].low == ranges[other].high
+    }
+
+
+def _shown(model: Model, ranges: list[Range]) -> set[Wire]:
+    """The wires whose bits reach an output with no LUT on the way that could invert them."""
+    shown = {output.wire for output in model.outputs}
+    for node, (wire,) in reversed(list(model.steps())):
+        if wire in shown and isinstance(node, ops.Requantize):
+            bounds = Range(*(end >> node.drop for end in ranges[node.operands[0]]))
+            if node.overflow is Overflow.WRAP or word_range(node.signed, node.bits, node.overflow).covers(
+                bounds
+            ):
+                shown.update(node.operands)
+        elif wire in shown and isinstance(node, ops.Shift | ops.Concatenate):
+            shown.update(node.operands)
+    return shown
 
 
 def _table_offsets(
