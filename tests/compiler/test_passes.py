@@ -73,7 +73,7 @@ def finished(logic, outputs):
 
 def mapped(model, device=DEFAULT_DEVICE):
     bits = [model.output_type(output).bits for output in model.outputs]
-    return map_to_cells(Folded(lower(model)), bits, device, PERIOD, hurry=False)
+    return map_to_cells(Folded(lower(model)), {}, bits, device, PERIOD, hurry=False)
 
 
 def assert_equal(netlist, model):

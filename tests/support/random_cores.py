@@ -150,3 +150,15 @@ def deep_sets_core(constituents, width=6):
         (total,) = builder.dense([lane[0] for lane in lanes], [[1] * constituents], [0])
         most = tree_of(lambda a, b: builder.select(builder.less(a, b), b, a), [lane[1] for lane in lanes])
     return builder.finish("sets", scores([total, most], 0))
+
+
+def convolution_core(positions, channels=2, filters=6):
+    """Overlapping windows of three positions, whose lowering shares sums between neighbours."""
+    rng = np.random.default_rng(0)
+    builder = Builder([Port(f"x{k}", FixedType(True, 4, 0)) for k in range(positions * channels)])
+    weights = rng.integers(-15, 16, (filters, 3 * channels))
+    windows = (builder.inputs[channels * k :][: 3 * channels] for k in range(positions - 2))
+    with builder.part("convolution"):
+        sums = [wire for window in windows for wire in builder.dense(window, weights, range(filters))]
+        relus = [builder.requantize(wire, 4, False, 4) for wire in sums]
+    return builder.finish("windows", scores(relus, 0))

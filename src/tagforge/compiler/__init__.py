@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import lru_cache, partial
 
+from tagforge.compiler.bundling import lowered_by_lane
 from tagforge.compiler.device import DEFAULT_DEVICE, device_for
 from tagforge.compiler.folding import foldings
 from tagforge.compiler.lowering import lower
@@ -33,9 +34,10 @@ def _netlists(model: Model, target: Target, hurry: bool) -> Iterator[Netlist]:
     """The passes. Folding and mapping each offer a few ways."""
     device, period = device_for(target.part) or DEFAULT_DEVICE, int(1000 * target.usable_ns + 1e-6)
     output_bits = [model.output_type(output).bits for output in model.outputs]
-    lowered = lower(model, hurry)
+    lowered, owners = lowered_by_lane(model, partial(lower, hurry=hurry))
     for folded in foldings(lowered, target.ii):
-        for netlist in map_to_cells(folded, output_bits, device, period, hurry):
+        own = owners if folded.lanes == 1 else {}
+        for netlist in map_to_cells(folded, own, output_bits, device, period, hurry):
             pair_twins(netlist)
             schedule(netlist, period)
             pair_luts(netlist)

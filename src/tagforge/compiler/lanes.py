@@ -82,10 +82,9 @@ def in_lanes(model: Model) -> Sequence[Step | Lane]:
     # Two sorts of step would join the lanes: those that pool them, which have fewer copies than there are
     # lanes, and those that most lanes read, such as the leading constituent's direction.
     tries = (
-        _gather(
+        gather(
             model,
-            steps,
-            [count >= least >= 2 * spread for count, spread in zip(copies, spreads, strict=True)],
+            _regions(steps, [n >= least >= 2 * spread for n, spread in zip(copies, spreads, strict=True)]),
         )
         for least, size in repeated.most_common(_LANE_COUNTS_TRIED)
         if size
@@ -112,9 +111,8 @@ def _size(step: Step) -> int:
     return len(step.node.operands) * len(step.wires) if isinstance(step.node, ops.Dense) else 1
 
 
-def _gather(model: Model, steps: list[Step], is_inside: list[bool]) -> tuple[int, list[Step | Lane]]:
-    """The operations saved, and the steps with each repeated region of those inside as a lane."""
-    regions = _regions(steps, is_inside)
+def gather(model: Model, regions: list[list[Step]]) -> tuple[int, list[Step | Lane]]:
+    """The operations saved, and the regions' steps with each repeated region as a lane."""
     leaving = {output.wire for output in model.outputs}
     entering, alike = [], defaultdict(list)
     for number, region in enumerate(regions):

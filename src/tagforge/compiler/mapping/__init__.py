@@ -4,10 +4,9 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from tagforge.compiler.bundling import in_bundles
+from tagforge.compiler.bundling import Owner, in_bundles
 from tagforge.compiler.device import Device
 from tagforge.compiler.folding import Folded
-from tagforge.compiler.lanes import steps_of
 from tagforge.compiler.mapping.clock import Arrival, Clock
 from tagforge.compiler.mapping.logic import Derivation, Logic
 from tagforge.compiler.mapping.packing import pack
@@ -23,11 +22,16 @@ _MOST_LUTS_TO_REMAP = 30_000
 
 
 def map_to_cells(
-    folded: Folded, output_bits: Sequence[int], device: Device, period: int, hurry: bool
+    folded: Folded,
+    owners: dict[Wire, Owner],
+    output_bits: Sequence[int],
+    device: Device,
+    period: int,
+    hurry: bool,
 ) -> Iterator[Netlist]:
     """The netlist with the smallest sums; that with the fastest; and small ones that are nearly as fast."""
     clock, ranges = Clock.of(device, period), tight_ranges(folded.model)
-    steps = in_bundles(folded.model, ranges) if folded.lanes == 1 else steps_of(folded.model)
+    steps = in_bundles(folded.model, ranges, owners)
 
     def mapped(deadline: Callable[[Wire], float]) -> Mapper:
         logic = Logic(device, clock, hurry)
