@@ -7,15 +7,20 @@ from compression_jobs import auc_loss, job_for, ratio_table
 
 pytest.importorskip("qkeras", reason="needs the networks extra")
 
+from tagforge import compression
 from tagforge.compression import qat
 from tagforge.compression.qat import trainer
 from tagforge.compression.qat.codes import Code
 from tagforge.compression.qat.start import first_student
+from tagforge.dataset import Dataset
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
 from tagforge.taggers import as_is
 from tagforge.taggers.floats import FloatNetwork, chain_view
+from tagforge.taggers.graph import layers
+from tagforge.taggers.graph.builder import GraphBuilder
 from tagforge.taggers.graph.chain import Chain, FloatLayer
+from tagforge.taggers.graph.layers import Kernel, Window
 from tagforge.taggers.recipes import NetworkSettings, Recipe
 from tagforge.training import train
 from tagforge.training.frameworks import qkeras
@@ -92,6 +97,41 @@ def test_a_users_network_comes_just_below_the_lut_limit_and_again_for_its_seed()
     scores = model.to_values(model.evaluate(model.to_words(table.values)))
     assert np.corrcoef(scores[:, 0], job.teacher.margins(table.values)[:, 0])[0, 1] > 0.95
     assert found == qat.models(job)
+
+
+def deep_sets(graph, rng):
+    """Of three particles with two features, with a maximum, a product and two heads."""
+    particles = graph.function(layers.dense(graph, graph.inputs[0], Kernel(rng.normal(size=(2, 4)))), "tanh")
+    pooled = layers.largest(graph, particles, [1])
+    return [
+        layers.dense(graph, pooled, Kernel(rng.normal(size=(4, 1)))),
+        graph.product(pooled[:, 0], pooled[:, 1]),
+    ]
+
+
+def convolution(graph, rng):
+    window = Window([2], [1], [1])
+    image = graph.clip(layers.convolve(graph, graph.inputs[0], Kernel(rng.normal(size=(2, 2, 3))), window))
+    return [layers.dense(graph, layers.max_pool(graph, image, window), Kernel(rng.normal(size=(3, 1))))]
+
+
+@pytest.mark.parametrize(("network", "method"), [(deep_sets, "qat"), (convolution, "distil")])
+def test_a_graph_that_is_no_chain_is_compressed(network, method):
+    rng, graph = np.random.default_rng(0), GraphBuilder({"particles": (3, 2)})
+    table = Dataset(tuple("abcdef"), rng.normal(size=(3000, 6)), None, np.ones(3000))
+    teacher = FloatNetwork(table.features, graph.finish(network(graph, rng)), is_classifier=False)
+    job, fresh = job_for(teacher, table, max_luts=400), rng.normal(size=(999, 6))
+    assert chain_view(teacher) is None and method in compression.choose_methods(teacher)
+    if method == "qat":
+        trained = trainer.Trainer(job, 24)
+        models = [trained.finish(next(trained.checkpoints())).to_model(job, trained.rows)]
+    else:
+        models = [candidate.model for candidate in compression.candidates(job, [method])]
+    margins = teacher.margins(fresh)
+    assert (
+        min(((model.predict(fresh) - margins).std(axis=0) / margins.std(axis=0)).max() for model in models)
+        < 0.4
+    )
 
 
 def test_a_network_without_hidden_layers_is_compressed():

@@ -49,6 +49,9 @@ def random_model(rng):
             lambda: Q.QEinsum("bnc,bmc->bnm")([x, Q.Quantizer()(x)]),
             lambda: pick(Q.QMaxPooling1D, Q.QAveragePooling1D)(2, padding="same")(x),
             lambda: x[:, ::-1] + 0.5,
+            lambda: Q.QSoftmax(pick(1, 2), stable=pick(True, False), enable_iq=True)(x),
+            lambda: Q.QMultiHeadAttention(pick(1, 2), 2, use_bias=pick(True, False))(x, x),
+            lambda: Q.QLinformerAttention(1, 2, 2, share_kv_proj=pick(True, False))(x, x),
         )()
 
     def scope(place):

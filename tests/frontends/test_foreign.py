@@ -14,6 +14,7 @@ from tagforge.frontends import load_tagger
         (pickle.dumps(0x1950A86A20F9469CFC6C, 2), "PyTorch"),
         (b'\x80\0\0\0\0\0\0\0{"w":{"dtype":"F32","data_offsets":[0,4]}}', "safetensors"),
         (b"\x1c\0\0\0TFL3", "TensorFlow Lite"),
+        (b"\n2\n\x05input\x12\x0bPlaceholder*", "frozen TensorFlow graph"),
         (b"CBM1\0\0", "CatBoost"),
     ],
 )

@@ -184,12 +184,11 @@ def test_a_float_last_layer_is_within_tolerance():
         (lambda: [layers.LayerNormalization(name="odd")], r"'odd' \(LayerNormalization\) is not supported"),
         (lambda: [layers.Lambda(lambda x: x, name="odd")], r"'odd' \(Lambda\)"),
         (lambda: [layers.Dense(2, activation="sparsemax", name="odd")], "'odd'.*sparsemax"),
-        (lambda: [layers.Softmax(name="odd"), layers.Dense(1)], "'odd'.*only at the end"),
         (lambda: [QActivation("quantized_bits(4,alpha='auto')", name="odd")], "'odd'.*each batch"),
         (lambda: [QActivation("bernoulli()", name="odd")], "'odd'.*random"),
         (lambda: [lambda x: layers.Dropout(0.5, name="odd")(x, training=True)], "'odd'.*training=True"),
         (lambda: [lambda x: x - keras.ops.mean(x, axis=0, keepdims=True)], "across the rows"),
-        (lambda: [keras.ops.cumsum], "function cumsum"),
+        (lambda: [keras.ops.sort], "function sort"),
     ],
 )
 def test_an_unsupported_layer_is_named(parts, cause, tmp_path):
@@ -292,3 +291,38 @@ def test_a_relus_upper_bound_follows_its_flag_in_memory_and_is_noted_in_a_file(i
     assert (in_memory.margins(X) == model(X).numpy()).all() and not in_memory.notes
     assert (saved.margins(X) == model(X).numpy()).all() != is_quantized_clip
     assert "is_quantized_clip" in saved.notes[0]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"scale_axis": 0},
+        {"scale_axis": 1, "elements_per_scale": 2},
+        {"min_po2_exponent": -1, "max_po2_exponent": 0},
+    ],
+)
+def test_the_scales_that_qkeras_does_not_save_are_read_from_memory(settings):
+    keras.utils.set_random_seed(0)
+    quantizer = qkeras.quantized_bits(4, 0, 1, alpha="auto_po2", **settings)
+    model = keras.Sequential(
+        [keras.Input((5,)), qkeras.QDense(6, kernel_quantizer=quantizer, use_bias=False)]
+    )
+    model.set_weights(
+        [np.random.default_rng(0).normal(size=(5, 6)) * np.outer(2.0 ** np.arange(5), [1, 3] * 3) / 9]
+    )
+    inputs = np.round(np.random.default_rng(1).normal(size=(50, 5)) * 8) / 8
+    assert load_tagger(model).margins(inputs) == pytest.approx(np.array(model(inputs)), abs=1e-5)
+
+
+@pytest.mark.parametrize("sigmoid", ["smooth", "real"])
+def test_qkeras_s_choice_of_sigmoid_is_read_from_memory(sigmoid):
+    x, inputs = keras.Input((1,)), np.arange(-300, 300)[:, None] / 64
+    texts = "quantized_tanh(4)", "quantized_sigmoid(4)", "quantized_relu(4,1,1)"
+    model = keras.Model(x, keras.layers.Add()([qkeras.QActivation(text)(x) for text in texts]))
+    qkeras.set_internal_sigmoid(sigmoid)
+    try:
+        tagger, expected = load_tagger(model), np.array(model(inputs))
+    finally:
+        qkeras.set_internal_sigmoid("hard")
+    assert np.array_equal(tagger.margins(inputs), expected)
+    assert not np.array_equal(load_tagger(model).margins(inputs), expected)

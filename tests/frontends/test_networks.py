@@ -79,3 +79,23 @@ def test_fresh_random_hgq2_graphs(tmp_path):
     subprocess.run(command, check=True, env={"KERAS_BACKEND": "numpy", "HOME": tmp_path})
     for seed in range(100, 120):
         assert_follows_saved(tmp_path / f"{seed}.keras")
+
+
+def assert_follows_torch(path):
+    """Behind a float scale, Brevitas's outputs lie on no binary grid."""
+    rows = np.load(path.with_suffix(".npz"))
+    assert_follows(load_tagger(path), rows["inputs"], rows["outputs"], 0 if rows["is_exact"] else 0.01)
+
+
+@pytest.mark.parametrize("path", sorted((HERE / "random_models").glob("*.onnx")), ids=lambda path: path.stem)
+def test_stored_random_graphs_of_pytorch_and_brevitas(path):
+    assert_follows_torch(path)
+
+
+@pytest.mark.skipif(
+    "TORCH_PYTHON" not in os.environ, reason="TORCH_PYTHON does not name a Python that has torch and brevitas"
+)
+def test_fresh_random_graphs_of_pytorch_and_brevitas(tmp_path):
+    subprocess.run([os.environ["TORCH_PYTHON"], HERE / "random_torch.py", tmp_path, "100", "12"], check=True)
+    for seed in range(100, 112):
+        assert_follows_torch(tmp_path / f"torch_{seed}.onnx")

@@ -1,7 +1,7 @@
 import numpy as np
 import onnx
 import pytest
-from network_checks import assert_follows
+from network_checks import assert_follows, core_of
 from onnx import helper, numpy_helper
 
 from tagforge.errors import InputError
@@ -179,3 +179,59 @@ def test_every_cause_of_a_refusal_is_named():
     x = maker.node("Relu", maker.node("Quant", maker.node("LRN", "x", size=3), domain="mine"), future=1)
     with pytest.raises(InputError, match=r"(?s)3 causes.*LRN.*mine.Quant.*future"):
         load_tagger(maker.model(x))
+
+
+def test_a_float_scale_on_the_outputs_loses_none_of_their_bits():
+    maker, step = Maker(0), 0.0371 * 0.0123
+    x = maker.node("Quant", "x", 0.0371, 0.0, 8.0, signed=1, narrow=0, rounding_mode="ROUND", domain=QONNX)
+    weights = maker.node("DequantizeLinear", maker.rng.integers(-99, 99, (4, 3), np.int8), 0.0123)
+    model = maker.model(maker.node("MatMul", x, weights))
+    model.opset_import[0].version = 19
+    scores = core_of(load_tagger(model), X).predict(X)
+    assert np.array_equal(np.round(scores / step), np.round(run(model, X) / step))
+
+
+def test_scales_whose_ratio_is_meant_to_be_short_round_ties_to_even():
+    maker, scale = Maker(0), np.float32(0.0371)
+    words = maker.node("DequantizeLinear", maker.node("QuantizeLinear", "x", scale, np.int8(0)), scale)
+    thirds = maker.node(
+        "QuantizeLinear", maker.node("Div", words, 3.0), scale * np.float32(2 / 3), np.int8(0)
+    )
+    expected = np.round(np.round(X / scale).clip(-128, 127) / 2)
+    assert np.array_equal(load_tagger(maker.model(thirds)).margins(X), expected)
+
+
+def test_a_first_axis_that_the_output_lacks_is_no_batch():
+    maker = Maker(0)
+    model, rows = (
+        maker.model(maker.node("ReduceSum", maker.node("Relu", "x"), [0]), batch=4),
+        X.reshape(10, -1),
+    )
+    with pytest.raises(InputError, match="works across the first axis"):
+        load_tagger(model)
+    model.graph.output[0].CopyFrom(helper.make_tensor_value_info("t1", onnx.TensorProto.FLOAT, (1, *SHAPE)))
+    assert_follows(load_tagger(model), rows, np.maximum(X, 0).reshape(10, 4, -1).sum(axis=1), 0.01)
+
+
+def test_a_mask_may_fill_in_an_infinity():
+    maker = Maker(0)
+    masked = maker.node("Where", maker.node("Greater", "x", 0.3), -np.inf, "x")
+    model = maker.model(maker.node("ReduceMax", masked, [1, 2, 3]))
+    assert_follows(load_tagger(model), X, run(model, X), 0.01)
+
+
+@pytest.mark.filterwarnings("ignore:Stochastic Optimizer")
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_perceptron_of_scikit_learn_gives_its_logits_without_its_label(classes):
+    from scipy.special import expit, softmax
+    from skl2onnx import to_onnx
+    from sklearn.neural_network import MLPClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    model = make_pipeline(StandardScaler(), MLPClassifier(4, max_iter=5, random_state=0))
+    tagger = load_tagger(to_onnx(model.fit(X, np.arange(len(X)) % classes), np.float32(X[:1])))
+    found = expit(tagger.margins(X)) if classes == 2 else softmax(tagger.margins(X), axis=1)
+    assert tagger.is_classifier and found == pytest.approx(
+        model.predict_proba(X)[:, int(classes == 2) :], abs=1e-5
+    )

@@ -1,7 +1,7 @@
 """Writes hls4ml models with the outputs of their compiled C++: random_hls4ml.py FOLDER CASE...
 
 Each case takes g++ a quarter of a minute, so `frontends/random_models/` holds their files.
-Those named qkeras_* need Keras 2 and Google's QKeras.
+A number is the seed of a random case. Those named qkeras_* need Keras 2 and Google's QKeras.
 """
 
 import sys
@@ -67,6 +67,35 @@ def qkeras_chain():
     return keras.Model(x, [dense("quantized_bits(4,0,alpha=1)")(y) for y in (signs, smooth)])
 
 
+def random_case(seed):
+    """A chain of random layers, with random types, strategy and back end."""
+    rng = np.random.default_rng(seed)
+
+    def pick(*options):
+        return options[rng.integers(len(options))]
+
+    def activated(x):
+        return pick(L.Activation(pick(*ACTIVATIONS)), L.ReLU(), L.LeakyReLU(0.2), L.BatchNormalization())(x)
+
+    def make():
+        x = first = keras.Input((6, 2))
+        for _ in range(2):
+            window = pick(L.Conv1D(3, 2, padding=pick("same", "valid")), L.Dense(3), L.DepthwiseConv1D(2))
+            x = activated(window(x))
+        x = pick(L.GlobalAveragePooling1D(), L.GlobalMaxPooling1D(), L.Flatten())(x)
+        a, b = activated(L.Dense(4)(x)), L.Dense(4)(x)
+        x = pick(L.Add(), L.Multiply(), L.Concatenate(), L.Maximum())([a, b])
+        return keras.Model(first, L.Dense(3, pick("softmax", "sigmoid", "linear"))(x))
+
+    modes = pick("", ",AP_RND", ",AP_RND_CONV,AP_SAT", ",AP_TRN,AP_SAT")
+    general = {
+        "granularity": pick("model", "name"),
+        "default_precision": f"ap_fixed<{pick(14, 16)},6{modes}>",
+    }
+    options = {"backend": pick("Vitis", "Vivado"), "io_type": pick("io_parallel", "io_parallel", "io_stream")}
+    return make, general, {"Strategy": pick("Latency", "Latency", "Resource")}, options
+
+
 # The model, then settings of config_from_keras_model, of its Model section, and of the converter.
 CASES = {
     "heads": (dense_heads, {"granularity": "model"}, {}, {"backend": "Vivado"}),
@@ -90,7 +119,7 @@ CASES = {
 
 
 def converted(case, folder, seed=0):
-    make, general, settings, options = CASES[case]
+    make, general, settings, options = CASES.get(case) or random_case(int(case))
     model, rng = make(), np.random.default_rng(seed)
     for weight in model.weights:
         weight.assign(

@@ -1,5 +1,7 @@
 """Seeded random graphs of Keras and QKeras layers. They build alike in Keras 2 and Keras 3."""
 
+from itertools import product
+
 import keras
 import numpy as np
 import qkeras
@@ -179,6 +181,25 @@ def _weighted_particles(x):
     return L.GlobalAveragePooling1D()(L.Multiply()([weights, x]))
 
 
+def _transposed_convolutions(x):
+    shapes = product((1, 2, 3, 4), ((1, None), (2, None), (3, None), (2, 1)), ("same", "valid"))
+    made = (L.Conv2DTranspose(1, size, stride, padding, extra) for size, (stride, extra), padding in shapes)
+    return L.Concatenate()([L.Flatten()(layer(x[:, :2, :2])) for layer in made])
+
+
+def _functions(x):
+    ops, positive = keras.ops, x * x + 1.0
+    results = [
+        *(ops.sin(x), ops.cos(x), ops.arctan(x), ops.rsqrt(positive), ops.log10(positive), positive**1.5),
+        *(ops.take(x, [0, 2], 2), ops.unstack(x, axis=2)[1], ops.pad(x, [[0, 0], [1, 0], [0, 1]])),
+        *(ops.flip(x, 1), ops.roll(x, 1, 2), ops.repeat(x, 2, 1), ops.swapaxes(x, 1, 2), ops.cumsum(x, 1)),
+        *(ops.einsum("bij,bkj->bik", x, x), ops.norm(x, axis=2), ops.var(x, 1), ops.prod(x, 2)),
+        *(L.Activation(name)(x) for name in ("squareplus", "soft_shrink", "tanh_shrink", "sparse_plus")),
+        *(L.Dense(2, "glu")(x), L.Dense(2, L.PReLU())(x)),
+    ]
+    return L.Concatenate()([L.Flatten()(result) for result in results])
+
+
 def _chained(*makers):
     def apply(x):
         for make in makers:
@@ -224,6 +245,27 @@ SPECIAL_CASES = {
     "quantized_means": (
         _IMAGE,
         _chained(_quantized("QAveragePooling2D", 3, 1), _quantized("QGlobalAveragePooling2D")),
+    ),
+    "attention_pooling": (_SET, lambda x: L.Flatten()(L.Dot(1)([L.Softmax(1)(L.Dense(1)(x)), x]))),
+    "some_classes_of_a_softmax": (_SET, lambda x: L.Dense(3, "softmax")(L.Flatten()(x))[:, 1:]),
+    "transposed_convolutions": (_IMAGE, _transposed_convolutions),
+    "particles_as_rows": (
+        _SET,
+        lambda x: keras.ops.reshape(L.Dense(2)(keras.ops.reshape(x, (-1, 3))), (-1, 8)),
+    ),
+    "functions": (_SET, _functions),
+    "shares_of_a_sum": (_SET, lambda x: L.Flatten()(abs(x) / (keras.ops.sum(abs(x), 1, True) + 1e-7))),
+    "mask_before_each_step": (
+        _SET,
+        _chained(L.Masking, lambda: L.TimeDistributed(L.Dense(2)), L.GlobalAveragePooling1D),
+    ),
+    "categories": (
+        _SET,
+        _chained(L.Flatten, lambda: L.Discretization([-0.7, 0.1]), lambda: L.CategoryEncoding(3, "count")),
+    ),
+    "scale_and_shift": (
+        _SET,
+        _chained(lambda: qkeras.QScaleShift(weight_quantizer="quantized_bits(6,1,alpha=1)")),
     ),
     "hard_swish": (_SET, _chained(lambda: qkeras.QActivation("quantized_hswish(7,2)"))),
     "mu_law": (_SET, _chained(lambda: qkeras.QActivation("quantized_ulaw(5,1)"), _quantized("QDense", 2))),

@@ -12,7 +12,7 @@ from tagforge.errors import InputError
 from tagforge.ir import storage
 from tagforge.system.cache import remember
 from tagforge.system.extras import has_extra, require_extra
-from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, chain_view, members_of
+from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, members_of
 from tagforge.taggers.stages import joined
 
 __all__ = ["Candidate", "CompressionJob", "Upstream", "candidates", "choose_methods"]
@@ -24,9 +24,9 @@ _JUDGED_ROWS = 20_000
 def choose_methods(teacher: FloatModel, named: Sequence[str] = ()) -> tuple[str, ...]:
     """Those named, or else all that apply. An ensemble is pruned or retrained from its first member."""
     is_forest = isinstance(members_of(teacher)[0], FloatForest)
-    applying = ("prune",) * is_forest + ("qat",) * (chain_view(teacher) is not None) + ("distil",)
+    applying = ("prune" if is_forest else "qat", "distil")
     if wrong := [method for method in named if method not in applying]:
-        kind = "a forest" if is_forest else "a network" if "qat" in applying else "a network with such layers"
+        kind = "a forest" if is_forest else "a network"
         raise InputError(f"--method {wrong[0]} does not compress {kind}. Choose {' or '.join(applying)}.")
     if "qat" in named:
         require_extra("networks", "Quantization-aware training")

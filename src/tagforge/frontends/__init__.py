@@ -13,11 +13,12 @@ from tagforge.frontends.forests import ubjson
 from tagforge.frontends.forests.conifer_model import read_conifer
 from tagforge.frontends.forests.lightgbm_model import from_lightgbm, looks_like_lightgbm, read_lightgbm
 from tagforge.frontends.forests.onnx_model import is_onnx_forest, read_onnx_forest
+from tagforge.frontends.forests.pipeline import from_pipeline
 from tagforge.frontends.forests.sklearn_model import from_sklearn
 from tagforge.frontends.forests.tmva_model import looks_like_tmva, read_tmva
 from tagforge.frontends.forests.xgboost_model import from_xgboost, read_xgboost
 from tagforge.frontends.forests.ydf_model import from_ydf, is_ydf_folder, read_ydf
-from tagforge.frontends.hls4ml import GZIP, from_hls4ml, read_hls4ml
+from tagforge.frontends.hls4ml import from_hls4ml, looks_like_tar, read_hls4ml
 from tagforge.frontends.keras import files as keras_files
 from tagforge.frontends.keras import from_keras, read_keras
 from tagforge.frontends.onnx import read_onnx_network
@@ -56,6 +57,10 @@ def load_tagger(source: str | Path | Any, weights: str | Path | None = None) -> 
         raise InputError("--weights goes with the JSON file of a Keras architecture. Leave it out.")
     if isinstance(source, FloatModel):
         return source
+    if hasattr(source, "best_estimator_"):
+        return load_tagger(source.best_estimator_)
+    if hasattr(source, "named_steps"):
+        return from_pipeline(source, load_tagger)
     if hasattr(source, "get_booster") or hasattr(source, "save_raw"):
         return from_xgboost(source)
     if hasattr(source, "to_json") and hasattr(source, "layers"):
@@ -91,12 +96,13 @@ def name_features(tagger: _T, columns: Sequence[str]) -> _T:
 
 
 def _read(data: bytes, path: Path | None = None, weights: str | Path | None = None) -> Tagger:
+    data = checks.unpacked(data)
     refuse_foreign_file(data)
     if data.startswith(keras_files.ZIP):
         return read_keras(keras_files.read_archive(data))
     if data.startswith(keras_files.HDF5):
         return read_keras(keras_files.read_hdf5(data))
-    if data.startswith(GZIP):
+    if looks_like_tar(data):
         return read_hls4ml(data)
     if looks_like_tmva(data):
         return read_tmva(data)

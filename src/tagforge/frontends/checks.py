@@ -1,5 +1,7 @@
 """What every importer asks of the names, numbers and trees in a file."""
 
+import gzip
+import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -43,6 +45,15 @@ def file_bytes(path: Path) -> bytes:
     if path.is_dir():
         refuse_folder(path)
     return read_limited(path, MAX_FILE_BYTES, "Check that it is a model, or train a smaller one.")
+
+
+def unpacked(data: bytes) -> bytes:
+    """Without any gzip around it, as hls4ml saves a model and CMS ships those of TMVA."""
+    if data.startswith(b"\x1f\x8b"):
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise InputError("it unpacks to more than 1 GiB. Train a smaller model.")
+    return data
 
 
 def count(value: Any, what: str, limit: int) -> int:

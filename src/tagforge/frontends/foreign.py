@@ -16,6 +16,10 @@ _FILES = {
     rb".{4}\x00{4}\{.*\"data_offsets\"": f"this is a safetensors file, which has only weights. {_FROM_TORCH}",
     rb".{4}TFL3": f"this is a TensorFlow Lite model. {_FROM_KERAS}",
     rb"\x08\x01\x12.*\x05serve": f"this is part of a TensorFlow SavedModel. {_FROM_KERAS}",
+    rb"\n.{1,3}\n.{1,400}?\x12(\x0bPlaceholder|\x05Const)": (
+        "this is a frozen TensorFlow graph. Convert it with python -m tf2onnx.convert --graphdef FILE "
+        "--inputs NAME:0 --outputs NAME:0 --output model.onnx."
+    ),
     rb"CBM1|\s*\{.*\"oblivious_trees\"": (
         "this is a CatBoost model. Export it with save_model('model.onnx', format='onnx')."
     ),

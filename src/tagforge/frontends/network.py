@@ -12,9 +12,9 @@ from tagforge.ir.fixed import MAX_BITS, MAX_FRAC, FixedType, Overflow, Range, Ro
 from tagforge.taggers.as_is import TOLERANCE
 from tagforge.taggers.as_is.network import append_network
 from tagforge.taggers.floats import FloatNetwork
-from tagforge.taggers.graph import Arithmetic, Graph
+from tagforge.taggers.graph import Arithmetic, Graph, layers
 from tagforge.taggers.graph.builder import GraphBuilder, Tensor, terms
-from tagforge.taggers.graph.nodes import Function, Linear, Quantize
+from tagforge.taggers.graph.nodes import Linear, Quantize
 from tagforge.taggers.quantized import QuantizedTagger
 
 _SOFTMAX = "softmax"
@@ -36,6 +36,7 @@ class Network(GraphBuilder):
         self.causes: list[str] = []
         # By the value of a probability: its logit, and the function between them.
         self._logits: dict[int, tuple[np.void, str]] = {}
+        self._softmaxes: list[set[Any]] = []
 
     def note(self, note: str) -> None:
         self.notes[note] = None
@@ -49,17 +50,19 @@ class Network(GraphBuilder):
     def sigmoid(self, x: Tensor) -> Tensor:
         return self.probabilities(x, self.function(x, "sigmoid"), "sigmoid")
 
-    def softmax(self, x: Tensor) -> Tensor:
-        """It is never computed, so nothing may read it."""
-        return self.probabilities(x, self.function(x, _SOFTMAX), _SOFTMAX)
+    def softmax(self, x: Tensor, axis: Any = -1, is_log: bool = False) -> Tensor:
+        return self.shares(x, layers.softmax(self, x, np.ravel(axis).tolist(), is_log))
+
+    def shares(self, logits: Tensor, result: Tensor) -> Tensor:
+        """The `probabilities` of a softmax, for which its logits can stand only all together."""
+        self._softmaxes.append(set(logits.ravel().tolist()))
+        return self.probabilities(logits, result, _SOFTMAX)
 
     def quantize(self, x: Tensor, *settings: Any, **named: Any) -> Tensor:
         """A quantizer behind the last sigmoid or softmax is left out with it."""
         logits, functions = self._before(x)
         if None in functions:
             return super().quantize(x, *settings, **named)
-        if _SOFTMAX in functions:
-            return x
         is_float = self.arithmetic is Arithmetic.FLOAT
         result = self.probabilities(logits, super().quantize(x, *settings, **named), str(functions[0]))
         self.arithmetic = Arithmetic.FLOAT if is_float else self.arithmetic
@@ -70,16 +73,10 @@ class Network(GraphBuilder):
     ) -> FloatNetwork | QuantizedTagger:
         """`classifies` is what the model's loss says. Without one, a final sigmoid or softmax decides."""
         refuse(self.causes)
-        logits, functions = self._before(np.concatenate([output.ravel() for output in outputs]))
+        outputs = list(map(self._without_complement, outputs))
+        logits, functions = self._scores(np.concatenate([output.ravel() for output in outputs]))
         checks.count(len(logits), "outputs", checks.MAX_SCORES)
         graph = self.finish([logits])
-        refuse(
-            [
-                f"layer {node.name!r}: a softmax is supported only at the end. Remove it, or what follows it."
-                for node in graph.nodes
-                if isinstance(node, Function) and node.function == _SOFTMAX
-            ]
-        )
         if finals := " and ".join(dict.fromkeys(filter(None, functions))):
             self.note(f"The core gives the logits: the model's final {finals} is left out.")
         # The scores of several heads are not one set of classes.
@@ -91,6 +88,23 @@ class Network(GraphBuilder):
         append = partial(append_network, graph=graph, tolerance=TOLERANCE)
         types = input_types(graph)
         return QuantizedTagger(self._features, network, types, graph.evaluate, append, False, network.notes)
+
+    def _without_complement(self, x: Tensor) -> Tensor:
+        """Of the two classes' probabilities 1 − p and p, only p."""
+        if x.size != 2:
+            return x
+        (first, *line), (second, *_) = x.ravel().tolist()
+        return x.ravel()[1:] if first == second and line == [-1, 1] and first in self._logits else x
+
+    def _scores(self, outputs: Tensor) -> tuple[Tensor, list[str | None]]:
+        """As `_before`, but some classes of a softmax without the others stay probabilities."""
+        logits, functions = self._before(outputs)
+        given = set(logits.tolist())
+        whole = set().union(*(classes for classes in self._softmaxes if classes <= given))
+        for k, logit in enumerate(logits.tolist()):
+            if functions[k] == _SOFTMAX and logit not in whole:
+                logits[k], functions[k] = outputs[k], None
+        return logits, functions
 
     def _before(self, x: Tensor) -> tuple[Tensor, list[str | None]]:
         """`x` with logits for its probabilities, and for each term the function that was undone."""

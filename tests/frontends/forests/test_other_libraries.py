@@ -16,8 +16,9 @@ from shared_data import SHARED_DATA, needs_shared_data
 from skl2onnx import to_onnx
 from sklearn import ensemble, tree
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Normalizer, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, Normalizer, RobustScaler, StandardScaler
 
 from tagforge.dataset import Dataset
 from tagforge.errors import InputError
@@ -160,6 +161,7 @@ SKLEARN = [
         (ensemble.AdaBoostClassifier(tree.DecisionTreeClassifier(max_depth=2), n_estimators=4), k)
         for k in (2, 3)
     ),
+    (ensemble.BaggingClassifier(tree.DecisionTreeClassifier(max_depth=3), 3, max_features=3), 3),
 ]
 
 
@@ -176,6 +178,30 @@ def test_scikit_learn(model, classes):
     assert_agrees(load_tagger(model), rows, scores)
 
 
+@pytest.mark.parametrize("share", [1.0, 0.75])
+def test_an_isolation_forest_of_scikit_learn(share):
+    rows = sample(5)[0]
+    model = ensemble.IsolationForest(n_estimators=3, max_samples=16, max_features=share, random_state=0).fit(
+        rows
+    )
+    assert_agrees(load_tagger(model), rows, lambda rows: np.log2(-model.score_samples(rows)))
+
+
+@pytest.mark.parametrize("scalers", [[StandardScaler()], [RobustScaler(), MinMaxScaler()]])
+@pytest.mark.parametrize(
+    "last",
+    [xgboost.XGBRegressor(n_estimators=3, max_depth=3, n_jobs=1), tree.DecisionTreeRegressor(max_depth=4)],
+)
+def test_the_best_pipeline_of_a_search_keeps_every_branch(scalers, last):
+    rows, target = sample(6, 0)
+    model = GridSearchCV(make_pipeline(*scalers, last), {}, cv=2).fit(
+        pd.DataFrame(rows, columns=NAMES), target
+    )
+    forest = load_tagger(model)
+    assert list(forest.features) == NAMES
+    assert_agrees(forest, rows, lambda rows: model.predict(pd.DataFrame(rows, columns=NAMES)))
+
+
 def run_onnx(model, feeds):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -183,10 +209,10 @@ def run_onnx(model, feeds):
 
 
 @pytest.mark.parametrize(("model", "classes"), SKLEARN[:7], ids=lambda each: str(each)[:24])
-@pytest.mark.parametrize("scaled", [False, True])
-def test_onnx_from_scikit_learn(model, classes, scaled):
+@pytest.mark.parametrize("scalers", [[], [StandardScaler()], [MinMaxScaler(), RobustScaler()]])
+def test_onnx_from_scikit_learn(model, classes, scalers):
     rows, target = sample(3, classes)
-    model = make_pipeline(*[StandardScaler()] * scaled, model.set_params(random_state=0)).fit(rows, target)
+    model = make_pipeline(*scalers, model.set_params(random_state=0)).fit(rows, target)
     exported = to_onnx(model, rows[:1].astype(np.float32))
     forest = load_tagger(exported)
     rows = probes(forest, rows, np.float32)
@@ -196,6 +222,17 @@ def test_onnx_from_scikit_learn(model, classes, scaled):
         if hasattr(model, "decision_function"):
             scores = expit(scores) if classes == 2 else softmax(scores, axis=1)
     np.testing.assert_allclose(scores, expected, atol=1e-5)
+
+
+def test_onnx_of_a_sum_of_trees_that_is_divided_afterwards():
+    rows, target = sample(3, 0)
+    exported = to_onnx(tree.DecisionTreeRegressor(max_depth=3).fit(rows, target), rows[:1].astype(np.float32))
+    graph = exported.graph
+    graph.initializer.append(numpy_helper.from_array(np.float32([4]), "count"))
+    graph.node.append(helper.make_node("Div", [graph.output[0].name, "count"], ["mean"]))
+    graph.output[0].name = "mean"
+    expected = run_onnx(exported, {"X": rows.astype(np.float32)})
+    np.testing.assert_allclose(load_tagger(exported).margins(rows), expected, atol=1e-5)
 
 
 def onnx_graph(node, kind, opset):
@@ -324,6 +361,17 @@ def test_ydf(tmp_path, learner, classes, settings):
     np.testing.assert_allclose(scores, expected.reshape(len(near), -1), atol=1e-5)
 
 
+def test_an_isolation_forest_of_ydf():
+    ydf = pytest.importorskip("ydf")
+    columns = dict(zip(NAMES, sample(4)[0].astype(np.float32).T, strict=True))
+    model = ydf.IsolationForestLearner(num_trees=3, subsample_count=32, num_threads=1).train(
+        columns, verbose=0
+    )
+    forest = load_tagger(model)
+    scores = forest.margins(np.column_stack([columns[name] for name in forest.features]))
+    np.testing.assert_allclose(2 ** scores[:, 0], model.predict(columns), atol=1e-5)
+
+
 def tmva_file(name):
     return gzip.decompress((TMVA / f"{name}.xml.gz").read_bytes())
 
@@ -331,7 +379,7 @@ def tmva_file(name):
 @pytest.mark.parametrize("name", np.load(TMVA / "responses.npz").files)
 def test_tmva(name):
     rows, expected = np.hsplit(np.load(TMVA / "responses.npz")[name], [3])
-    forest = read_tagger(tmva_file(name), name)
+    forest = load_tagger(TMVA / f"{name}.xml.gz")
     scores = forest.margins(rows)
     responses = {"grad": np.tanh(scores), "multiclass": softmax(scores, axis=1)}.get(
         name.split("_")[0], scores
@@ -346,7 +394,7 @@ def test_what_is_not_a_plain_forest_is_refused_with_its_causes():
     pipeline = make_pipeline(Normalizer(), tree.DecisionTreeRegressor(max_depth=2)).fit(rows, target)
     for model, cause in [
         (linear, "linear_tree"),
-        (pipeline, "Pipeline: .*skl2onnx"),
+        (pipeline, "Pipeline: .*Normalizer cannot be kept"),
         (LogisticRegression(), "give a decision tree"),
         (ensemble.RandomForestClassifier(), "Fit it first"),
         (to_onnx(pipeline, rows[:1].astype(np.float32)), "the operator Normalizer"),

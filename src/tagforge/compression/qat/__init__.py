@@ -22,8 +22,7 @@ _DEARER_DIGITS = (2, 4)
 
 def models(job: CompressionJob) -> list[Model]:
     network = chain_view(job.teacher)
-    assert network is not None
-    widest = max((len(layer.biases) for layer in network.layers[:-1]), default=0)
+    widest = max((len(layer.biases) for layer in network.layers[:-1]), default=0) if network else _WIDTHS[-1]
     found = []
     with progress("Quantization-aware training") as bar:
         for width in _WIDTHS:

@@ -9,12 +9,51 @@ from tagforge.compression.qat.codes import Code
 from tagforge.compression.qat.student import Array, Layer, Student
 from tagforge.ir.model import Port, values_on
 from tagforge.ir.ops import Words
+from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.graph.chain import Chain, FloatLayer
 
 _FIRST_BITS = 8
 _MOST_INPUTS = 128
 _MOST_COMPARED = 512
 _UNSATURATED = 0.999
+_NOISE, _RIDGE = 0.3, 0.01
+
+
+def dense_stand_in(
+    teacher: FloatModel, values: NDArray[np.float64], width: int, rng: np.random.Generator
+) -> Chain:
+    """Two hidden layers that roughly follow a teacher which is no chain of them, for training to improve.
+
+    Each of the first neurons rises as the teacher does about one row, and bends at another.
+    """
+    margins, spreads = teacher.margins(values), values.std(axis=0)
+    slopes = []
+    for score, row in enumerate(values[rng.integers(len(values), size=width)]):
+        moved = teacher.margins(np.vstack([row, row + np.diag(spreads)]))[:, score % teacher.n_scores]
+        slopes.append(moved[1:] - moved[0])
+    weights = np.transpose(slopes)
+    noise = _NOISE * np.sqrt(np.mean(weights**2, axis=1, keepdims=True))
+    weights = (weights + noise * rng.normal(size=weights.shape)) / np.where(spreads, spreads, 1)[:, None]
+    first = _bending_within(values, weights * rng.choice([-1, 1], width), rng)
+
+    hidden = first.apply(values)
+    fitted = _fitted(hidden, margins).weights
+    mixed = rng.normal(size=(width, width // 2)) * np.abs(fitted).mean(axis=1, keepdims=True)
+    second = _bending_within(hidden, np.hstack([fitted, -fitted, mixed]), rng)
+    return Chain(teacher.features, (first, second, _fitted(second.apply(hidden), margins)))
+
+
+def _bending_within(inputs: NDArray, weights: NDArray, rng: np.random.Generator) -> FloatLayer:
+    biases = [-np.quantile(sums, rng.uniform(0.25, 0.75)) for sums in (inputs @ weights).T]
+    return FloatLayer(weights, np.array(biases), True)
+
+
+def _fitted(inputs: Array, targets: Array) -> FloatLayer:
+    """By ridge regression."""
+    centred = inputs - inputs.mean(axis=0)
+    ridge = np.diag(_RIDGE * np.square(centred).sum(axis=0) + 1e-30)
+    weights = np.linalg.solve(centred.T @ centred + ridge, centred.T @ targets)
+    return FloatLayer(weights, targets.mean(axis=0) - inputs.mean(axis=0) @ weights, False)
 
 
 def first_student(teacher: Chain, ports: tuple[Port, ...], words: Words, width: int) -> Student:

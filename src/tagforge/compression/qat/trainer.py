@@ -11,9 +11,10 @@ from tagforge.compression.job import CompressionJob
 from tagforge.compression.qat import digits, pruning
 from tagforge.compression.qat.curvature import Curvature, curvatures
 from tagforge.compression.qat.network import QuantizedNetwork
-from tagforge.compression.qat.start import first_student
+from tagforge.compression.qat.start import dense_stand_in, first_student
 from tagforge.compression.qat.student import Student
 from tagforge.compression.training_set import TrainingSet
+from tagforge.ir.model import values_on
 from tagforge.taggers.floats import chain_view
 from tagforge.training.examples import Floats
 
@@ -34,12 +35,14 @@ class Checkpoint:
 
 class Trainer:
     def __init__(self, job: CompressionJob, width: int, bar: tqdm | None = None) -> None:
-        network = chain_view(job.teacher)
-        assert network is not None
         self._rng, self._bar = np.random.default_rng(job.seed), bar
         self.rows = TrainingSet.of(job, *_ROWS, self._rng)
         self._words = self.rows.words
-        self._first = first_student(network, job.ports, self._words[: 3 * _SAMPLED_ROWS], width)
+        words = self._words[: 3 * _SAMPLED_ROWS]
+        network = chain_view(job.teacher) or dense_stand_in(
+            job.teacher, values_on(job.ports, words), width, self._rng
+        )
+        self._first = first_student(network, job.ports, words, width)
         scores = self._first.layers[-1].weights
         scores *= 2.0**-self.rows.exponent
         scores[-1] -= self.rows.centre

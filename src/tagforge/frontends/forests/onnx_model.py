@@ -1,7 +1,9 @@
 """ONNX's tree ensembles. Each node names its comparison, made in the precision of the input."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -26,8 +28,11 @@ _MODES = tuple(f"BRANCH_{mode}" for mode in ("LEQ", "LT", "GTE", "GT", "EQ", "NE
 _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
 _FLOAT, _DOUBLE = 1, 11
 # These only present the scores, or make probabilities and labels of them.
-_PRESENTING = ("Identity", "Cast", "ZipMap", "Reshape", "Flatten", "Softmax", "Sigmoid", "ArgMax")
+_PRESENTING = ("Identity", "Cast", "ZipMap", "Reshape", "Flatten", "Softmax", "Sigmoid", "ArgMax", "Exp")
+_SCALING = {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}
 Attributes = dict[str, Any]
+# Steps on all features, each with one number or with one for each feature.
+Scaling = list[tuple[np.ufunc, NDArray]]
 Test = Callable[[int, str, Sequence[float], Any, Any], Split]
 
 
@@ -68,6 +73,7 @@ def read_onnx_forest(model: Any) -> FloatForest:
     classes = saved.get("classlabels_int64s") or saved.get("classlabels_strings") or []
     add = _add_by_index if node.op_type == "TreeEnsemble" else _add_by_id
     base = checks.finite(add(trees, saved, test, aggregate == "AVERAGE", len(classes)), "the base values")
+    factor = math.prod(_factor(each, graph) or 1.0 for each in others)
     notes = [class_note(classes, len(base))] if classes else []
     if (
         classes
@@ -75,11 +81,13 @@ def read_onnx_forest(model: Any) -> FloatForest:
         and all(tree.value.min() >= 0 for tree in trees.trees)
     ):
         notes.append(PROBABILITY_NOTE)
+    if any(each.op_type == "Exp" for each in others):
+        notes.append("The core gives the logarithm of the prediction: the model's final Exp is left out.")
     is_classifier = bool(classes) or saved.get("post_transform", 0) not in (0, "NONE")
     return FloatForest(
         features,
-        tuple(trees.trees),
-        base,
+        tuple(replace(tree, value=factor * tree.value) for tree in trees.trees),
+        factor * base,
         is_classifier,
         named=named,
         notes=tuple(notes),
@@ -111,21 +119,23 @@ def _numbers(tensor: Any) -> NDArray:
     return numpy_helper.to_array(tensor)
 
 
-def _inputs(graph: Any, name: str) -> tuple[list[Any], Attributes, list[Any]]:
+def _inputs(graph: Any, name: str) -> tuple[list[Any], Scaling, list[Any]]:
     """The graph's inputs that reach the trees side by side, a scaling of them all, and the nodes between."""
     makers = {output: node for node in graph.node for output in node.output}
     given, inputs, waiting = {each.name: each for each in graph.input}, [], [name]
-    scaler: Attributes = {}
+    scaler: Scaling = []
     used: list[Any] = []
     while waiting and len(used) <= len(makers):
         node = makers.get(name := waiting.pop())
         if node is None:
             inputs.append(given[name])
             continue
-        settings, is_whole = _attributes(node), not (inputs or waiting or scaler)
-        if node.op_type == "Scaler" and is_whole and min(settings["scale"]) > 0:
-            scaler = settings
-        elif not (
+        settings = _attributes(node)
+        if not (inputs or waiting) and (steps := _rising_steps(node, settings, graph)):
+            scaler, waiting = steps + scaler, [node.input[0]]
+            used.append(node)
+            continue
+        if not (
             node.op_type == "Identity"
             or (node.op_type == "Cast" and settings["to"] in (_FLOAT, _DOUBLE))
             or (node.op_type == "Concat" and settings["axis"] in (1, -1))
@@ -138,24 +148,49 @@ def _inputs(graph: Any, name: str) -> tuple[list[Any], Attributes, list[Any]]:
     return inputs, scaler, used
 
 
+def _rising_steps(node: Any, settings: Attributes, graph: Any) -> Scaling:
+    """No steps, unless the node scales or shifts each feature by constants, and keeps their order."""
+    steps: list[tuple[np.ufunc, Any]] = []
+    if node.op_type == "Scaler":
+        steps = [(np.subtract, settings["offset"]), (np.multiply, settings["scale"])]
+    elif node.op_type in _SCALING and (constant := _constant(graph, node.input[1])) is not None:
+        steps = [(_SCALING[node.op_type], constant)]
+    rises = all(step in (np.add, np.subtract) or np.min(numbers) > 0 for step, numbers in steps)
+    return [(step, np.ravel(numbers).astype(np.float32)) for step, numbers in steps] if rises else []
+
+
+def _constant(graph: Any, name: str) -> NDArray | None:
+    return next((_numbers(each) for each in graph.initializer if each.name == name), None)
+
+
+def _factor(node: Any, graph: Any) -> float | None:
+    """By which a node behind the trees multiplies all scores."""
+    if node.op_type not in ("Mul", "Div") or (constant := _constant(graph, node.input[1])) is None:
+        return None
+    return float(_SCALING[node.op_type](1, constant.flat[0])) if np.ptp(constant) == 0 else None
+
+
 def _presents(node: Any, graph: Any, forest: Any) -> bool:
     behind = set(forest.output)
     for each in graph.node:
         behind |= set(each.output) if behind & set(each.input) else set()
     if node.op_type in ("Mul", "Div") and node.input[0] in behind:
-        return any(each.name == node.input[1] and (_numbers(each) == 1).all() for each in graph.initializer)
+        is_mean = forest.op_type == "TreeEnsembleRegressor" and node.input[0] in forest.output
+        return (factor := _factor(node, graph)) == 1 or (is_mean and factor is not None)
     return node.op_type in _PRESENTING and node.input[0] in behind
 
 
-def _tests(precision: type[np.floating], scaler: Attributes) -> Test:
+def _tests(precision: type[np.floating], scaler: Scaling) -> Test:
     just_above = partial(above, precision=precision)
 
     @cache
     def unscaled(feature: int, cut: float) -> float:
-        offset, scale = (
-            np.float32(each[feature % len(each)]) for each in (scaler["offset"], scaler["scale"])
-        )
-        return before_scaling(cut, lambda value: (value - offset) * scale)
+        def scaled(value: np.float32) -> np.float32:
+            for step, numbers in scaler:
+                value = step(value, numbers[feature % len(numbers)])
+            return value
+
+        return before_scaling(cut, scaled)
 
     def test(feature: int, mode: str, values: Sequence[float], if_true: Any, if_false: Any) -> Split:
         mode = mode.removeprefix("BRANCH_")

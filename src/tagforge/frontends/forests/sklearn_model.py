@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -10,22 +11,34 @@ from numpy.typing import NDArray
 
 from tagforge.errors import InputError
 from tagforge.frontends import checks
-from tagforge.frontends.forests.trees import PROBABILITY_NOTE, Split, Trees, above, class_note, members
+from tagforge.frontends.forests.trees import (
+    ISOLATION_NOTE,
+    PROBABILITY_NOTE,
+    Split,
+    Trees,
+    above,
+    class_note,
+    members,
+    path_length,
+)
 from tagforge.taggers.floats import FloatForest
 
-_AVERAGING = ("RandomForest", "ExtraTrees", "DecisionTree", "ExtraTree")
-_READ = "a decision tree, a random forest, extra trees, gradient boosting or an AdaBoost classifier of trees"
+_AVERAGING = ("RandomForest", "ExtraTrees", "DecisionTree", "ExtraTree", "Bagging")
+_READ = (
+    "a decision tree, a random or isolation forest, extra trees, gradient boosting, bagged trees "
+    "or an AdaBoost classifier of trees"
+)
 
 
 def from_sklearn(model: Any) -> FloatForest:
     """The scores are `decision_function` where there is one, else `predict_proba` or `predict`."""
     with checks.reading(type(model).__name__):
         kind = type(model).__name__.removesuffix("Classifier").removesuffix("Regressor")
-        is_read = kind in (*_AVERAGING, "GradientBoosting", "HistGradientBoosting")
+        is_read = kind in (*_AVERAGING, "GradientBoosting", "HistGradientBoosting", "IsolationForest")
+        if kind == "MLP":
+            raise InputError("export it with skl2onnx, and give that model.")
         if not (is_read or (type(model).__name__ == "AdaBoostClassifier")):
-            raise InputError(
-                f"of scikit-learn's estimators, give {_READ}, by itself, or export it with skl2onnx."
-            )
+            raise InputError(f"of scikit-learn's estimators, give {_READ}.")
         if not hasattr(model, "n_features_in_"):
             raise InputError("it has no trees yet. Fit it first.")
         classes = getattr(model, "classes_", ())
@@ -34,12 +47,17 @@ def from_sklearn(model: Any) -> FloatForest:
         names = [*getattr(model, "feature_names_in_", ())]
         features = checks.feature_names(names, model.n_features_in_)
         trees = Trees(len(features))
-        add = {"GradientBoosting": _add_boosted, "HistGradientBoosting": _add_binned, "AdaBoost": _add_votes}
+        add = {
+            "GradientBoosting": _add_boosted,
+            "HistGradientBoosting": _add_binned,
+            "AdaBoost": _add_votes,
+            "IsolationForest": _add_depths,
+        }
         base = checks.finite(add.get(kind, _add_averaged)(trees, model), "the first prediction")
         notes = (
             [class_note(classes, len(base)), *[PROBABILITY_NOTE] * (kind in _AVERAGING)]
             if len(classes)
-            else []
+            else [ISOLATION_NOTE] * (kind == "IsolationForest")
         )
         precision = np.float64 if kind == "HistGradientBoosting" else np.float32
         return FloatForest(
@@ -53,10 +71,12 @@ def from_sklearn(model: Any) -> FloatForest:
         )
 
 
-def _reader(estimator: Any, leaves: NDArray) -> Callable[[int], Split | NDArray]:
+def _reader(estimator: Any, leaves: NDArray, columns: Any = None) -> Callable[[int], Split | NDArray]:
+    """`columns` are those of the forest's features that this tree was given."""
     tree = estimator.tree_
+    tested = tree.feature if columns is None else columns[tree.feature.clip(0)]
     feature, threshold, left, right = (
-        each.tolist() for each in (tree.feature, tree.threshold, tree.children_left, tree.children_right)
+        each.tolist() for each in (tested, tree.threshold, tree.children_left, tree.children_right)
     )
     return lambda k: (
         leaves[k] if left[k] < 0 else Split(feature[k], [above(threshold[k], np.float32)], left[k], right[k])
@@ -65,12 +85,27 @@ def _reader(estimator: Any, leaves: NDArray) -> Callable[[int], Split | NDArray]
 
 def _add_averaged(trees: Trees, model: Any) -> NDArray:
     estimators = getattr(model, "estimators_", [model])
-    for estimator in estimators:
+    if not hasattr(estimators[0], "tree_"):
+        raise InputError("it bags other estimators than trees. Bag decision trees.")
+    for estimator, columns in zip(
+        estimators, getattr(model, "estimators_features_", repeat(None)), strict=False
+    ):
         leaves = estimator.tree_.value.reshape(estimator.tree_.node_count, -1)
         if hasattr(model, "classes_"):
+            if leaves.shape[1] < len(model.classes_):
+                # Its sample lacked a class.
+                leaves = leaves @ np.eye(len(model.classes_))[estimator.classes_.astype(int)]
             leaves = (leaves / leaves.sum(axis=1, keepdims=True))[:, int(leaves.shape[1] == 2) :]
-        trees.add(0, _reader(estimator, leaves / len(estimators)))
+        trees.add(0, _reader(estimator, leaves / len(estimators), columns))
     return np.zeros(leaves.shape[1])
+
+
+def _add_depths(trees: Trees, model: Any) -> NDArray:
+    scale = -1 / (len(model.estimators_) * path_length(model.max_samples_))
+    for estimator, columns in zip(model.estimators_, model.estimators_features_, strict=True):
+        depths = estimator.tree_.compute_node_depths() - 1 + path_length(estimator.tree_.n_node_samples)
+        trees.add(0, _reader(estimator, scale * depths, columns if len(columns) < trees.n_features else None))
+    return np.zeros(1)
 
 
 def _add_votes(trees: Trees, model: Any) -> NDArray:

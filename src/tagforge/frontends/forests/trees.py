@@ -16,6 +16,7 @@ from tagforge.taggers.trees import FloatTree
 
 MAX_NODES = 1 << 20
 PROBABILITY_NOTE = "The forest averages its trees, so the scores are its probabilities, not logits."
+ISOLATION_NOTE = "The score is log2 of the isolation forest's anomaly score, and so highest for outliers."
 
 
 @dataclass(frozen=True)
@@ -105,6 +106,12 @@ class Trees:
                 f"the forest takes over {MAX_NODES:,} nodes as thresholds. "
                 "Train fewer or shallower trees, or use fewer categories."
             )
+
+
+def path_length(count: Any) -> Any:
+    """The mean depth at which a tree would isolate one of `count` rows."""
+    many = np.maximum(count, 2)
+    return np.where(count > 2, 2 * (np.log(many - 1) + np.euler_gamma) - 2 * (many - 1) / many, count == 2)
 
 
 def class_note(names: Sequence[object], n_scores: int) -> str:

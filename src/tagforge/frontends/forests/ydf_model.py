@@ -9,9 +9,19 @@ from numpy.typing import ArrayLike
 
 from tagforge.errors import InputError
 from tagforge.frontends import checks
-from tagforge.frontends.forests.trees import PROBABILITY_NOTE, Split, Trees, class_note, members
+from tagforge.frontends.forests.trees import (
+    ISOLATION_NOTE,
+    PROBABILITY_NOTE,
+    Split,
+    Trees,
+    class_note,
+    members,
+    path_length,
+)
 from tagforge.system.extras import require_extra
 from tagforge.taggers.floats import FloatForest
+
+_TASKS = ("CLASSIFICATION", "REGRESSION", "RANKING")
 
 
 def is_ydf_folder(path: Path) -> bool:
@@ -33,14 +43,12 @@ def from_ydf(model: Any) -> FloatForest:
 
 def _forest(model: Any) -> FloatForest:
     is_boosted, task = model.name() == "GRADIENT_BOOSTED_TREES", model.task().name
-    if not (is_boosted or model.name() == "RANDOM_FOREST") or task not in (
-        "CLASSIFICATION",
-        "REGRESSION",
-        "RANKING",
-    ):
+    isolates = model.name() == "ISOLATION_FOREST"
+    is_read = (is_boosted or model.name() == "RANDOM_FOREST") and task in _TASKS
+    if not (is_read or isolates):
         raise InputError(
             f"this YDF model is a {model.name()} for {task}. "
-            "Give boosted trees or a random forest that classifies or regresses."
+            "Give an isolation forest, or boosted trees or a random forest that classifies or regresses."
         )
     inputs, columns = model.input_features(), model.data_spec().columns
     features = checks.feature_names([each.name for each in inputs], len(inputs))
@@ -49,23 +57,32 @@ def _forest(model: Any) -> FloatForest:
     base = np.array(
         model.initial_predictions() if is_boosted else [0.0] * (len(classes) if len(classes) > 2 else 1)
     )
-    scale, votes = (1, False) if is_boosted else (1 / model.num_trees(), model.winner_takes_all())
+    scale = 1 if is_boosted else 1 / model.num_trees()
 
-    def read(node: Any) -> Split | ArrayLike:
+    def read(place: tuple[Any, int]) -> Split | ArrayLike:
+        node, depth = place
         if not node.is_leaf:
             column = node.condition.attribute if hasattr(node.condition, "attribute") else None
             cuts, holds_below = _cuts(node.condition, None if column is None else columns[column])
             branches = (node.pos_child, node.neg_child) if holds_below else (node.neg_child, node.pos_child)
-            return Split(places[column], cuts, *branches)
+            return Split(places[column], cuts, (branches[0], depth + 1), (branches[1], depth + 1))
+        if isolates:
+            length = depth + path_length(node.value.num_examples_without_weight)
+            return -scale * length / path_length(model.num_examples_per_tree())
         if is_boosted or not classes:
             return node.value.value * scale
         shares = np.array(node.value.probability)
-        return scale * (np.arange(len(shares)) == shares.argmax() if votes else shares)[-len(base) :]
+        votes = np.arange(len(shares)) == shares.argmax()
+        return scale * (votes if model.winner_takes_all() else shares)[-len(base) :]
 
     trees = Trees(len(features))
     for k, tree in enumerate(model.iter_trees()):
-        trees.add(tree.root, read, k % len(base) if is_boosted else 0)
-    notes = [class_note(classes, len(base)), *[PROBABILITY_NOTE] * (not is_boosted)] if classes else []
+        trees.add((tree.root, 0), read, k % len(base) if is_boosted else 0)
+    notes = (
+        [class_note(classes, len(base)), *[PROBABILITY_NOTE] * (not is_boosted)]
+        if classes
+        else [ISOLATION_NOTE] * isolates
+    )
     return FloatForest(
         features,
         tuple(trees.trees),

@@ -1,6 +1,5 @@
 """hls4ml models, with every rounding, overflow and table of the C++ that hls4ml writes for AMD's tools."""
 
-import gzip
 import io
 import json
 import tarfile
@@ -18,22 +17,18 @@ from tagforge.taggers.graph import Arithmetic
 from tagforge.taggers.graph.builder import require_size
 from tagforge.taggers.quantized import QuantizedTagger
 
-GZIP = b"\x1f\x8b"
 _BACK_ENDS = ("vivado", "vitis", "vivadoaccelerator")
 _ARRAY = "@ndarray:"
 
 
+def looks_like_tar(data: bytes) -> bool:
+    return data[257:262] == b"ustar"
+
+
 def read_hls4ml(data: bytes) -> FloatNetwork | QuantizedTagger:
-    """The `.fml` file of `ModelGraph.save`."""
-    unpacked = gzip.GzipFile(fileobj=io.BytesIO(data)).read(checks.MAX_FILE_BYTES + 1)
-    if len(unpacked) > checks.MAX_FILE_BYTES:
-        raise InputError("it unpacks to more than 1 GiB. Train a smaller network.")
-    files = {}
-    if tarfile.is_tarfile(io.BytesIO(unpacked)):
-        with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:") as archive:
-            files = {
-                entry.name: unpacked[entry.offset_data : entry.offset_data + entry.size] for entry in archive
-            }
+    """The archive in the `.fml` file of `ModelGraph.save`."""
+    with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as archive:
+        files = {entry.name: data[entry.offset_data : entry.offset_data + entry.size] for entry in archive}
     if "model_arch.json" not in files:
         raise InputError(
             "this archive is not a saved hls4ml model. Unpack it, or use hls_model.save('model.fml')."

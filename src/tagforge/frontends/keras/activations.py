@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,30 +19,52 @@ from tagforge.taggers.graph.builder import Tensor, scaled
 _SELU = 1.6732632423543772, 1.0507009873554805
 
 
-def _function(name: str) -> Callable[[Network, Tensor], Tensor]:
+def unary(name: str) -> Callable[[Network, Tensor], Tensor]:
     return lambda graph, x: graph.function(x, name)
 
 
+def _squareplus(graph: Network, x: Tensor) -> Tensor:
+    return scaled(layers.add(graph, x, graph.function(scaled(graph.product(x, x), 1.0, 4.0), "sqrt")), 0.5)
+
+
+def _sparse_plus(graph: Network, x: Tensor) -> Tensor:
+    rising = layers.hard_sigmoid(graph, x, 0.5)
+    return layers.add(graph, graph.product(rising, rising), graph.clip(scaled(x, 1.0, -1.0)))
+
+
+def _glu(graph: Network, x: Tensor, axis: int = -1) -> Tensor:
+    values, gates = np.split(x, 2, axis)
+    return graph.product(values, graph.function(gates, "sigmoid"))
+
+
 ACTIVATIONS: dict[str, Callable[..., Tensor]] = {
-    **{name: _function(name) for name in ("tanh", "softsign", "softplus", "silu", "gelu", "mish")},
+    **{name: unary(name) for name in ("tanh", "softsign", "softplus", "silu", "gelu", "mish")},
     "linear": lambda graph, x: x,
     "relu": Network.clip,
     "relu6": lambda graph, x: graph.clip(x, 0.0, 6.0),
     "leaky_relu": lambda graph, x: layers.leaky_relu(graph, x, np.float32(0.2)),
     "hard_tanh": lambda graph, x: graph.clip(x, -1.0, 1.0),
     "elu": layers.elu,
-    "celu": layers.elu,
+    "celu": layers.celu,
     "selu": lambda graph, x: layers.elu(graph, x, *_SELU),
-    "swish": _function("silu"),
-    "exponential": _function("exp"),
+    "swish": unary("silu"),
+    "exponential": unary("exp"),
     "hard_silu": layers.hard_swish,
     "hard_swish": layers.hard_swish,
     "log_sigmoid": lambda graph, x: scaled(graph.function(scaled(x, -1.0), "softplus"), -1.0),
+    "squareplus": _squareplus,
+    "soft_shrink": lambda graph, x: layers.shrunk(graph, x, 0.5, 0.5),
+    "hard_shrink": lambda graph, x: layers.shrunk(graph, x, 0.5, 0.0),
+    "tanh_shrink": lambda graph, x: layers.subtract(graph, x, graph.function(x, "tanh")),
+    "sparse_plus": _sparse_plus,
+    "sparse_sigmoid": lambda graph, x: layers.hard_sigmoid(graph, x, 0.5),
+    "glu": _glu,
     "sigmoid": Network.sigmoid,
     "softmax": Network.softmax,
-    "log_softmax": Network.softmax,
+    "softmax_v2": Network.softmax,
+    "log_softmax": partial(Network.softmax, is_log=True),
 }
-_LAYERS_AS_ACTIVATIONS = ("ReLU", "LeakyReLU", "ELU", "Softmax", "ThresholdedReLU")
+_LAYERS_AS_ACTIVATIONS = ("ReLU", "LeakyReLU", "PReLU", "ELU", "Softmax", "ThresholdedReLU")
 
 
 def parse_function(saved: Any) -> Function:
@@ -85,5 +108,5 @@ def activate(layer: Layer, x: Tensor, key: str = "activation") -> Tensor:
         return ACTIVATIONS[function.name](graph, x)
     if function.name in qkeras.SIGMOIDS:
         return qkeras.sigmoid(graph, function.name, x)
-    inner = Layer(graph, function.name, function.settings, layer.weights, layer.is_keras_2)
+    inner = Layer(graph, function.name, function.settings, layer.weights.child(key), layer.is_keras_2)
     return HANDLERS[function.name].compute(inner, x)

@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import sys
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +24,7 @@ Single = NDArray[np.float32]
 Spec = dict[str, Any]
 _STOCK_LIBRARIES = ("keras", "tf_keras", "tensorflow", "qkeras", "tensorflow_model_optimization")
 # QKeras leaves these out when it saves a quantizer.
-_UNSAVED_SETTINGS = (
+UNSAVED_SETTINGS = (
     *("is_quantized_clip", "scale_axis", "elements_per_scale", "min_po2_exponent", "max_po2_exponent"),
 )
 
@@ -184,10 +185,20 @@ def _add_unsaved_settings(spec: Spec, layer: Any) -> None:
         quantizer: Any = getattr(
             layer, "quantizer" if key == "activation" else f"{key}_internal", getattr(layer, key, None)
         )
-        if unsaved := {
-            name: getattr(quantizer, name) for name in _UNSAVED_SETTINGS if hasattr(quantizer, name)
-        }:
-            config[key] = {"class_name": type(quantizer).__name__, "config": quantizer.get_config() | unsaved}
+        if type(quantizer).__module__.startswith("qkeras") and hasattr(quantizer, "get_config"):
+            unsaved = {
+                name: getattr(quantizer, name) for name in UNSAVED_SETTINGS if hasattr(quantizer, name)
+            }
+            settings = quantizer.get_config() | unsaved | _chosen_sigmoid(quantizer)
+            config[key] = {"class_name": type(quantizer).__name__, "config": settings}
+
+
+def _chosen_sigmoid(quantizer: Any) -> dict[str, str]:
+    """QKeras's choice holds for the whole process, and shows only in what its quantizers compute."""
+    at_one = np.asarray(sys.modules[type(quantizer).__module__].quantized_sigmoid(8)(np.ones(1, np.float32)))[
+        0
+    ]
+    return {} if at_one > 0.9 else {"sigmoid": "real_sigmoid" if at_one > 0.7 else "smooth_sigmoid"}
 
 
 def _weights(file: h5py.File) -> Weights:

@@ -1,6 +1,6 @@
 """One call of a Keras layer, and the table that says which function computes it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +13,10 @@ _F = TypeVar("_F", bound=Callable)
 
 @dataclass
 class Layer:
-    """`mask` tells which steps of a sequence count. A handler may read it, and set it for its result."""
+    """`mask` tells which steps of a sequence count. A handler may read it, and set it for its result.
+
+    `others` are the tensors that it was given after its first, as attention is.
+    """
 
     graph: Network
     kind: str
@@ -21,6 +24,7 @@ class Layer:
     weights: Weights
     is_keras_2: bool
     mask: Tensor | None = None
+    others: Sequence[Any] = ()
 
     def __getitem__(self, key: str) -> Any:
         return plain(self.config[key])

@@ -12,7 +12,7 @@ from tagforge.errors import InputError
 from tagforge.frontends.keras.activations import activate, parse_function
 from tagforge.frontends.keras.files import Single
 from tagforge.frontends.keras.layer import Layer, handles
-from tagforge.frontends.keras.qkeras import quantize_weights
+from tagforge.frontends.keras.qkeras import checked, quantize_signals, quantize_weights
 from tagforge.taggers.graph import layers
 from tagforge.taggers.graph.builder import Tensor, require_size, scaled
 from tagforge.taggers.graph.layers import Kernel, Window
@@ -94,6 +94,26 @@ def convolved(layer: Layer, x: Tensor, kernel: Kernel, bias: Any, pointwise: Ker
 def _convolution(layer: Layer, x: Tensor) -> Tensor:
     (kernel,), bias = _parameters(layer, "kernel")
     return convolved(layer, x, kernel, bias)
+
+
+@handles("Conv1DTranspose Conv2DTranspose QConv2DTranspose", f"{CONVOLUTION} output_padding")
+def _transposed_convolution(layer: Layer, x: Tensor) -> Tensor:
+    (kernel,), bias = _parameters(layer, "kernel")
+    swapped = Kernel(*(np.broadcast_to(part, kernel.levels.shape).swapaxes(-1, -2) for part in kernel))
+
+    def compute(image: Tensor) -> Tensor:
+        window, is_same = window_of(layer, image), layer["padding"].lower() == "same"
+        reach, strides, extra = np.array(window.reach), np.array(window.strides), layer.get("output_padding")
+        if extra is None:
+            cut = reach - strides if is_same else np.minimum(reach - strides, 0)
+        else:
+            cut = reach // 2 * 2 * is_same - np.array(extra)
+        pads = [(max(both, 0) // 2, both - max(both, 0) // 2) for both in cut.tolist()]
+        return scaled(
+            layers.convolve_transposed(layer.graph, image, swapped, window._replace(pads=pads)), 1.0, bias
+        )
+
+    return activate(layer, on_images(layer, x, compute))
 
 
 @handles("DepthwiseConv1D DepthwiseConv2D QDepthwiseConv2D", _DEPTHWISE)
@@ -209,6 +229,35 @@ def _rescaling(layer: Layer, x: Tensor) -> Tensor:
     return scaled(x, np.float32(layer["scale"]), np.float32(layer["offset"]))
 
 
+@handles("QScaleShift", "activation use_bias weight_quantizer bias_quantizer")
+def _scale_and_shift(layer: Layer, x: Tensor) -> Tensor:
+    (gain,), bias = _parameters(layer, "weight")
+    return activate(layer, scaled(x, gain.weights, bias))
+
+
+@handles(
+    "QAdaptiveActivation",
+    "activation total_bits symmetric per_channel relu_neg_slope relu_upper_bound po2_rounding current_step "
+    "quantization_delay ema_freeze_delay ema_decay",
+)
+def _adaptive_activation(layer: Layer, x: Tensor) -> Tensor:
+    """Its weights are its count of steps and the extremes that it has seen."""
+    _, least, most = layer.arrays("Variable", "ema_min", "ema_max")
+    settings = {"bits": layer["total_bits"], "symmetric": layer["symmetric"]}
+    if is_relu := layer["activation"] == "quantized_relu":
+        settings = {"bits": layer["total_bits"], "negative_slope": layer["relu_neg_slope"]}
+        settings |= {"relu_upper_bound": layer.get("relu_upper_bound"), "is_quantized_clip": False}
+    is_signed = not is_relu or bool(layer["relu_neg_slope"])
+    bits, ends = layer["total_bits"] - is_signed, np.array([least, most])
+    sizes = np.abs(ends) if is_signed else np.maximum(ends, 0)
+    integers = (np.round if layer["po2_rounding"] else np.ceil)(np.log2(np.maximum(sizes, 1)))
+    if not layer["po2_rounding"]:
+        is_beyond = ends * [[-1], [1]] > 2**integers - 2 ** np.minimum(integers - bits, 0)
+        integers += is_beyond & [[bool(layer["symmetric"]) and is_signed], [True]]
+    settings["integer"] = np.minimum(integers.max(axis=0), bits).astype(int)
+    return quantize_signals(layer.graph, checked(layer["activation"], settings), x)
+
+
 handles("Activation", "activation", keeps_mask=True)(activate)
 handles("QActivation", "activation")(activate)
 
@@ -245,12 +294,14 @@ def _elu(layer: Layer, x: Tensor) -> Tensor:
 
 @handles("Softmax", "axis", keeps_mask=True)
 def _softmax(layer: Layer, x: Tensor) -> Tensor:
-    return layer.graph.softmax(x)
+    return layer.graph.softmax(x, layer.get("axis", -1))
 
 
 @handles("Identity ActivityRegularization", "l1 l2", keeps_mask=True)
 @handles(
-    "Dropout SpatialDropout1D SpatialDropout2D AlphaDropout", "rate noise_shape data_format", keeps_mask=True
+    "Dropout SpatialDropout1D SpatialDropout2D SpatialDropout3D AlphaDropout",
+    "rate noise_shape data_format",
+    keeps_mask=True,
 )
 @handles("GaussianDropout GaussianNoise", "rate stddev", keeps_mask=True)
 def _identity(layer: Layer, x: Tensor) -> Tensor:
@@ -270,10 +321,28 @@ def _embedding(layer: Layer, x: Tensor) -> Tensor:
     return layers.embedding(layer.graph, x, *layer.arrays("embeddings"))
 
 
+@handles("Discretization", "bin_boundaries num_bins epsilon output_mode sparse")
+def _discretization(layer: Layer, x: Tensor) -> Tensor:
+    if layer.get("output_mode", "int") != "int":
+        raise InputError("only the output mode 'int' is supported. Put a CategoryEncoding behind it.")
+    edges = np.array([layer["bin_boundaries"]], np.float32).astype(np.float64)
+    return layer.graph.steps(x.reshape(1, -1), edges, np.arange(edges.size + 1.0)[None]).reshape(x.shape)
+
+
+@handles("CategoryEncoding", "num_tokens output_mode sparse")
+def _category_encoding(layer: Layer, x: Tensor) -> Tensor:
+    marks = layers.one_hot(layer.graph, x, layer["num_tokens"])
+    if layer["output_mode"] == "one_hot":
+        return marks[..., 0, :] if x.shape[-1] == 1 and x.ndim > 1 else marks
+    return {"count": layers.total, "multi_hot": layers.largest}[layer["output_mode"]](
+        layer.graph, marks, [-2]
+    )
+
+
 def _ranked(inputs: list[Tensor]) -> list[Tensor]:
     """Keras gives an operand of lower rank new axes just behind the batch."""
     rank = max(x.ndim for x in inputs)
-    return [x.reshape(1, *[1] * (rank - x.ndim), *x.shape[1:]) for x in inputs]
+    return [x.reshape(len(x), *[1] * (rank - x.ndim), *x.shape[1:]) for x in inputs]
 
 
 @handles("Add Average")
@@ -319,12 +388,12 @@ def _dot(layer: Layer, inputs: list[Tensor]) -> Tensor:
 
 @handles("Flatten", "data_format")
 def _flatten(layer: Layer, x: Tensor) -> Tensor:
-    return (np.moveaxis(x, 1, -1) if layer.get("data_format") == "channels_first" else x).reshape(1, -1)
+    return (np.moveaxis(x, 1, -1) if layer.get("data_format") == "channels_first" else x).reshape(len(x), -1)
 
 
 @handles("Reshape", "target_shape")
 def _reshape(layer: Layer, x: Tensor) -> Tensor:
-    return x.reshape(1, *layer["target_shape"])
+    return x.reshape(len(x), *layer["target_shape"])
 
 
 @handles("Permute", "dims")
@@ -338,7 +407,7 @@ def _repeat_vector(layer: Layer, x: Tensor) -> Tensor:
     return np.repeat(x[:, None], layer["n"], 1)
 
 
-@handles("UpSampling1D UpSampling2D", "size data_format interpolation")
+@handles("UpSampling1D UpSampling2D UpSampling3D", "size data_format interpolation")
 def _up_sampling(layer: Layer, x: Tensor) -> Tensor:
     if layer.get("interpolation", "nearest") != "nearest":
         raise InputError("only the interpolation 'nearest' is supported. Use that.")
@@ -350,13 +419,13 @@ def _up_sampling(layer: Layer, x: Tensor) -> Tensor:
     return x
 
 
-@handles("ZeroPadding1D ZeroPadding2D", "padding data_format")
+@handles("ZeroPadding1D ZeroPadding2D ZeroPadding3D", "padding data_format")
 def _zero_padding(layer: Layer, x: Tensor) -> Tensor:
     pads = [(0, 0), *_pairs(layer["padding"]), (0, 0)]
     return on_images(layer, x, lambda image: layers.padded(image, pads))
 
 
-@handles("Cropping1D Cropping2D", "cropping data_format")
+@handles("Cropping1D Cropping2D Cropping3D", "cropping data_format")
 def _cropping(layer: Layer, x: Tensor) -> Tensor:
     kept = (slice(None), *(slice(before, -after or None) for before, after in _pairs(layer["cropping"])))
     return on_images(layer, x, lambda image: image[kept])

@@ -14,11 +14,18 @@ from tagforge.errors import InputError
 from tagforge.frontends import checks
 from tagforge.frontends.keras import hgq
 from tagforge.frontends.keras.activations import parse_function
-from tagforge.frontends.keras.files import KerasModel, NumberedWeights, Spec, Weights, class_name
+from tagforge.frontends.keras.files import (
+    KerasModel,
+    NamedWeights,
+    NumberedWeights,
+    Spec,
+    Weights,
+    class_name,
+)
 from tagforge.frontends.keras.layer import HANDLERS, Layer, plain
 from tagforge.frontends.keras.operations import bind_operation, operate, operation_name
 from tagforge.frontends.network import Network, refuse
-from tagforge.taggers.graph.builder import Tensor
+from tagforge.taggers.graph.builder import Tensor, is_tensor
 
 MAX_LAYERS = 1000
 _MOST_CALLS = 20_000
@@ -29,6 +36,11 @@ _TRAINING_SETTING = re.compile(
 )
 _REMEDIES = {
     "Lambda": "Its code is not run: use stock layers or keras.ops in its place.",
+    "HGQ": "Save the result of HGQ's to_proxy_model, or train with HGQ2.",
+    **dict.fromkeys(
+        ("BinaryDense", "TernaryDense"),
+        "Convert the model with hls4ml, and give the file of its save('model.fml').",
+    ),
     "": "Use dense, convolution, pooling, embedding, merging, batch normalisation and activation layers.",
 }
 
@@ -57,8 +69,11 @@ def trace(model: KerasModel) -> tuple[Network, list[Tensor]]:
         )
     tracer = _Tracer(Network(_input_shapes(spec)), '"batch_input_shape"' in json.dumps(spec))
     outputs = tracer.model(spec, model.weights, list(map(_Value, tracer.graph.inputs)))
+    tensors = [value.tensor for value in outputs if value.tensor is not None]
+    if any(len(x) != 1 for x in tensors):
+        tracer.graph.causes.append("an output has several rows for each of the input's. Reshape it to one.")
     refuse(tracer.graph.causes)
-    return tracer.graph, [value.tensor for value in outputs if value.tensor is not None]
+    return tracer.graph, tensors
 
 
 def _specs(model: Spec) -> list[Spec]:
@@ -195,6 +210,9 @@ class _Tracer:
             key = key if kind.startswith("ops>") else key.rpartition(">")[2]
             own = weights.of_layer(name, f"{key}_{seen[key]}" if seen[key] else key)
             seen[key] += 1
+            # Keras 2 need not name a weight after the nested models that it lies in.
+            if isinstance(own, NamedWeights) and kind in _MODELS and not own.entries:
+                own = weights if isinstance(weights, NamedWeights) and weights.entries else own
             # A layer that several nested models share is saved with the first.
             if isinstance(own, NumberedWeights) and kind not in _MODELS:
                 first = self._shared.setdefault(name, own)
@@ -207,9 +225,10 @@ class _Tracer:
         if kind in _MODELS:
             return self.model(spec, weights, _leaves(args, _Value))
         if kind == "TimeDistributed":
-            return self._distributed(
-                spec["config"]["layer"] | {"name": name}, weights.child("layer"), args[0]
-            )
+            inner = spec["config"]["layer"] | {"name": name}
+            (value,) = self._distributed(inner, weights.child("layer"), args[0])
+            # Keras 3 passes no mask on.
+            return [value if self._is_keras_2 else _Value(value.tensor)]
         if kind == "PruneLowMagnitude":
             return self._layer(spec["config"]["layer"] | {"name": name}, weights.pruned(), args, kwargs)
 
@@ -226,10 +245,11 @@ class _Tracer:
                 if operation:
                     result, mask = operate(self.graph, operation, config, *tensors), None
                 else:
-                    layer = Layer(self.graph, kind, config, weights, self._is_keras_2)
+                    layer = Layer(self.graph, kind, config, weights, self._is_keras_2, others=tensors[0][1:])
                     result, mask = self._computed(layer, args[0], kwargs.get("mask"))
                 outputs = result if isinstance(result, list) else [result]
-                if any(output.shape[0] != 1 for output in outputs):
+                rows = {1, *(len(value.tensor) for value in values if is_tensor(value.tensor))}
+                if operation != "reshape" and any(is_tensor(y) and len(y) not in rows for y in outputs):
                     raise InputError("it works across the rows of a batch. Leave axis 0 alone.")
                 return [_Value(output, mask) for output in outputs]
         return [_Value(None)]
@@ -255,14 +275,16 @@ class _Tracer:
         """The layer on each step of a sequence."""
         if value.tensor is None or class_name(spec) in ("Dense", "QDense"):
             return self._layer(spec, weights, [value], {})
-        steps = [self._layer(spec, weights, [_Value(step[None])], {})[0].tensor for step in value.tensor[0]]
+        steps = [
+            self._layer(spec, weights, [_Value(step)], {})[0].tensor for step in value.tensor.swapaxes(0, 1)
+        ]
         tensors = [step for step in steps if step is not None]
         return [_Value(np.stack(tensors, 1) if len(tensors) == len(steps) else None, value.mask)]
 
     def _check(self, name: str, kind: str, config: Spec, kwargs: dict[str, Any]) -> None:
         """Notes all that can be told without the layer's input."""
         if kind not in HANDLERS:
-            remedy = _REMEDIES.get(kind, _REMEDIES[""])
+            remedy = _REMEDIES.get(kind.partition(">")[0], _REMEDIES[""])
             self.graph.causes.append(f"layer {name!r} ({kind}) is not supported. {remedy}")
             return
         policy, settings = json.dumps(config.get("dtype")), HANDLERS[kind].settings

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tagforge.errors import InputError
-from tagforge.frontends.keras.files import Single
+from tagforge.frontends.keras.files import UNSAVED_SETTINGS, Single
 from tagforge.frontends.network import Network
 from tagforge.ir.fixed import Rounding
 from tagforge.taggers.graph import layers
@@ -44,17 +44,11 @@ SIGNATURES: dict[str, dict[str, Any]] = {
 }
 _KEYWORDS = {
     "quantized_bits": {"post_training_scale"},
-    "quantized_relu": {"is_quantized_clip"},
     "quantized_hswish": {"keep_negative", "post_training_scale", "relu_shift", "relu_upper_bound"},
     "quantized_tanh": {"integer"},
     "stochastic_ternary": {"number_of_unrolls"},
 }
-_TRAINING_SETTINGS = {"use_stochastic_rounding", "var_name", "use_ste", "use_variables"}
-# Settings that change the result, with the only value supported.
-_FIXED_SETTINGS = {
-    "qnoise_factor": 1,
-    **dict.fromkeys(("scale_axis", "elements_per_scale", "min_po2_exponent", "max_po2_exponent")),
-}
+_TRAINING_SETTINGS = {"use_stochastic_rounding", "var_name", "use_ste", "use_variables", "qnoise_factor"}
 # The slopes of QKeras's own activations, which are straight lines between two limits.
 SIGMOIDS = {
     **dict.fromkeys(("hard_sigmoid", "binary_sigmoid", "binary_tanh"), 0.5),
@@ -74,14 +68,13 @@ class Function:
 
 
 def checked(name: str, given: dict[str, Any]) -> Function:
-    known = {*SIGNATURES[name], *_KEYWORDS.get(name, ()), *_TRAINING_SETTINGS, *_FIXED_SETTINGS}
-    if unknown := sorted(given.keys() - known):
+    known = {*SIGNATURES[name], *_KEYWORDS.get(name, ()), *_TRAINING_SETTINGS, *UNSAVED_SETTINGS}
+    if unknown := sorted(given.keys() - known - {"sigmoid"}):
         raise InputError(
             f"{name} has the setting {', '.join(unknown)}, which is not understood. Leave it out."
         )
-    for key, supported in _FIXED_SETTINGS.items():
-        if given.get(key, supported) != supported:
-            raise InputError(f"{name} with {key}={given[key]} is not supported. Use {key}={supported}.")
+    if given.get("qnoise_factor", 1) != 1:
+        raise InputError(f"{name} with qnoise_factor={given['qnoise_factor']} quantizes only in part. Use 1.")
     if isinstance(given.get("alpha"), str) and given["alpha"] not in ("auto", "auto_po2"):
         raise ValueError(f"a quantizer has alpha={given['alpha']!r}")
     return Function(name, SIGNATURES[name] | given)
@@ -120,13 +113,17 @@ def quantize_signals(graph: Network, function: Function, x: Tensor) -> Tensor:
         return scaled(graph.quantize(x, *limits, Rounding.RND_CONV), alpha)
     if name == "quantized_relu" and not function["use_sigmoid"]:
         return _relu_signals(graph, function, x)
-    if name == "quantized_tanh" and "integer" not in settings:
+    is_hard = "sigmoid" not in settings
+    if name == "quantized_tanh" and "integer" not in settings and is_hard:
         top, y = 1 << function["bits"] - 1, graph.function(x, "tanh") if function["use_real_tanh"] else x
         return graph.quantize(
             y, function["bits"] - 1, function["symmetric"] - top, top - 1, Rounding.RND_CONV
         )
     if name == "quantized_sigmoid":
-        y = graph.function(x, "sigmoid") if function["use_real_sigmoid"] else scaled(x, 0.5, 0.5)
+        slope = (
+            None if function["use_real_sigmoid"] else SIGMOIDS.get(settings.get("sigmoid", "hard_sigmoid"))
+        )
+        y = scaled(x, slope, 0.5) if slope else graph.function(x, "sigmoid")
         y = graph.quantize(
             y, function["bits"], function["symmetric"], (1 << function["bits"]) - 1, Rounding.RND_CONV
         )
@@ -187,21 +184,40 @@ def _word_limits(function: Function) -> tuple[Any, int, int]:
     )
 
 
-def _columns(values: Single) -> tuple[int, ...]:
+def _columns(function: Function, values: Single) -> tuple[int, ...]:
     """The axes that share one scale."""
-    return tuple(range(max(values.ndim - 1, 1)))
+    if (own := function.settings.get("scale_axis")) is None or values.ndim == 1:
+        return tuple(range(max(values.ndim - 1, 1)))
+    return tuple(axis for axis in range(values.ndim) if axis not in np.ravel(own))
+
+
+def _largest(function: Function, values: Single) -> Single:
+    return values.max(_columns(function, values), keepdims=True)
+
+
+def _means(function: Function, values: Single) -> Single:
+    """Over all that share a scale, which may be several neighbours along its axes."""
+    means = values.mean(_columns(function, values), keepdims=True)
+    if counts := function.settings.get("elements_per_scale"):
+        for axis, count in np.broadcast(function["scale_axis"], counts):
+            sums = np.add.reduceat(means, np.arange(0, means.shape[axis], count), axis)
+            means = np.repeat(sums / np.float32(count), count, axis)
+    return means
 
 
 def _power_of_two(scale: Single) -> Single:
     return np.exp2(np.round(np.log(scale + _EPSILON) / np.float32(np.log(2))))
 
 
-def _fitted_scale(alpha: str, values: Single, levels: Single) -> Single:
+def _fitted_scale(function: Function, values: Single, levels: Single) -> Single:
     products, squares = values * levels, levels * levels
     if values.ndim > 1:
-        products, squares = products.mean(_columns(values)), squares.mean(_columns(values))
+        products, squares = _means(function, products), _means(function, squares)
     scale = products / (squares + _EPSILON)
-    return _power_of_two(scale) if alpha == "auto_po2" else scale
+    if function["alpha"] != "auto_po2":
+        return scale
+    ends = (function.settings.get(f"{end}_po2_exponent") for end in ("min", "max"))
+    return np.clip(_power_of_two(scale), *(None if end is None else 2.0**end for end in ends))
 
 
 def _signs(values: Single) -> Single:
@@ -225,11 +241,11 @@ def _quantized_bits(function: Function, values: Single, alpha: Any) -> tuple[Sin
     if (frozen := function.settings.get("post_training_scale")) is not None:
         scale = np.asarray(frozen, dtype=np.float32) / np.float32(high + 1)
         return levels_at(scale), scale * whole
-    scale = rounded_at = np.abs(values).max(_columns(values)) / top
+    scale = rounded_at = _largest(function, np.abs(values)) / top
     if alpha == "auto_po2":
         scale = _power_of_two(scale)
         for _ in range(_SCALE_ROUNDS):
-            rounded_at, scale = scale, _fitted_scale(alpha, values, levels_at(scale))
+            rounded_at, scale = scale, _fitted_scale(function, values, levels_at(scale))
     # Releases after QKeras 0.9, which save `post_training_scale`, round once more at the final scale.
     return levels_at(scale if "post_training_scale" in function.settings else rounded_at), scale * whole
 
@@ -246,11 +262,11 @@ def _quantized_linear(function: Function, values: Single, alpha: Any) -> tuple[S
         scale = np.ldexp(np.float32(alpha), -frac)
         return levels_at(scale), scale
     reach = 2 * np.abs(values) if function["keep_negative"] else values
-    scale = np.maximum((reach.max(_columns(values)) if values.ndim > 1 else reach) / np.ptp(limits), _EPSILON)
+    scale = np.maximum((_largest(function, reach) if values.ndim > 1 else reach) / np.ptp(limits), _EPSILON)
     if alpha == "auto_po2":
         scale = _power_of_two(scale)
         for _ in range(1 if high == 0 else _SCALE_ROUNDS):
-            scale = _fitted_scale(alpha, values, levels_at(scale))
+            scale = _fitted_scale(function, values, levels_at(scale))
     return levels_at(scale), scale
 
 
@@ -272,30 +288,34 @@ def _quantized_po2(function: Function, values: Single, alpha: Any) -> tuple[Sing
 
 def _binary(function: Function, values: Single, alpha: Any) -> tuple[Single, Any]:
     levels = np.maximum(_signs(values), 0) if function.settings.get("use_01") else _signs(values)
-    return levels, _fitted_scale(alpha, values, levels) if isinstance(alpha, str) else alpha
+    return levels, _fitted_scale(function, values, levels) if isinstance(alpha, str) else alpha
 
 
 def _ternary(function: Function, values: Single, alpha: Any) -> tuple[Single, Any]:
     if not isinstance(alpha, str):
         threshold = np.float32(0.33 if function["threshold"] is None else function["threshold"])
         return np.sign(values) * (np.abs(values) >= threshold), alpha
-    scale = 2 * np.abs(values).max(_columns(values)) / np.float32(3)
+    scale = 2 * _largest(function, np.abs(values)) / np.float32(3)
     scale = _power_of_two(scale) if alpha == "auto_po2" else scale
     for _ in range(min(max(function.settings.get("number_of_unrolls", 5), 1), 100)):
         levels = np.sign(values) * (np.abs(np.round(values / scale)) >= 1)
-        scale = _fitted_scale(alpha, values, levels)
+        scale = _fitted_scale(function, values, levels)
     return levels, scale
 
 
-def _hard_sigmoid(values: Single) -> Single:
-    return np.clip(values / 2 + np.float32(0.5), 0, 1)
+def _sigmoid(function: Function, values: Single) -> Single:
+    """That of `set_internal_sigmoid`, unless the quantizer asks for the real one."""
+    slope = SIGMOIDS.get(function.settings.get("sigmoid", "hard_sigmoid"))
+    if not slope or function.settings.get("use_real_sigmoid"):
+        return 1 / (1 + np.exp(-values))
+    return np.clip(values * np.float32(slope) + np.float32(0.5), 0, 1)
 
 
 def _quantized_relu(function: Function, values: Single, alpha: Any) -> tuple[Single, Any]:
     (frac, _, high), slope = _word_limits(function), np.float32(function["negative_slope"])
     top, whole = np.float32(high + 1), np.ldexp(np.float32(high + 1), -frac)
     if function["use_sigmoid"]:
-        steps = _hard_sigmoid(values / whole) * top
+        steps = _sigmoid(function, values / whole) * top
         above, below = 2 * np.round(steps) - top, 2 * np.round(steps * slope) - slope * top
     else:
         above, below = np.round(np.ldexp(values, frac)), np.round(np.ldexp(values, frac) * slope)
@@ -312,14 +332,14 @@ def _quantized_squashing(function: Function, values: Single, alpha: Any) -> tupl
         np.float32(2.0 ** settings.get("integer", 0)),
     )
     if is_sigmoid:
-        y = np.round(
-            (1 / (1 + np.exp(-values)) if function["use_real_sigmoid"] else _hard_sigmoid(values)) * top
-        )
+        y = np.round(_sigmoid(function, values) * top)
     elif "integer" in settings:
         # The μ-law, and the tanh of releases before 0.9, round half as finely.
-        y = 2 * np.round(_hard_sigmoid(values / whole) * top) - top
+        y = 2 * np.round(_sigmoid(function, values / whole) * top) - top
     else:
-        y = np.round((np.tanh(values) if function["use_real_tanh"] else 2 * _hard_sigmoid(values) - 1) * top)
+        y = np.round(
+            (np.tanh(values) if function["use_real_tanh"] else 2 * _sigmoid(function, values) - 1) * top
+        )
     if function.name == "quantized_ulaw":
         u = np.float32(function["u"])
         y = np.sign(y) * np.log(1 + u * np.abs(y / top)) / np.log(1 + u) * top

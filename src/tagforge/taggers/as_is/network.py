@@ -24,17 +24,19 @@ from tagforge.taggers.graph.nodes import Quantize, Steps
 from tagforge.taggers.quantized import Scores
 
 # The rest of the tolerance is left for rows that were not tried.
-_SHARE = 0.6
+_SHARE, _SHARE_OF_STEP = 0.6, 0.3
 _FEWEST_STEPS = 256
 _GENERATED_ROWS, _QUICK_ROWS = 8192, 16_384
 _VALUES_AT_ONCE = 1 << 22
-_MOST_TRIALS = 40
+_MOST_TRIALS, _PATIENCE = 40, 3
 _FIRST_GUARD_BITS, _MOST_GUARD_BITS = 4, 22
 _NOTES = {
     "rescaled": "a float scale, bias or batch normalisation precedes the quantizer. The core takes the "
     "step that exact arithmetic gives; the library, in single precision, differs in rare rows.",
     "wide": "sums can exceed 24 bits. The core keeps every bit, where the library rounds such a sum to "
     "single precision.",
+    "scaled": "no fixed-point word holds its float scale. Each score is within half of its own step, so "
+    "that none of its bits is lost.",
     "approximated": "float weights, scales or functions cannot be kept bit for bit. Scores are within "
     "{tolerance:g} in {good:,} of {rows:,} trial rows. Quantizing every weight and signal gives an exact "
     "and smaller core.",
@@ -46,6 +48,7 @@ class _Trial(NamedTuple):
 
     noise: float
     guard_bits: int
+    finer_outputs: int = 0
     error: float = 0.0
     flipped: int = 0
     rows: int = 0
@@ -84,7 +87,7 @@ class _Search:
 
     def coarsest(self) -> _Trial:
         trial = _Trial(2 * self._allowed / math.sqrt(self._graph.n_weights + 1), _FIRST_GUARD_BITS)
-        best = None
+        best, errors = None, [math.inf] * _PATIENCE
         for _ in range(_MOST_TRIALS):
             try:
                 trial = self._measured(trial)
@@ -103,7 +106,11 @@ class _Search:
                 if trial.flipped
                 else 0
             )
-            trial = _Trial(trial.noise / lower, min(trial.guard_bits + more, _MOST_GUARD_BITS))
+            # Values on their way to an output get its step whatever the noise, and their errors add up.
+            is_stuck = trial.error > max(self._allowed, 0.9 * errors[-_PATIENCE])
+            errors += [math.inf] * _PATIENCE if is_stuck else [trial.error]
+            guard_bits = min(trial.guard_bits + more, _MOST_GUARD_BITS)
+            trial = _Trial(trial.noise / lower, guard_bits, trial.finer_outputs + is_stuck)
         if best is None:
             raise InputError(
                 f"No word lengths keep the network within {self._tolerance:g}. "
@@ -112,15 +119,18 @@ class _Search:
         return best
 
     def wire(self, builder: Builder, trial: _Trial) -> Wiring:
-        output_frac = math.ceil(-math.log2(self._allowed / 1.5))
+        output_frac = math.ceil(-math.log2(self._allowed / 1.5)) + trial.finer_outputs
         precision = precision_for(self._graph, self._profile, trial.noise, trial.guard_bits, output_frac)
         return Wiring(builder, self._graph, precision)
 
     def _measured(self, trial: _Trial) -> _Trial:
         graph, builder = self._graph, copy.deepcopy(self._builder)
         wiring = self.wire(builder, trial)
-        if not wiring.layers["approximated"]:
+        if not (wiring.layers["approximated"] or wiring.layers["scaled"]):
             return trial
+        if (finer := wiring.finest_scaled_step * _SHARE_OF_STEP) < self._allowed:
+            trial, self._allowed = trial._replace(noise=trial.noise * finer / self._allowed), finer
+            return self._measured(trial)
         steps = [np.r_[results] for node, results in graph.steps() if isinstance(node, Quantize | Steps)]
         wanted, count = (
             np.concatenate([graph.outputs, *(own[wiring.is_read[own]] for own in steps)]),

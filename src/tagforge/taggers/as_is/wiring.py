@@ -57,6 +57,10 @@ from tagforge.taggers.pca.circuit import append_map
 _SINGLE_BITS = 24
 # Values that barely vary on the trial rows still keep their weights and their own range to so many bits.
 _FEWEST_BITS = 5
+# Beside a pole, as of a reciprocal, no precision would seem to be enough.
+_MOST_BITS = 40
+# How far rounding may take a wire beyond the limits of its value.
+_STRAY_STEPS = 64.0
 _MOST_MATCHED_LEVELS = 1 << 16
 _FINEST_DECORRELATION = 24
 
@@ -65,7 +69,8 @@ class Wiring:
     """`signals` has one for each value.
 
     Layers are named in `approximated` if they are not exact, in `rescaled` if a float scale precedes
-    their steps, and in `wide` if their sums outgrow single precision.
+    their steps, and in `wide` if their sums outgrow single precision. They are only `scaled` if they give
+    exact values a float scale as outputs, and `finest_scaled_step` is then the least step of those.
     """
 
     def __init__(self, builder: Builder, graph: Graph, precision: Precision) -> None:
@@ -75,6 +80,7 @@ class Wiring:
         self.signals = inputs + [constant_signal(builder, 0)] * (graph.n_values - len(inputs))
         self.is_exact = np.full(graph.n_values, graph.arithmetic is not Arithmetic.FLOAT)
         self.layers: dict[str, dict[str, None]] = defaultdict(dict)
+        self.finest_scaled_step = math.inf
         self._limits = np.zeros((2, graph.n_values))
         self._limits[:, : len(inputs)] = limits(builder, inputs)
         for node, results in graph.steps():
@@ -84,7 +90,28 @@ class Wiring:
             if isinstance(node, Clip):
                 self._limits[:, results] = np.clip(self._limits[:, results], node.low, node.high)
             if not self.is_exact[results][self.is_read[results]].all():
-                self.layers["approximated"][node.name] = None
+                step = self._scaled_step(node, np.r_[results])
+                self.finest_scaled_step = min(self.finest_scaled_step, step)
+                self.layers["scaled" if step < math.inf else "approximated"][node.name] = None
+
+    def _scaled_step(self, node: Node, results: Index) -> float:
+        """Infinite unless the node only scales exact values to outputs, whose steps a float tells apart."""
+        if not (
+            isinstance(node, Linear)
+            and node.is_elementwise
+            and self._graph.arithmetic is Arithmetic.QUANTIZED
+        ):
+            return math.inf
+        read = self.is_read[results]
+        operands, gains = (
+            node.operands.ravel()[read],
+            np.broadcast_to(node.weights, node.biases.shape).ravel()[read],
+        )
+        if not (self.is_exact[operands].all() and np.isin(results[read], self._graph.outputs).all()):
+            return math.inf
+        steps = np.ldexp(np.abs(gains), [-signal.frac for signal in self._at(operands)])
+        is_told_apart = max(self._builder.ranges[wire].bits for wire, _ in self._at(operands)) <= _SINGLE_BITS
+        return float(steps[gains != 0].min(initial=math.inf)) if is_told_apart else math.inf
 
     @singledispatchmethod
     def _build(self, node: Node, results: Index) -> None:
@@ -101,9 +128,8 @@ class Wiring:
             is_exact = self._stays_exact(node.name, operands, weights, biases, sizes)
             self.is_exact[sums] = is_exact
             rounded = weights if is_exact else self._rounded_weights(operands, weights, sums)
-            fracs = np.maximum(
-                self._precision.fracs[sums], frac_of_step(sizes + (sizes == 0)) + _FEWEST_BITS + 1
-            ).max(axis=0)
+            top = frac_of_step(sizes + (sizes == 0))
+            fracs = np.clip(self._precision.fracs[sums], top + _FEWEST_BITS + 1, top + _MOST_BITS).max(axis=0)
             mean = self._precision.mean[operands].mean(axis=0)
             for lane, lane_biases, lane_sums in zip(operands, biases, sums, strict=True):
                 if not (read := self.is_read[lane_sums]).any():
@@ -209,6 +235,12 @@ class Wiring:
     def _function(self, node: Function, results: Index) -> None:
         builder = self._builder
         self.is_exact[results] = False
+        reached = self._limits[:, node.operands]
+        if node.function == "reciprocal":
+            # A wire's limits may hold the pole where its value's do not.
+            traced = np.array(traced_bounds(self._graph, node.operands, *self._limits))
+            slack = np.ldexp(_STRAY_STEPS, [-signal.frac for signal in self._at(node.operands)])
+            reached = np.clip(traced + np.outer([-1, 1], slack), *reached)
         for k in self._read(results):
             signal, floor, frac = self.signals[node.operands[k]], node.floors[k], self._frac(results[k]) + 1
             if node.function == "log2":
@@ -219,11 +251,7 @@ class Wiring:
                 )
                 continue
             curve = partial(_curve, node.function, floor)
-            parts = [
-                smooth_function(
-                    builder, signal, self._limits[:, node.operands[k]], curve, max(frac, _FEWEST_BITS)
-                )
-            ]
+            parts = [smooth_function(builder, signal, reached[:, k], curve, max(frac, _FEWEST_BITS))]
             if node.function in RECTIFIERS:
                 wire, frac = shortened(builder, signal, parts[0].frac)
                 parts.append(Signal(clamp(builder, wire, 0, max(builder.ranges[wire].high, 0)), frac))

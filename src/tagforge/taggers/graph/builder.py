@@ -20,6 +20,7 @@ from tagforge.ir.fixed import Rounding
 from tagforge.taggers.graph import Arithmetic, Graph
 from tagforge.taggers.graph.nodes import (
     FUNCTIONS,
+    PERIODIC,
     Array,
     Clip,
     Extremum,
@@ -190,6 +191,12 @@ class GraphBuilder:
             result[own] = self._quantized(flat[own], start, fracs[own], low[own], high[own], rounding, wraps)
         return result.reshape(x.shape)
 
+    def whole_part(self, x: Tensor, rounding: Rounding = Rounding.TRN_ZERO) -> Tensor:
+        """As of a cast to integers, which does not make a float network a quantized one."""
+        arithmetic, result = self.arithmetic, self.quantize(x, 0, -np.inf, np.inf, rounding)
+        self.arithmetic = arithmetic
+        return result
+
     def _quantized(
         self, x: Tensor, start: int, fracs: Any, low: Any, high: Any, rounding: Rounding, wraps: bool
     ) -> Tensor:
@@ -206,6 +213,7 @@ class GraphBuilder:
         node = Quantize(self._name, *_fields(x), fracs, low, high, rounding, wraps)
         if (
             isinstance(source, Function)
+            and source.function not in PERIODIC
             and (merged := self._tabulated(source, given, slots, node)) is not None
         ):
             return merged
@@ -244,7 +252,8 @@ class GraphBuilder:
 
         def formula(k: int, node: Quantize, x: NDArray[np.floating]) -> Array:
             y = FUNCTIONS[source.function](np.maximum(x.astype(np.float64), source.floors[slots[k]]))
-            return node.words(y, k) * 2.0 ** -node.fracs[k]
+            # The libraries' tanh and sigmoid reach 1 as soon as single precision does.
+            return node.words(y.astype(np.float32).astype(np.float64), k) * 2.0 ** -node.fracs[k]
 
         result = np.empty(len(slots), TERM)
         unwrapped = replace(node, low=node.low - np.inf, high=node.high + np.inf, wraps=False)

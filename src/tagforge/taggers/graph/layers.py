@@ -3,6 +3,7 @@
 import math
 import string
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +11,22 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from tagforge.errors import InputError
-from tagforge.taggers.graph.builder import GraphBuilder, Tensor, as_tensor, require_size, scaled, terms
+from tagforge.ir.fixed import Rounding
+from tagforge.taggers.graph.builder import (
+    GraphBuilder,
+    Tensor,
+    as_tensor,
+    is_tensor,
+    require_size,
+    scaled,
+    terms,
+)
 from tagforge.taggers.graph.nodes import Array
 
 Pads = Sequence[tuple[int, int]]
+# Masks fill in an infinity or the largest float, and only mean a value beyond all others.
+_LARGEST_FILL = 2.0**30
+_HIGHEST_POWER = 8
 
 
 class Kernel(NamedTuple):
@@ -65,21 +78,33 @@ def einsum(graph: GraphBuilder, equation: str, x: Tensor, other: Tensor | Kernel
     return sums.reshape([sizes[label] for label in order]).transpose([order.index(label) for label in result])
 
 
-def einsum_labels(equation: str, first_rank: int, second_rank: int) -> tuple[str, str, str]:
-    """The labels of both operands and of the result, with an ellipsis spelt out."""
+def einsum_labels(equation: str, *ranks: int) -> tuple[str, ...]:
+    """The labels of each operand and of the result, with an ellipsis spelt out."""
     operands, arrow, result = equation.replace(" ", "").partition("->")
-    if not arrow or operands.count(",") != 1:
-        raise InputError(f"the equation {equation!r} is not supported. Write one of two operands, with ->.")
+    if not arrow:
+        once = sorted(label for label in operands if label.isalpha() and operands.count(label) == 1)
+        result = "..." * ("..." in operands) + "".join(once)
     parts = operands.split(",")
-    hidden = [
-        rank - len(part.replace("...", ""))
-        for part, rank in zip(parts, (first_rank, second_rank), strict=True)
-    ]
+    hidden = [rank - len(part.replace("...", "")) for part, rank in zip(parts, ranks, strict=True)]
     spare = "".join(label for label in string.ascii_letters if label not in equation)[: max(hidden)]
-    first, second = (
-        part.replace("...", spare[len(spare) - n :]) for part, n in zip(parts, hidden, strict=True)
+    parts = [part.replace("...", spare[len(spare) - n :]) for part, n in zip(parts, hidden, strict=True)]
+    if any(len(set(part)) < len(part) for part in parts):
+        raise InputError(f"the equation {equation!r} takes a diagonal. Index the tensor instead.")
+    return *parts, result.replace("...", spare)
+
+
+def contraction(graph: GraphBuilder, equation: str, operands: Sequence[Tensor | Kernel]) -> Tensor:
+    """An einsum of any number of operands, of which at least one is a tensor."""
+    *labels, result = einsum_labels(
+        equation, *((x.levels if isinstance(x, Kernel) else x).ndim for x in operands)
     )
-    return first, second, result.replace("...", spare)
+    (own, x), *rest = sorted(zip(labels, operands, strict=True), key=lambda pair: isinstance(pair[1], Kernel))
+    assert not isinstance(x, Kernel)
+    for k, (theirs, other) in enumerate(rest := rest or [("", Kernel(np.ones(())))], 1):
+        later = "".join(label for label, _ in rest[k:]) + result
+        kept = "".join(dict.fromkeys(c for c in own + theirs if c in later)) if k < len(rest) else result
+        x, own = einsum(graph, f"{own},{theirs}->{kept}", x, other), kept
+    return x
 
 
 def dense(graph: GraphBuilder, x: Tensor, kernel: Kernel) -> Tensor:
@@ -114,6 +139,28 @@ def largest(graph: GraphBuilder, x: Tensor, axes: Sequence[int], keepdims: bool 
 
 def smallest(graph: GraphBuilder, x: Tensor, axes: Sequence[int], keepdims: bool = False) -> Tensor:
     return graph.extremum(_along(x, axes, keepdims), False)
+
+
+def product_along(graph: GraphBuilder, x: Tensor, axes: Sequence[int], keepdims: bool = False) -> Tensor:
+    return reduce(graph.product, np.moveaxis(_along(x, axes, keepdims)[..., None], -2, 0))[..., 0]
+
+
+def norm(graph: GraphBuilder, x: Tensor, axes: Sequence[int], keepdims: bool = False) -> Tensor:
+    return graph.function(total(graph, graph.product(x, x), axes, keepdims), "sqrt")
+
+
+def running_total(graph: GraphBuilder, x: Tensor, axis: int, exclusive: Any = 0, reverse: Any = 0) -> Tensor:
+    require_size(x.size, count := x.shape[axis])
+    ones = np.triu(np.ones((count, count)), int(exclusive))
+    return np.moveaxis(dense(graph, np.moveaxis(x, axis, -1), Kernel(ones.T if reverse else ones)), -1, axis)
+
+
+def softmax(graph: GraphBuilder, x: Tensor, axes: Sequence[int], is_log: bool = False) -> Tensor:
+    """The clips change no value. They tell a core how far each can reach."""
+    below = graph.clip(subtract(graph, x, largest(graph, x, axes, True)), -np.inf, 0.0)
+    powers = graph.function(below, "exp")
+    sums = graph.clip(total(graph, powers, axes, True), 1.0)
+    return subtract(graph, below, logarithm(graph, sums)) if is_log else divide(graph, powers, sums)
 
 
 def _along(x: Tensor, axes: Sequence[int], keepdims: bool) -> Tensor:
@@ -159,17 +206,21 @@ def maximum(graph: GraphBuilder, a: Any, b: Any, largest: bool = True) -> Tensor
     return graph.extremum(pairs, largest)
 
 
-def power(graph: GraphBuilder, x: Tensor, exponent: Any) -> Tensor:
-    exponents = np.unique(as_tensor(exponent))
-    if (
-        len(exponents) > 1
-        or exponents["gain"].any()
-        or (n := exponents["offset"][0]) not in (-1, 0.5, 1, 2, 3, 4)
-    ):
-        raise InputError("only the powers −1, 1/2 and 1 to 4 are supported. Use those, or exp and log.")
-    if n < 1:
-        return graph.function(x, "sqrt" if n > 0 else "reciprocal")
-    return x if n == 1 else graph.product(x, power(graph, x, n - 1))
+def power(graph: GraphBuilder, x: Any, exponent: Any) -> Tensor:
+    x, exponent = as_tensor(x), as_tensor(exponent)
+    if not x["gain"].any():
+        return graph.function(scaled(exponent, np.log(x["offset"])), "exp")
+    if len(exponents := np.unique(exponent)) > 1 or exponents["gain"].any():
+        raise InputError("its exponent is not one constant. Use one, or exp and log.")
+    if (n := exponents["offset"][0]) < 0:
+        return graph.function(power(graph, x, -n), "reciprocal")
+    if n == 0.5:
+        return graph.function(x, "sqrt")
+    if n % 1:
+        return graph.function(scaled(logarithm(graph, x), n), "exp")
+    if n > _HIGHEST_POWER:
+        raise InputError(f"whole powers above {_HIGHEST_POWER} are not supported. Use exp and log.")
+    return reduce(graph.product, [x] * int(n), as_tensor(np.ones(x.shape)))
 
 
 def is_positive(graph: GraphBuilder, x: Tensor, or_zero: bool = False) -> Tensor:
@@ -181,9 +232,23 @@ def is_nonzero(graph: GraphBuilder, x: Tensor) -> Tensor:
     return graph.staircase(x, lambda v: v != 0)
 
 
+def filling(numbers: Any) -> Tensor:
+    return as_tensor(np.clip(np.float64(numbers), -_LARGEST_FILL, _LARGEST_FILL))
+
+
 def choose(graph: GraphBuilder, condition: Tensor, a: Any, b: Any) -> Tensor:
     """`a` where the condition is 1, and `b` where it is 0."""
+    a, b = (x if is_tensor(x) else filling(x) for x in (a, b))
     return add(graph, multiply(graph, condition, a), multiply(graph, scaled(condition, -1.0, 1.0), b))
+
+
+def absolute(graph: GraphBuilder, x: Tensor) -> Tensor:
+    return leaky_relu(graph, x, -1.0)
+
+
+def whole(graph: GraphBuilder, x: Tensor, rounding: Rounding, sign: float = 1.0) -> Tensor:
+    """With a `sign` of −1, rounding down goes up."""
+    return scaled(graph.quantize(scaled(x, sign), 0, -np.inf, np.inf, rounding), sign)
 
 
 def leaky_relu(graph: GraphBuilder, x: Tensor, slopes: Any, ceiling: float = np.inf) -> Tensor:
@@ -194,6 +259,22 @@ def leaky_relu(graph: GraphBuilder, x: Tensor, slopes: Any, ceiling: float = np.
 def elu(graph: GraphBuilder, x: Tensor, alpha: float = 1.0, scale: float = 1.0) -> Tensor:
     below = scaled(graph.function(graph.clip(x, -np.inf, 0.0), "exp"), alpha, -alpha)
     return scaled(add(graph, graph.clip(x), below), scale)
+
+
+def celu(graph: GraphBuilder, x: Tensor, alpha: float = 1.0) -> Tensor:
+    return elu(graph, scaled(x, 1 / alpha), 1.0, alpha)
+
+
+def shrunk(graph: GraphBuilder, x: Tensor, threshold: float, step: float) -> Tensor:
+    """0 within ±`threshold`, and beyond that `step` nearer to 0."""
+    above, below = (is_positive(graph, scaled(x, sign, -threshold)) for sign in (1.0, -1.0))
+    return add(graph, graph.product(above, scaled(x, 1.0, -step)), graph.product(below, scaled(x, 1.0, step)))
+
+
+def hyperbolic(graph: GraphBuilder, x: Tensor, sign: float) -> Tensor:
+    """cosh for a `sign` of 1, and sinh for −1."""
+    rising, falling = (graph.function(scaled(x, way), "exp") for way in (1.0, -1.0))
+    return scaled(add(graph, rising, scaled(falling, sign)), 0.5)
 
 
 def hard_sigmoid(graph: GraphBuilder, x: Tensor, slope: float, middle: float = 0.5) -> Tensor:
@@ -214,6 +295,12 @@ def embedding(graph: GraphBuilder, x: Tensor, vectors: NDArray) -> Tensor:
     edges = np.broadcast_to(np.arange(1.0, count), (width, count - 1))
     columns = graph.steps(np.broadcast_to(x.ravel(), (width, x.size)), edges, vectors.T.astype(np.float64))
     return columns.T.reshape(*x.shape, width)
+
+
+def one_hot(graph: GraphBuilder, x: Tensor, count: int) -> Tensor:
+    """Along a new last axis. All are 0 for a value that is out of range."""
+    require_size(count, count)
+    return embedding(graph, scaled(x, 1.0, 1.0), np.eye(count + 2)[:, 1:-1])
 
 
 def padded(x: Tensor, pads: Pads, mode: Any = "constant") -> Tensor:
@@ -263,6 +350,23 @@ def convolve(graph: GraphBuilder, x: Tensor, kernel: Kernel, window: Window) -> 
         graph, "...kgc,kcgf->...gf", patches.reshape(*patches.shape[:-1], groups, per_group), grouped
     )
     return sums.reshape(*sums.shape[:-2], filters)
+
+
+def convolve_transposed(graph: GraphBuilder, x: Tensor, kernel: Kernel, window: Window) -> Tensor:
+    """The kernel is laid out as for `convolve`. The window's `pads` are cut from the whole result."""
+    rank, sides = len(window.size), zip(x.shape[1:-1], window.strides, strict=True)
+    shape = (len(x), *((side - 1) * stride + 1 for side, stride in sides), x.shape[-1])
+    spread = terms(np.broadcast_to(0, shape), 0.0)
+    spread[:, *(slice(None, None, stride) for stride in window.strides)] = x
+    pads = [
+        (reach - 1, reach - 1 + max(-after, 0))
+        for reach, (_, after) in zip(window.reach, window.pads, strict=True)
+    ]
+    flipped = Kernel(
+        *(np.flip(np.broadcast_to(part, kernel.levels.shape), (*range(rank),)) for part in kernel)
+    )
+    result = convolve(graph, spread, flipped, window._replace(strides=[1] * rank, pads=pads))
+    return result[:, *(slice(before, -after if after > 0 else None) for before, after in window.pads)]
 
 
 def depthwise(kernel: Kernel) -> Kernel:

@@ -42,6 +42,10 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
     "gelu": lambda x: x * (1 + _erf(x / math.sqrt(2))) / 2,
     "gelu_tanh": lambda x: x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)),
     "erf": _erf,
+    "sin": np.sin,
+    "cos": np.cos,
+    "atan": np.arctan,
+    "asinh": np.arcsinh,
     "mish": lambda x: x * np.tanh(np.logaddexp(x, 0)),
     "exp": lambda x: np.exp(np.minimum(x, 80)),
     "log2": lambda x: np.log2(np.maximum(x, 2.0**-126)),
@@ -50,6 +54,7 @@ FUNCTIONS: dict[str, Callable[[Array], Array]] = {
 }
 # These approach a ReLU far from 0.
 RECTIFIERS = {"softplus", "silu", "gelu", "gelu_tanh", "mish"}
+PERIODIC = {"sin", "cos"}
 
 
 @dataclass(frozen=True)
