@@ -97,7 +97,9 @@ def _einsum(graph: Network, *operands: Any, equation: str | None = None, optimiz
     text, tensors = (operands[0], operands[1:]) if equation is None else (equation, operands)
     if not tensors:
         raise InputError("Keras 2 does not save the operands of tf.einsum. Use Dot or EinsumDense.")
-    return layers.contraction(graph, text, [x if is_tensor(x) else Kernel(np.float32(x)) for x in tensors])
+    return layers.contraction(
+        graph, text, [x if is_tensor(x) else Kernel(np.asarray(x, np.float32)) for x in tensors]
+    )
 
 
 def _whole(rounding: Rounding, sign: float = 1.0) -> Callable[..., Tensor]:

@@ -33,6 +33,7 @@ def _compared(sign: float, or_equal: bool) -> Callable[..., Tensor]:
     )
 
 
+@operator("Where", on_constants=np.where)
 def _where(op: Operation, *operands: Any) -> Tensor:
     condition, a, b = op.batch.one_row([*operands])
     if is_tensor(condition):
@@ -69,7 +70,6 @@ _ELEMENTWISE: dict[str, tuple[Callable[..., Any], Any]] = {
         _each(lambda graph, a, b: graph.staircase(layers.subtract(graph, a, b), lambda v: v == 0)),
         np.equal,
     ),
-    "Where": (_where, np.where),
     "Relu": (_each(Network.clip), lambda x: np.maximum(x, 0)),
     "Sigmoid": (_each(Network.sigmoid), lambda x: 1 / (1 + np.exp(-x))),
     "HardSwish": (_each(layers.hard_swish), None),
