@@ -10,6 +10,7 @@ from alkaid.converter import trace_model
 from alkaid.trace import FVArray, trace
 from hgq.layers import QDenseT
 
+from benchmarks.compiler.alkaid_timing import slowest_path_ns
 from benchmarks.folders import ROOT
 from benchmarks.frontier.peers import hgq_tracing, synthesis
 from benchmarks.results import store
@@ -43,19 +44,32 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds each model's files in a folder of its name")
     parser.add_argument("models", nargs="*", default=MODELS, help=", ".join(MODELS))
+    parser.add_argument("--yosys", action="store_true", help="time the netlist that Yosys maps instead")
     args = parser.parse_args()
     for name in args.models:
         source = json.loads((ZOO / name / "source.json").read_text())
-        rows = np.loadtxt(ZOO / name / "inputs.csv", delimiter=",", skiprows=1)
         designs = [
             traced(args.folder / name / Path(source["paths"][0]).name, source, each)
             for each in hgq_tracing.OPTIONS
         ]
-        quickest = min(designs, key=lambda logic: max(logic.latency))
-        figures = {"alkaid_lut": min(map(synthesis.estimated_lut, designs))} | synthesis.measure(
-            quickest, rows
-        )
-        store("compiler/real_models_alkaid", name, figures, "alkaid's estimate, and Yosys under our delays")
+        quickest = min(designs, key=slowest_path_ns)
+        if args.yosys:
+            figures = synthesis.measure(
+                quickest, np.loadtxt(ZOO / name / "inputs.csv", delimiter=",", skiprows=1)
+            )
+            store("compiler/real_models_yosys", name, figures, "Yosys under our delays")
+        else:
+            figures = {
+                "alkaid_lut": min(map(synthesis.estimated_lut, designs)),
+                "unpipelined_ns": slowest_path_ns(quickest),
+                "latency_cycles": synthesis.retimed_cycles(slowest_path_ns(quickest)),
+            }
+            store(
+                "compiler/real_models_alkaid",
+                name,
+                figures,
+                "alkaid's estimate, and its operations under our delays",
+            )
         print(name, json.dumps(figures), flush=True)
 
 

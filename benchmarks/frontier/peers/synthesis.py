@@ -58,10 +58,14 @@ def measure(logic: CombLogic, signals: np.ndarray) -> dict:
         verilog = _write_verilog(logic, Path(name))
         _simulate(logic, verilog, signals[:_SIMULATED_ROWS].astype(float))
         mapped = map_verilog([verilog], _TOP)
+    path_ns = mapped.slowest_path_ns
+    return {"yosys_lut": mapped.lut, "unpipelined_ns": path_ns, "latency_cycles": retimed_cycles(path_ns)}
+
+
+def retimed_cycles(unpipelined_ns: float) -> int:
     delays = DEFAULT_DEVICE.delays
     each_stage_ns = (delays.clock_to_q + delays.setup + delays.detour) / 1000
-    stages = math.ceil((mapped.slowest_path_ns - each_stage_ns) / (Target().usable_ns - each_stage_ns))
-    return {"yosys_lut": mapped.lut, "unpipelined_ns": mapped.slowest_path_ns, "latency_cycles": stages + 1}
+    return math.ceil((unpipelined_ns - each_stage_ns) / (Target().usable_ns - each_stage_ns)) + 1
 
 
 def _write_verilog(logic: CombLogic, folder: Path) -> Path:

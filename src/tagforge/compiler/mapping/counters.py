@@ -60,6 +60,7 @@ IDLE_LUTS, CHAIN_LUTS, HALF_LUT = 0.25, 0.3, 0.55
 SHARED_INVERTER_LUTS = 0.3
 # Idle sites make a chain longer, and so slower.
 _QUICK_IDLE_LUTS = 0.55
+_RIPPLE_LUTS = 0.35
 _BEAM = 6
 
 
@@ -136,6 +137,8 @@ def _luts(stock: Stock, front: _Front, mix: Mix, chains: int, idle: float) -> fl
     luts = mix.singles + mix.doubles + 2 * mix.wide + CHAIN_LUTS * started + idle * ended
     luts += mix.loose + idle * (mix.plus_zero + mix.plus_one)
     if mix.loose:
+        # A carry that ripples from LUT to LUT is slow.
+        luts += _RIPPLE_LUTS * (own < 3 and constants < 2)
         luts -= constants >= 2
         constants = max(constants - 2, 0)
     luts += idle * max(started - constants, 0)
