@@ -47,6 +47,13 @@ class Dataset:
         labels = None if self.labels is None else self.labels[chosen]
         return replace(self, values=self.values[chosen], labels=labels, weights=self.weights[chosen])
 
+    def joined(self, other: "Dataset") -> "Dataset":
+        """The rows of both, in the columns that they share and without labels. Their weights become alike."""
+        features, parts = tuple(name for name in self.features if name in other.features), (self, other)
+        weights = [rows.weights / (np.abs(rows.weights).mean() or 1) for rows in parts if len(rows)]
+        values = np.concatenate([rows.columns(features) for rows in parts])
+        return Dataset(features, values, None, np.concatenate([[], *weights]), self.jet_definition)
+
     def columns(self, features: Sequence[str]) -> NDArray[np.floating]:
         if tuple(features) == self.features:
             return self.values

@@ -13,15 +13,21 @@ from tagforge.errors import InputError
 KHZ_PER_PB = 1e-36 / 1e3
 # The High-Luminosity LHC collides 2,760 pairs of bunches in each of 11,245.5 turns a second.
 CROSSING_KHZ = 2760 * 11.2455
+# A count below ten is rough, so a refusal asks for more than it implies.
+_SPARE = 1.5
 
 
 @dataclass(frozen=True)
 class Events:
-    """`event` gives each of the `jets` its place in `khz`, which is the rate that each event stands for."""
+    """`event` gives each of the `jets` its place in `khz`, which is the rate that each event stands for.
+
+    They are this `share` of their table's events.
+    """
 
     jets: Dataset
     event: NDArray[np.intp]
     khz: NDArray[np.float64]
+    share: float = 1.0
 
     def background(self) -> "Events":
         return self._of(self.jets.is_background)
@@ -29,7 +35,7 @@ class Events:
     def part(self, chosen: NDArray[np.bool_]) -> "Events":
         """The `chosen` jets, which are whole events drawn at random, standing for all."""
         share = len(np.unique(self.event[chosen])) / len(np.unique(self.event))
-        return replace(self._of(chosen), khz=self.khz / (share or 1))
+        return replace(self._of(chosen), khz=self.khz / (share or 1), share=share)
 
     def _of(self, rows: NDArray[np.bool_]) -> "Events":
         return replace(self, jets=self.jets.rows(rows), event=self.event[rows])
@@ -55,11 +61,11 @@ class Events:
         # An event that weighs more than the whole rate resolves only that share of it.
         count = rates[at] ** 2 / squares[at] * khz / rates[at]
         if count < FEWEST_PASSING:
-            events = len(np.unique(self.event))
+            events, times = len(np.unique(self.event)), _SPARE * FEWEST_PASSING / count
             raise InputError(
                 f"--rate-khz {khz:g} would rest on about {count:.2g} of the {events:,} background events "
-                f"that set it, and needs {FEWEST_PASSING}. Give {math.ceil(1.05 * FEWEST_PASSING / count):,} "
-                f"times as many, or {math.ceil(1.3 * events * FEWEST_PASSING / count):,} such events in all."
+                f"that set it, and needs {FEWEST_PASSING}. Give a table of "
+                f"{math.ceil(times * events / self.share):,} such events, which is {times:.1f} times as many."
             )
 
     def _curve(self, values: NDArray, eligible: NDArray[np.bool_]) -> tuple[NDArray, NDArray, NDArray]:

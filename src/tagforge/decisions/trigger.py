@@ -28,6 +28,9 @@ class Trigger:
         """The lowest cut that passes at most this weighted share of the background. Ties pass together."""
         return Trigger(int(metrics.threshold_for(scores, weights, efficiency)) + 1)
 
+    def fires(self, scores: Words, rows: Dataset) -> NDArray[np.bool_]:
+        return scores >= self.cut
+
     def added_to(self, model: Model) -> Model:
         builder = Builder(model.inputs)
         wires = builder.include(model, builder.inputs)

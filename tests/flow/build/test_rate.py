@@ -117,7 +117,7 @@ def test_minimum_bias_events_need_neither_weights_nor_labels(small):
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        ({}, {"rate_khz": 0.1}, r"about 0\.\d+ of the \d+ background events.*[\d,]+ such events"),
+        ({}, {"rate_khz": 0.1}, r"about 0\.\d+ of the \d+ background events.*table of [\d,]+ such events"),
         ({}, {"rate_khz": 1e5}, "pass at only"),
         ({}, {"rate_khz": 50, "pt_threshold": 40}, "background begins at 100"),
         ({"columns": "event"}, {"rate_khz": 50}, "no column `event`"),
@@ -130,6 +130,29 @@ def test_a_rate_that_the_events_cannot_set_is_refused(small, change, options, me
     table = events(1000).drop(columns=change.get("columns", []))
     with pytest.raises(InputError, match=message):
         design_of(small / "network.json", table, as_is=True, **options)
+
+
+def test_negative_weights_are_not_counted_as_positive(small):
+    table = events(1000).assign(weight=np.where(np.arange(2000) % 10, 1, -1))
+    with pytest.raises(InputError, match="events of negative weight"):
+        design_of(small / "network.json", table, as_is=True, rate_khz=50)
+
+
+def test_a_flat_cut_holds_outside_the_tagger_s_window_and_on_the_softer_jets_of_a_rate():
+    def jets(count, seed, softer=0):
+        table = noisy_events(count, seed)
+        mass = np.random.default_rng(seed).uniform(40, 200, len(table))
+        pt = table.pt + 100 - softer
+        return table.assign(mass=mass, pt=pt, a=table.a + np.log(mass) + 2 * np.log(pt) - 16)
+
+    recipe = Recipe("window", ForestSettings(rounds=20, max_depth=1), (), features=("a",), mass=(65, 105))
+    options = {"as_is": True, "flat_efficiency": 0.3, "rate_khz": 50}
+    report, model = report_of(recipe, jets(8000, 0), None, jets(8000, 1, 100), **options)
+    fresh = jets(20_000, 2, 100).query(f"label == 0 and pt >= {report.trigger.pt_threshold}")
+    fires = scores_of(model, fresh)[:, -1]
+    for region in (fresh.mass < 60, fresh.mass > 150, fresh.pt < 170):
+        assert fires[region].mean() == pytest.approx(0.3, abs=0.04)
+    assert report.trigger.test.by_mass[-1].mass[1] > 190
 
 
 def test_the_number_of_crossings_is_not_that_of_the_test_table(small):

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tagforge.circuits.bins import bin_of
 from tagforge.dataset import Dataset
@@ -38,13 +39,13 @@ class FlatCut:
         shares = np.unique(scores, return_counts=True)[1][::-1] / len(scores)
         largest_tie = shares[np.cumsum(shares) - shares <= 2 * efficiency].max()
         bits = int(np.clip(math.ceil(math.log2(largest_tie / efficiency / _FINEST_STEP)), 0, _MOST_TIE_BITS))
-        tie_bits, extended, seen = (bits - bits // 2, bits // 2), scores.astype(np.int64), []
-        for k, count in zip(_positions(ports)[::-1], tie_bits, strict=True):
-            words = ports[k].type.to_words(background.columns([ports[k].name])[:, 0])
-            extended = (extended << count) + words % (1 << count)
-            seen.append(ports[k].type.to_values(words))
-        pt, mass = seen
-        return FlatCut(ports, tie_bits, fit_thresholds(extended, mass, pt, background.weights, efficiency))
+        tie_bits = (bits - bits // 2, bits // 2)
+        seen = _as_seen(ports, tie_bits, scores, background)
+        return FlatCut(ports, tie_bits, fit_thresholds(*seen, background.weights, efficiency))
+
+    def fires(self, scores: Words, rows: Dataset) -> NDArray[np.bool_]:
+        extended, mass, pt = _as_seen(self.ports, self.tie_bits, scores, rows)
+        return extended >= self.thresholds.at(mass, pt)
 
     def added_to(self, model: Model) -> Model:
         """The model's own ports must be the first of `ports`."""
@@ -65,6 +66,18 @@ class FlatCut:
             cell = builder.add(builder.shift(row, pt_bits), column)
             fires = builder.less(builder.table(cell, padded.ravel() - 1), extended)
         return with_trigger(builder, model, wires, fires)
+
+
+def _as_seen(
+    ports: tuple[Port, ...], tie_bits: tuple[int, int], scores: Words, rows: Dataset
+) -> tuple[Words, NDArray, NDArray]:
+    """The extended scores, and mass and pT as the chip sees them."""
+    extended, seen = scores.astype(np.int64), []
+    for k, bits in zip(_positions(ports)[::-1], tie_bits, strict=True):
+        words = ports[k].type.to_words(rows.columns([ports[k].name])[:, 0])
+        extended = (extended << bits) + words % (1 << bits)
+        seen.append(ports[k].type.to_values(words))
+    return extended, seen[1], seen[0]
 
 
 def _positions(ports: tuple[Port, ...]) -> list[int]:

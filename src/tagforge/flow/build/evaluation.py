@@ -41,7 +41,7 @@ def evaluate(report: Report, whole: Model, core: Core, task: Task, source: Sourc
         for port, misfit in zip(report.inputs, count_misfits(whole.inputs, rows), strict=True):
             port.saturated, port.underflowed = misfit.saturated, misfit.underflowed
     report.background_thresholds = _background_thresholds(
-        whole, task.rows.cutting or task.rows.validation or task.rows.table, task.options.target
+        whole, task.rows.validation or task.rows.table, task.options.target
     )
     report.record(checks=[*_constant_checks(report, margins, task), *trigger_checks(report.trigger)])
     if isinstance(tagger, Model):

@@ -38,6 +38,12 @@ def read_events(table: Any, jets: Dataset, are_slots: bool, options: Options) ->
             "writes `event` and `cross_section_pb`; unweighted crossings need --minimum-bias-events instead."
         )
     first, event = _grouped(columns)
+    signs = columns[_CROSS_SECTION] if is_weighted else np.ones(len(jets))
+    if signs.dtype.kind in "iuf" and ((jets.weights < 0) & (signs > 0)).any():
+        raise InputError(
+            f"{name_of(table)}: has events of negative weight, which the rate would count as positive. "
+            f"Give each its signed share of the cross section in a column `{_CROSS_SECTION}`."
+        )
     if options.minimum_bias_events is not None:
         if options.minimum_bias_events < len(first):
             raise InputError(

@@ -1,11 +1,12 @@
 """The rows of a build: read, and split into a training, a validation and a test set."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tagforge.circuits.slots import Slots, slots_of
 from tagforge.dataset import Dataset
@@ -79,9 +80,9 @@ def read_rows(
     rows = Rows(test=test, is_test_apart=test is not None)
     if options.rate_khz is None and rate_data is not None:
         raise InputError("--rate-data is for --rate-khz. Give that too, or leave it out.")
-    if not (
-        options.rate_khz or _selection(source).learnt_from or (options.cuts and _trains(source, options))
-    ):
+    selection = _selection(source)
+    needs_draws = options.cuts and (_trains(source, options) or selection != Selection())
+    if not (options.rate_khz or selection.learnt_from or needs_draws):
         return replace(rows, table=_selected(source, data, whole))
     jets = whole if rate_data is None else read(rate_data)
     notes += require_same_jets(whole.jet_definition, jets.jet_definition, name_of(rate_data))
@@ -122,10 +123,11 @@ def split_rows(source: Source, rows: Rows, goal: Goal, options: Options, notes: 
     if drawn is None:
         rest, test = (table, rows.test) if rows.test else table.split(HELD_OUT, options.seed)
         training, validation = rest.split(HELD_OUT, options.seed)
-        cutting = rest.background() if options.cuts else None
-        split = replace(rows, training=training, validation=validation, test=test, cutting=cutting)
+        split = replace(rows, training=training, validation=validation, test=test, cutting=rest.background())
     else:
         split = _split_by_draws(rows, table.rows(np.argsort(drawn)), is_trained, options)
+    cutting = split.cutting.joined(rows.cutting) if split.cutting and rows.cutting else split.cutting
+    split = replace(split, cutting=cutting if options.cuts else None)
     parts = [part for part in (split.training, split.validation, split.test) if part is not None]
     if not (isinstance(source, Recipe | Model) or is_known):
         seen = "validation" if rows.test else "validation and test"
@@ -160,7 +162,7 @@ def _split_by_draws(rows: Rows, table: Dataset, is_trained: bool, options: Optio
         training=training,
         validation=table.rows((drawn >= tested) & ~trains),
         test=rows.test or table.rows(drawn < tested),
-        cutting=table.rows(is_unseen) if options.cuts else None,
+        cutting=table.rows(is_unseen),
     )
 
 
@@ -236,6 +238,8 @@ def _with_unseen(rows: Rows, source: Source, tables: Tables, read: _Read, option
         rows = replace(rows, table=table, unseen=1 - share * (1 if rows.test else 1 - HELD_OUT))
     else:
         rows = replace(rows, table=table if is_shared else with_columns(table, table.features[:-1]))
+    if options.flat_efficiency is not None:
+        rows = _with_outside(rows, read, drawn, features)
     if options.rate_khz is None:
         return rows
     unseen = rows.unseen if is_shared else 1.0
@@ -247,7 +251,28 @@ def _with_unseen(rows: Rows, source: Source, tables: Tables, read: _Read, option
         return replace(rows, events=events.part(events_drawn < unseen), test_events=test_events)
     is_tested = events_drawn < _tested(unseen)
     fitted = events.part((events_drawn < unseen) & ~is_tested)
+    if options.flat_efficiency is not None and not is_shared:
+        # The rate comes from the softest jets, where the table for training may have none.
+        jets = replace(fitted.jets, weights=np.sign(fitted.khz[fitted.event]))
+        rows = replace(rows, cutting=rows.cutting.joined(jets) if rows.cutting else jets)
     return replace(rows, events=fitted, test_events=events.part(is_tested))
+
+
+def _with_outside(rows: Rows, read: _Read, drawn: NDArray, features: Sequence[str]) -> Rows:
+    """With the background that the tagger's selection left out, none of which can have trained it."""
+
+    def outside(whole: Dataset, selected: Dataset | None) -> NDArray[np.bool_]:
+        assert selected is not None
+        is_selected = np.isin(fingerprints(whole, features), fingerprints(selected, features))
+        return whole.is_background & ~is_selected
+
+    is_outside = outside(read.data, rows.table)
+    if read.test_data:
+        tested = read.test_data.rows(outside(read.test_data, rows.test))
+    else:
+        is_tested = drawn < _tested(rows.unseen)
+        tested, is_outside = read.data.rows(is_outside & is_tested), is_outside & ~is_tested
+    return replace(rows, cutting=read.data.rows(is_outside), test_outside=tested)
 
 
 def _selection(source: Source) -> Selection:

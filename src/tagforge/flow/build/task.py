@@ -37,7 +37,8 @@ class Rows:
     Each has the tagger's features and any other columns that the build reads, which are found by name.
     `is_test_apart` says that the test set is no part of `table`. `events` set a rate, and the background
     `cutting` sets an efficiency. Neither has trained the tagger, as far as can be known: only the events
-    whose draw reaches `unseen` may have.
+    whose draw reaches `unseen` may have. A flat cut must also hold outside the tagger's selection of rows, so
+    `cutting` and `test_outside` then have the background there.
     """
 
     table: Dataset | None = None
@@ -49,6 +50,7 @@ class Rows:
     test_events: Events | None = None
     cutting: Dataset | None = None
     unseen: float = 1.0
+    test_outside: Dataset | None = None
 
     def without_labels(self) -> "Rows":
         sets = {name: rows for name, rows in vars(self).items() if isinstance(rows, Dataset)}

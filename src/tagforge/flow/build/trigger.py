@@ -1,7 +1,9 @@
 """The output `trigger`: a cut on the score, a threshold on pT, and what they pass."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +26,9 @@ from tagforge.taggers.selection import KINEMATICS
 _SAMPLE_EDGE = 0.03
 # How far the test set may exceed the asked efficiency or rate: by this factor, and then by chance.
 _MOST_EXCESS, _CHANCE_SIGMAS = 1.25, 3
+_STEPS_PER_SPREAD = 1024
+
+Scorer = Callable[[Dataset], Words]
 
 
 @dataclass(frozen=True)
@@ -44,29 +49,35 @@ def has_trigger(task: Task) -> bool:
 
 def fit_trigger(model: Model, task: Task) -> TriggerSetting:
     """A rate sets the cut on the score or, where an efficiency sets that, the threshold on pT."""
-    options, events, least = task.options, task.rows.events, _least_pt_word(task)
-    if options.cuts:
-        cut = _cut(model, task, options.flat_efficiency is not None)
-        if events is None or options.rate_khz is None:
-            return TriggerSetting(cut, least)
-        fires = _fires(cut.added_to(model), events.jets)
-        lowest = events.threshold(_pt_words(task, events.jets), fires, options.rate_khz)
-        return TriggerSetting(cut, max(int(lowest) + 1, least or 0))
-    assert events is not None and options.rate_khz is not None
-    scores = output_words(model, events.jets)[:, 0]
-    return TriggerSetting(
-        Trigger(int(events.threshold(scores, _above(task, least), options.rate_khz)) + 1), least
+    scorer, events, khz, least = (
+        partial(_scores, model),
+        task.rows.events,
+        task.options.rate_khz,
+        _least_pt_word(task),
     )
+    cut = _cut(scorer, task) if task.options.cuts else None
+    if events is None or khz is None:
+        assert cut is not None
+        return TriggerSetting(cut, least)
+    lowest = int(events.threshold(*_set_by_rate(scorer, cut, task), khz)) + 1
+    return TriggerSetting(cut, max(lowest, least or 0)) if cut else TriggerSetting(Trigger(lowest), least)
 
 
 def require_rate_resolved(task: Task) -> None:
     """Judged on the float tagger, before the minutes of compression."""
-    options, events = task.options, task.rows.events
-    if events is None or options.rate_khz is None or options.cuts:
+    events, khz, tagger = task.rows.events, task.options.rate_khz, task.tagger
+    if events is None or khz is None:
         return
-    model = task.tagger
-    scores = output_words(model, events.jets) if isinstance(model, Model) else task.margins(events.jets)
-    events.require_resolved(scores[:, 0], _above(task, _least_pt_word(task)), options.rate_khz)
+    if isinstance(tagger, Model):
+        scorer: Scorer = partial(_scores, tagger)
+    else:
+        step = task.margins(events.jets).std() / _STEPS_PER_SPREAD or 1
+
+        def scorer(rows: Dataset) -> Words:
+            return np.rint(task.margins(rows)[:, 0] / step).astype(np.int64)
+
+    cut = _cut(scorer, task) if task.options.cuts else None
+    events.require_resolved(*_set_by_rate(scorer, cut, task), khz)
 
 
 def describe_trigger(model: Model, point: TriggerSetting, task: Task) -> dict[str, Any]:
@@ -83,9 +94,6 @@ def describe_trigger(model: Model, point: TriggerSetting, task: Task) -> dict[st
         )
         section[name] = efficiencies(_fires(model, above), above) if above else {}
     if rows.events and rows.test_events and options.rate_khz is not None:
-        if options.cuts:
-            fires = _fires(point.cut.added_to(model), rows.events.jets)
-            rows.events.require_resolved(_pt_words(task, rows.events.jets), fires, options.rate_khz)
         section["rate"] = {"asked_khz": options.rate_khz, "luminosity": options.luminosity}
         for name, events in {"fitted": rows.events, "test": rows.test_events}.items():
             khz, error = events.rate(_fires(model, events.jets))
@@ -124,23 +132,39 @@ def trigger_checks(trigger: physics.PlainCut | physics.FlatCut | None) -> list[C
 
 
 def _flatness(model: Model, task: Task) -> dict[str, Any]:
-    test, share = task.rows.test, task.options.flat_efficiency
-    assert test is not None and share is not None
-    rows = test.background()
+    test, cutting, outside = task.rows.test, task.rows.cutting, task.rows.test_outside
+    share = task.options.flat_efficiency
+    assert test and cutting and share
+    rows = test.background().joined(outside) if outside else test.background()
+    plain = Trigger.fitted(_scores(model, cutting), cutting.weights, share)
     mass, pt = rows.columns([spelling(name, rows.features) or name for name in KINEMATICS]).T
-    plainly = _fires(_cut(model, task, is_flat=False).added_to(model), rows)
+    plainly = plain.fires(_scores(model, rows), rows)
     return sculpting(_fires(model, rows), mass, pt, rows.weights, share) | {
         "jensen_shannon_of_plain_cut": mass_divergence(plainly, mass, rows.weights)
     }
 
 
-def _cut(model: Model, task: Task, is_flat: bool) -> Trigger | FlatCut:
+def _cut(scorer: Scorer, task: Task) -> Trigger | FlatCut:
     rows, (efficiency,) = task.rows.cutting, task.options.cuts.values()
     assert rows is not None
-    scores = output_words(model, rows)[:, 0]
-    if is_flat:
-        return FlatCut.fitted(task.ports + task.cut_ports, scores, rows, efficiency)
-    return Trigger.fitted(scores, rows.weights, efficiency)
+    if task.options.flat_efficiency is not None:
+        return FlatCut.fitted(task.ports + task.cut_ports, scorer(rows), rows, efficiency)
+    return Trigger.fitted(scorer(rows), rows.weights, efficiency)
+
+
+def _set_by_rate(
+    scorer: Scorer, cut: Trigger | FlatCut | None, task: Task
+) -> tuple[Words, NDArray[np.bool_]]:
+    """The words on which a rate sets a threshold, and the jets that pass all else."""
+    assert task.rows.events is not None
+    jets, least = task.rows.events.jets, _least_pt_word(task)
+    if cut:
+        return _pt_words(task, jets), cut.fires(scorer(jets), jets)
+    return scorer(jets), np.ones(len(jets), bool) if least is None else _pt_words(task, jets) >= least
+
+
+def _scores(model: Model, rows: Dataset) -> Words:
+    return output_words(model, rows)[:, 0]
 
 
 def _fires(model: Model, rows: Dataset) -> NDArray[np.bool_]:
@@ -156,12 +180,6 @@ def _pt_words(task: Task, rows: Dataset) -> Words:
     port = _pt_port(task)
     assert port is not None
     return port.type.to_words(rows.columns([port.name])[:, 0])
-
-
-def _above(task: Task, pt_word: int | None) -> NDArray[np.bool_]:
-    assert task.rows.events is not None
-    jets = task.rows.events.jets
-    return np.ones(len(jets), bool) if pt_word is None else _pt_words(task, jets) >= pt_word
 
 
 def _least_pt_word(task: Task) -> int | None:
