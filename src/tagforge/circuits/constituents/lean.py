@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tagforge.circuits.constituents.arithmetic import largest, total
 from tagforge.circuits.constituents.scales import REACH_BITS, Point
 from tagforge.circuits.constituents.settings import ConstituentSettings
-from tagforge.circuits.logarithm import logarithm
+from tagforge.circuits.logarithm import choose, logarithm
 from tagforge.circuits.slots import ANGLE_STEP, HALF_TURN, PT_TYPE
 from tagforge.ir.builder import Builder
 from tagforge.ir.fixed import Overflow
@@ -34,7 +34,7 @@ _SIZE_CODES = np.digitize(np.arange(16), _SIZE_EDGES) - 1
 _SIZES = (_SIZE_EDGES[1:] + _SIZE_EDGES[:-1]) / 2
 _HYPOTENUSES = np.clip(np.floor(4 * np.log2(np.hypot.outer(_SIZES, _SIZES))) - 2, 0, 15).ravel()
 
-# Σ pT ΔR² counts in units of this code of pT × length².
+# Σ pT ΔR² counts in units of this code of pT × length², which is 0.028 GeV.
 _LEAST_MOMENT = 15
 _MASS_MANTISSA = 3
 # Of the moment about the hardest constituent, this share is left where all of it seems to be the offset.
@@ -84,8 +84,12 @@ class _Circuit:
 
     def momenta(self) -> Iterator[Output]:
         yield Output("jet_pt", self.jet_pt, PT_TYPE.frac)
-        yield self._feature("mass", self._mass, PT_TYPE.frac)
-        yield self._feature("soft_pt", self._soft_pt)
+        soft_pt = self._feature("soft_pt", self._soft_pt)
+        wide = self._count("n_dr30_1", self.lengths, _length_code(0.3))
+        yield self._feature(
+            "mass", lambda: self._mass(self._missed_moment(soft_pt.wire, wide.wire)), PT_TYPE.frac
+        )
+        yield from (soft_pt, wide)
         yield Output("lead_pt", self.lead_pt, 0)
         yield Output("offset", self.builder.shift(self.offset, -2), 0)
         yield self._sum("count", self.filled)
@@ -97,8 +101,7 @@ class _Circuit:
     def first_axis(self) -> Iterator[Output]:
         builder, lengths = self.builder, self.lengths
         for name, distance in _FINE_DISTANCES.items():
-            code = round(4 * math.log2(distance / ANGLE_STEP / _LENGTH_UNIT))
-            yield self._count(f"{name}_1", lengths, code)
+            yield self._count(f"{name}_1", lengths, _length_code(distance))
         yield self._sum("log_dr_sum_1", [builder.shift(length, -1) for length in lengths])
         yield self._sum("dr_sum_1", lengths, _powers(4, 14, 4))
         yield self._highest("dr_max_1", [builder.shift(length, -2) for length in lengths])
@@ -258,10 +261,22 @@ class _Circuit:
         is_plausible = builder.less(missed, builder.constant(3 << _SOFT_PT_BITS - 2))
         return builder.select(is_plausible, missed, builder.constant(0))
 
-    def _mass(self) -> Wire:
+    def _missed_moment(self, soft_pt: Wire, wide: Wire) -> Wire:
+        """What found no slot lies at a ΔR² of 0.03 to 0.11, as the jet has few or many `wide` constituents.
+
+        Without it the mass of gluon jets is too low, and a cut that is flat in it sculpts the true mass.
+        """
+        builder = self.builder
+        # Each slot's pT was truncated, by half a GeV on average.
+        missed = builder.subtract(soft_pt, builder.constant(len(self.pts) // 2))
+        missed = builder.requantize(missed, 0, False, _SOFT_PT_BITS)
+        doublings = builder.table(wide, [0, 1, 1, 2])
+        return choose(builder, doublings, [builder.shift(missed, places) for places in range(3)])
+
+    def _mass(self, missed: Wire) -> Wire:
         """m² ≈ pT (Σ pTᵢ ΔRᵢ² − pT offset²) around the first axis, in logarithms."""
         builder, per_octave = self.builder, 1 << _MASS_MANTISSA
-        moment = total(builder, list(map(self._moment, self.pt_codes, self.lengths)))
+        moment = total(builder, [*map(self._moment, self.pt_codes, self.lengths), missed])
         log_moment, log_pt = self._logarithm(moment), self._logarithm(self.jet_pt)
         # The codes of `logarithm` start this many octaves early, and lie a little below the true curve.
         start = _MASS_MANTISSA - 1 + 0.12
@@ -290,6 +305,10 @@ class _Circuit:
         group = builder.table(builder.shift(code, -2), range(8), first)
         steps = np.arange(32) + 4 * first - _LEAST_MOMENT
         return self._table([(group, 3), (code, 2)], np.floor((1 + steps % 2 / 2) * 2.0 ** (steps // 2)))
+
+
+def _length_code(distance: float) -> int:
+    return round(4 * math.log2(distance / ANGLE_STEP / _LENGTH_UNIT))
 
 
 def _powers(per_octave: int, least: float, bits: int) -> NDArray:
