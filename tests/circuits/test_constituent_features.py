@@ -8,11 +8,13 @@ from tagforge.circuits.constituents.scales import COARSE, FINE
 from tagforge.circuits.constituents.settings import ConstituentSettings
 from tagforge.circuits.slots import ANGLE_STEP, PT_TYPE, Slots, slots_of
 from tagforge.compiler.cost import core_cost
+from tagforge.flow.build import LEVEL1_SAMPLE
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
 from tagforge.ir.model import Port
 from tagforge.jets.events import Particles, from_pt_eta_phi_mass, invariant_mass, offsets_of
 from tagforge.jets.slot_tables import slot_values
+from tagforge.tables import read_table
 from tagforge.target import Target
 
 SLOTS = 8
@@ -226,3 +228,45 @@ def test_the_mass_from_puppi_words_is_the_invariant_mass(puppi):
         jets.sums()
     )
     assert np.median(ratios) == pytest.approx(1, abs=0.08) and np.quantile(np.abs(ratios - 1), 0.68) < 0.2
+
+
+@pytest.fixture(scope="module")
+def lean():
+    """The seed's features of simulated jets, with the jets' slots."""
+    stage = feature_extractor(ConstituentSettings(32, 2, words="puppi", precision="lean"))
+    values = read_table(LEVEL1_SAMPLE, stage.features).values[::40]
+    pt, eta, phi = (values[:, field:-3:4] for field in range(3))
+    eta, phi = eta - values[:, -2:-1], (phi - values[:, -1:] + 720) % 1440 - 720
+    return features_by_name(stage, stage.to_words(values)), pt, eta * ANGLE_STEP, phi * ANGLE_STEP
+
+
+def test_the_lean_features_follow_their_definitions(lean):
+    found, pt, eta, phi = lean
+    # Where one constituent is clearly the hardest, it is the first axis.
+    rows = (pt[:, 0] > 2 * pt[:, 1]) & (pt[:, 1] < 300)
+    distance = np.hypot(eta - eta[:, :1], phi - phi[:, :1]) * (pt > 0)
+    for name, least in {"n_dr04_1": 0.04, "n_dr11_1": 0.11, "n_dr30_1": 0.3}.items():
+        assert np.abs(found[name] - (distance > least).sum(axis=1))[rows].mean() < 0.7, name
+    ratios = (found["kt_sum_1"] / (pt * distance).sum(axis=1))[rows & (found["kt_sum_1"] > 50)]
+    assert np.quantile(np.abs(ratios / np.median(ratios) - 1), 0.9) < 0.3
+    assert np.array_equal(found["count"], (pt > 0).sum(axis=1))
+    missed = np.floor(found["jet_pt"]) - np.floor(pt).sum(axis=1)
+    assert np.array_equal(found["soft_pt"], np.where((missed >= 0) & (missed < 768), missed, 0))
+
+
+def test_the_lean_mass_is_that_of_the_slots_and_grows_with_what_they_miss(lean):
+    found, pt, eta, phi = lean
+    ratios = found["mass"] / np.sqrt(found["jet_pt"] * (pt * (eta**2 + phi**2)).sum(axis=1)).clip(1)
+    whole = ratios[found["count"] < 32]
+    assert np.median(whole) == pytest.approx(1, abs=0.08) and np.quantile(np.abs(whole - 1), 0.68) < 0.15
+    assert 1.15 < np.median(ratios[found["soft_pt"] > 100]) < 1.5
+
+
+@pytest.mark.parametrize("prongs", [1, 2, 3, 4])
+def test_the_lean_sums_vanish_once_there_is_an_axis_for_each_prong(prongs):
+    stage = feature_extractor(ConstituentSettings(4, 3, words="puppi", precision="lean"))
+    slots = np.array([(1600, 10, 714, 0), (800, -40, -690, 0), (400, 60, -670, 0), (200, 0, 660, 0)])
+    slots[prongs:] = 0
+    found = features_by_name(stage, np.append(slots, [slots[:, 0].sum(), 0, 719]))
+    for name in ("log_dr_sum", "dr_max"):
+        assert [found[f"{name}_{axes}"][0] > 0 for axes in (1, 2, 3)] == [axes < prongs for axes in (1, 2, 3)]

@@ -34,15 +34,15 @@ _SIZE_CODES = np.digitize(np.arange(16), _SIZE_EDGES) - 1
 _SIZES = (_SIZE_EDGES[1:] + _SIZE_EDGES[:-1]) / 2
 _HYPOTENUSES = np.clip(np.floor(4 * np.log2(np.hypot.outer(_SIZES, _SIZES))) - 2, 0, 15).ravel()
 
-# Σ pT ΔR² counts in units of this code of pT × length², which is 0.028 GeV.
-_LEAST_MOMENT = 15
+# Σ pT ΔR² counts in units of this code of pT × length², about 0.03 GeV. Roundings raise it by a tenth.
+_LEAST_MOMENT, _MOMENT_EXCESS = 15, 1.1
 _MASS_MANTISSA = 3
 # Of the moment about the hardest constituent, this share is left where all of it seems to be the offset.
 _LEAST_MASS_SHARE = 0.1
 # The pT that found no slot is computed modulo this many GeV, of which the last quarter counts as none.
 _SOFT_PT_BITS = 10
 
-_PT_GEV = {"n_pt10": 10.0, "n_pt50": 55.0}
+_COUNTED_PTS = (8, 48)
 _FINE_DISTANCES = {"n_dr013": 0.013, "n_dr04": 0.04, "n_dr11": 0.11, "n_dr60": 0.6}
 _OCTAVE_DISTANCES = {"n_dr02": 2, "n_dr04": 3, "n_dr08": 4, "n_dr16": 5}
 
@@ -93,8 +93,8 @@ class _Circuit:
         yield Output("lead_pt", self.lead_pt, 0)
         yield Output("offset", self.builder.shift(self.offset, -2), 0)
         yield self._sum("count", self.filled)
-        for name, pt in _PT_GEV.items():
-            yield self._count(name, self.pt_codes, round(2 * math.log2(pt / _PT_UNIT)))
+        for pt in _COUNTED_PTS:
+            yield self._count(f"n_over_{pt}gev", self.pt_codes, 1 + _PT_EDGES.index(pt))
         yield self._sum("log_pt_sum", self.pt_codes)
         yield self._sum("root_pt_sum", self.pt_codes, _powers(4, 0, 4))
 
@@ -280,7 +280,7 @@ class _Circuit:
         log_moment, log_pt = self._logarithm(moment), self._logarithm(self.jet_pt)
         # The codes of `logarithm` start this many octaves early, and lie a little below the true curve.
         start = _MASS_MANTISSA - 1 + 0.12
-        unit = _PT_UNIT * _LENGTH_UNIT**2 * 2 ** (_LEAST_MOMENT / 2)
+        unit = _PT_UNIT * _LENGTH_UNIT**2 * 2 ** (_LEAST_MOMENT / 2) / _MOMENT_EXCESS
         # The offset's share of the moment, which is whole at the code `one`.
         ratio = builder.subtract(builder.add(log_pt, self.offset), log_moment)
         one = round(per_octave * (math.log2(unit / PT_TYPE.step) - start))
@@ -308,7 +308,8 @@ class _Circuit:
 
 
 def _length_code(distance: float) -> int:
-    return round(4 * math.log2(distance / ANGLE_STEP / _LENGTH_UNIT))
+    """The code that begins nearest to it."""
+    return math.ceil(4 * math.log2(distance / ANGLE_STEP / _LENGTH_UNIT))
 
 
 def _powers(per_octave: int, least: float, bits: int) -> NDArray:
