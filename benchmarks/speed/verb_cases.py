@@ -12,7 +12,7 @@ import xgboost
 import tagforge
 from benchmarks.jets.features import write_jets
 from benchmarks.measuring import TAGFORGE, measure
-from benchmarks.speed.predict import CORE, XGBOOST_PREDICT, write_rows
+from benchmarks.speed.predict import CORE, QUICKEST, script, write_rows
 from tagforge.backends.hls.headers import hls4ml_templates
 from tagforge.dataset import JET_FEATURES
 from tagforge.flow.build import SAMPLE
@@ -175,7 +175,7 @@ def rebuild(inputs, size):
 def predict(inputs, size, forest_size=1):
     rows, core = (100, 10**6, 10**7)[size], inputs.core(forest_size)
     table = inputs.table(rows)
-    peer = XGBOOST_PREDICT.format(forest=inputs.forest(forest_size), table=table)
+    peer = script(QUICKEST, inputs.forest(forest_size), table)
     cli, api = f"predict {core} {table} -o out/scores.csv", f"predict({core!r}, {table!r}, 'out/scores.csv')"
     return Case(f"{_trees(forest_size)}, {rows:,} rows", cli, api, "XGBoost", peer)
 

@@ -1,5 +1,3 @@
-import sys
+from tagforge.cli import command
 
-from tagforge.cli import main
-
-sys.exit(main())
+command()

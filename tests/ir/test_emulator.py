@@ -16,7 +16,7 @@ from random_models import (
 from tagforge.errors import InputError
 from tagforge.ir import emulator
 from tagforge.ir.builder import Builder, scores
-from tagforge.ir.emulator import Emulator, machine_code, opcodes
+from tagforge.ir.emulator import Emulator, interpreter, opcodes
 from tagforge.ir.emulator.program import translate
 from tagforge.ir.fixed import FixedType, Overflow, Rounding
 from tagforge.ir.model import Port
@@ -124,10 +124,10 @@ def test_ports_quantize_as_their_types_do(dtype):
 
 
 def test_the_emulator_needs_no_linker_and_replaces_a_damaged_library(monkeypatch, tmp_path):
-    for name in ("kernel.py", "opcodes.py", "machine_code.py"):
+    for name in ("kernel.py", "opcodes.py"):
         (tmp_path / name).touch()
-    monkeypatch.setattr(machine_code, "_HERE", tmp_path)
-    monkeypatch.setattr(machine_code, "_function", machine_code._function.__wrapped__)
+    monkeypatch.setattr(interpreter, "__file__", tmp_path / "interpreter.py")
+    monkeypatch.setattr(interpreter, "_function", interpreter._function.__wrapped__)
     model = random_network(3)
     words = random_words(model, 40)
     with monkeypatch.context() as patch:
@@ -136,7 +136,8 @@ def test_the_emulator_needs_no_linker_and_replaces_a_damaged_library(monkeypatch
     assert not list(tmp_path.rglob("*.so"))
     Emulator(model).run(words)
     (library,) = tmp_path.rglob("*.so")
-    monkeypatch.setattr(machine_code, "_HERE", copy := shutil.copytree(tmp_path, tmp_path / "copy"))
+    copy = shutil.copytree(tmp_path, tmp_path / "copy")
+    monkeypatch.setattr(interpreter, "__file__", copy / "interpreter.py")
     (copy / library.relative_to(tmp_path)).write_text("damaged")
     assert np.array_equal(Emulator(model).run(words), model.evaluate(words))
     assert (copy / library.relative_to(tmp_path)).stat().st_size > 1000

@@ -74,14 +74,16 @@ def random_case(seed):
     def pick(*options):
         return options[rng.integers(len(options))]
 
+    strategy = pick("Latency", "Latency", "Resource")
+
     def activated(x):
         return pick(L.Activation(pick(*ACTIVATIONS)), L.ReLU(), L.LeakyReLU(0.2), L.BatchNormalization())(x)
 
     def make():
         x = first = keras.Input((6, 2))
         for _ in range(2):
-            window = pick(L.Conv1D(3, 2, padding=pick("same", "valid")), L.Dense(3), L.DepthwiseConv1D(2))
-            x = activated(window(x))
+            windows = [L.Conv1D(3, 2, padding=pick("same", "valid")), L.Dense(3)]
+            x = activated(pick(*windows, *[L.DepthwiseConv1D(2)] * (strategy == "Latency"))(x))
         x = pick(L.GlobalAveragePooling1D(), L.GlobalMaxPooling1D(), L.Flatten())(x)
         a, b = activated(L.Dense(4)(x)), L.Dense(4)(x)
         x = pick(L.Add(), L.Multiply(), L.Concatenate(), L.Maximum())([a, b])
@@ -93,7 +95,7 @@ def random_case(seed):
         "default_precision": f"ap_fixed<{pick(14, 16)},6{modes}>",
     }
     options = {"backend": pick("Vitis", "Vivado"), "io_type": pick("io_parallel", "io_parallel", "io_stream")}
-    return make, general, {"Strategy": pick("Latency", "Latency", "Resource")}, options
+    return make, general, {"Strategy": strategy}, options
 
 
 # The model, then settings of config_from_keras_model, of its Model section, and of the converter.

@@ -11,6 +11,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from types import FrameType
+from typing import NoReturn
 
 from tagforge.errors import TagforgeError
 
@@ -65,6 +66,19 @@ def command_parser(verbs: Sequence[str] = VERBS) -> argparse.ArgumentParser:
         module.add_arguments(command)
         command.set_defaults(run=module.run)
     return parser
+
+
+def command() -> NoReturn:
+    """The whole process."""
+    if sys.argv[1:2] != ["predict"]:
+        sys.exit(main())
+    # It multiplies no matrices, for which NumPy would start a spinning thread on each core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if status := main():
+        sys.exit(status)
+    # All is written and closed, and taking Arrow and NumPy apart would add a tenth to a small job.
+    sys.stderr.flush()
+    os._exit(0)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

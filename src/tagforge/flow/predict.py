@@ -6,6 +6,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,7 +24,7 @@ from tagforge.tables.csv_output import exact_rows
 # A small job stays in NumPy, so that it never waits for the emulator to be compiled. In operations on a word:
 _LOADING_OPERATIONS, _OPERATIONS_PER_LEVEL, _OPERATIONS_PER_NODE_TRANSLATED = 5_000_000, 8, 600
 _NUMPY_ROWS, _NUMPY_WORDS = 4096, 1 << 21
-_CELLS_PER_WRITE = 1 << 16
+_CELLS_PER_WRITE, _CHUNKS_IN_ONE_THREAD = 1 << 16, 16
 _OTHER_FORMATS = (".parquet", ".root", ".h5", ".hdf5", ".npz", ".npy", ".json", ".gz", ".xlsx")
 Note = Callable[[str], None]
 Chunks = Iterator[NDArray[np.floating]]
@@ -120,6 +121,8 @@ def _counted(chunks: Chunks) -> Chunks:
 
 
 def _read_ahead(chunks: Chunks) -> Chunks:
+    """A second thread pays only for a long table."""
+    yield from islice(chunks, _CHUNKS_IN_ONE_THREAD)
     if (values := next(chunks, None)) is None:
         return
     from concurrent.futures import ThreadPoolExecutor

@@ -6,6 +6,9 @@ and defines the next wire, or for `Forest` and `Dense` the next few.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +18,7 @@ from tagforge.ir.fixed import Overflow, Range, Rounding, drop_bits, fit_word, wo
 Wire = int
 Words = NDArray[np.int64]
 LEAF = -1
+_WALKS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -183,7 +187,7 @@ class Tree:
     right: tuple[int, ...]
     value: tuple[int, ...]
 
-    @property
+    @cached_property
     def leaf_range(self) -> Range:
         leaves = [value for value, feature in zip(self.value, self.feature, strict=True) if feature == LEAF]
         return Range(min(leaves), max(leaves))
@@ -198,16 +202,30 @@ class Tree:
 
 
 def find_leaves(
-    columns: NDArray, feature: NDArray, threshold: NDArray, left: NDArray, right: NDArray
+    columns: NDArray, feature: NDArray, threshold: NDArray, left: NDArray, right: NDArray, roots: Any = 0
 ) -> NDArray:
-    """The leaf that each row reaches, for `columns` of shape features × rows."""
-    node = np.zeros(columns.shape[1], dtype=np.intp)
-    rows = np.flatnonzero(feature[node] != LEAF)
-    while len(rows):
-        at = node[rows]
-        node[rows] = at = np.where(columns[feature[at], rows] < threshold[at], left[at], right[at])
-        rows = rows[feature[at] != LEAF]
-    return node
+    """The leaf that each row reaches from each of the `roots`, for `columns` of shape features × rows."""
+    count = columns.shape[1]
+    node = np.repeat(roots, count)
+    moving = np.flatnonzero(feature[node] != LEAF)
+    while len(moving):
+        at = node[moving]
+        node[moving] = at = np.where(
+            columns[feature[at], moving % count] < threshold[at], left[at], right[at]
+        )
+        moving = moving[feature[at] != LEAF]
+    return node.reshape(*np.shape(roots), count)
+
+
+class TreeNodes(NamedTuple):
+    """The nodes of several trees, numbered through. `roots` has one more entry, where the last tree ends."""
+
+    roots: Words
+    feature: Words
+    threshold: Words
+    left: Words
+    right: Words
+    value: Words
 
 
 @dataclass(frozen=True)
@@ -226,12 +244,24 @@ class Forest:
         return scores
 
     def evaluate(self, *features: Words) -> list[Words]:
-        columns = _stacked(features)
-        scores = [np.full(columns.shape[1], base, dtype=np.int64) for base in self.base]
-        for tree in self.trees:
-            splits = (np.array(field) for field in (tree.feature, tree.threshold, tree.left, tree.right))
-            scores[tree.output] += np.array(tree.value)[find_leaves(columns, *splits)]
-        return scores
+        columns, (roots, *splits, value) = _stacked(features), self.nodes
+        scores = np.repeat(np.array(self.base, np.int64)[:, None], columns.shape[1], axis=1)
+        step = 1 + _WALKS_AT_ONCE // max(columns.shape[1], 1)
+        for start in range(0, len(self.trees), step):
+            leaves = find_leaves(columns, *splits, roots[:-1][start : start + step])  # type: ignore[call-arg]
+            for tree, values in zip(self.trees[start : start + step], value[leaves], strict=True):
+                scores[tree.output] += values
+        return list(scores)
+
+    @cached_property
+    def nodes(self) -> TreeNodes:
+        roots = np.cumsum([0, *(len(tree.feature) for tree in self.trees)])
+        feature, threshold, left, right, value = (
+            np.fromiter(chain.from_iterable(getattr(tree, name) for tree in self.trees), np.int64, roots[-1])
+            for name in TreeNodes._fields[1:]
+        )
+        own_root = np.repeat(roots[:-1], np.diff(roots))
+        return TreeNodes(roots, feature, threshold, own_root + left, own_root + right, value)
 
 
 @dataclass(frozen=True)

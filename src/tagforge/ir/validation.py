@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from tagforge.ir import ops
 from tagforge.ir.fixed import MAX_BITS, Range
 from tagforge.ir.model import Model
@@ -56,20 +58,33 @@ def _check_shape(node: ops.Node, place: str) -> None:
         raise Invalid(f"{place} needs a row of weights per bias, with a weight per operand")
     if isinstance(node, ops.Forest):
         for index, tree in enumerate(node.trees):
-            _check_tree(tree, node, f"{place}.trees[{index}]")
+            _check_lists(tree, node, f"{place}.trees[{index}]")
+        _check_branches(node, place)
 
 
-def _check_tree(tree: ops.Tree, forest: ops.Forest, place: str) -> None:
-    size = len(tree.feature)
-    if any(len(column) != size for column in (tree.threshold, tree.left, tree.right, tree.value)):
+def _check_lists(tree: ops.Tree, forest: ops.Forest, place: str) -> None:
+    if any(
+        len(column) != len(tree.feature) for column in (tree.threshold, tree.left, tree.right, tree.value)
+    ):
         raise Invalid(f"{place} has lists of different lengths")
     if tree.output >= len(forest.base):
         raise Invalid(f"{place} adds to score {tree.output}, which the forest does not have")
     if max(tree.feature) >= len(forest.operands):
         raise Invalid(f"{place} splits on feature {max(tree.feature)}, which the forest does not have")
-    splits = [k for k, feature in enumerate(tree.feature) if feature != ops.LEAF]
-    children = [child for side in (tree.left, tree.right) for k in splits if (child := side[k]) > k]
-    if len(children) != 2 * len(splits) or sorted(children) != [*range(1, size)]:
-        raise Invalid(f"{place} is not a tree: each node but the first needs one parent, listed before it")
-    if len(splits) > MAX_TREE_DEPTH and tree.depth > MAX_TREE_DEPTH:
-        raise Invalid(f"{place} is {tree.depth} levels deep and the limit is {MAX_TREE_DEPTH}")
+
+
+def _check_branches(forest: ops.Forest, place: str) -> None:
+    roots, feature, _, left, right, _ = forest.nodes
+    owners = np.repeat(np.arange(len(forest.trees)), np.diff(roots))
+    splits = np.flatnonzero(feature != ops.LEAF)
+    children = np.array([left[splits], right[splits]])
+    is_within = (splits < children) & (children < roots[owners[splits] + 1])
+    parents = np.bincount(np.r_[roots[:-1], children[is_within]], minlength=len(feature))
+    if len(faulty := np.r_[splits[~is_within.all(axis=0)], np.flatnonzero(parents != 1)]):
+        raise Invalid(
+            f"{place}.trees[{owners[faulty.min()]}] is not a tree: "
+            "each node but the first needs one parent, listed before it"
+        )
+    for index in np.flatnonzero(np.diff(roots) > 2 * MAX_TREE_DEPTH).tolist():
+        if (depth := forest.trees[index].depth) > MAX_TREE_DEPTH:
+            raise Invalid(f"{place}.trees[{index}] is {depth} levels deep and the limit is {MAX_TREE_DEPTH}")

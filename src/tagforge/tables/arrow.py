@@ -15,6 +15,8 @@ def is_numeric(kind: pa.DataType) -> bool:
 
 
 def to_numpy(column: pa.Array) -> NDArray:
+    if pa.types.is_floating(column.type) and not column.null_count:
+        return np.from_dlpack(column)
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     if hasattr(column, "value_lengths") and len(column) and not column.null_count:

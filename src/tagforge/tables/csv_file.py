@@ -1,6 +1,7 @@
 """CSV files as programs, spreadsheets and people write them."""
 
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -15,61 +16,94 @@ from tagforge.errors import InputError
 from tagforge.tables.arrow import to_numpy
 from tagforge.tables.choice import TableFile
 from tagforge.tables.csv_layout import SAMPLE_LINES, CsvLayout, find_layout, tidied
+from tagforge.tables.csv_numbers import plain_numbers
 from tagforge.tables.opening import unpacked
 from tagforge.tables.source import Source
 
 MAX_LINE = 1 << 20
-_BLOCK = 1 << 23
+_BLOCK = 1 << 21
+# For a shorter file, compiling the reader of plain numbers would not pay, though it is done only once.
+_LONG_FILE = 1 << 23
+_LINE = re.compile(rb"[^\r\n]*(\r\n?|\n)|[^\r\n]+")
 
 
 @contextmanager
 def open_source(table: TableFile, wanted: Sequence[str]) -> Iterator[Source]:
     path = Path(table)
-    with io.TextIOWrapper(unpacked(path), encoding="utf-8-sig", errors="replace") as file:
+    with _text(unpacked(path), "utf-8-sig") as file:
         head = list(islice(iter(lambda: _line(path, file), ""), SAMPLE_LINES))
         if any("\0" in line for line in head):
             raise InputError(
                 f"{path}: is not Parquet, ROOT, HDF5, NPZ or UTF-8 text. "
                 "From a spreadsheet, save as CSV UTF-8."
             )
-        layout = find_layout(path, head, wanted)
+    layout = find_layout(path, head, wanted)
 
-        def chunks(positions: Sequence[int]) -> Iterator[list[NDArray]]:
-            rows = 0
-            for block in _blocks(path, file, "".join(head[layout.header_lines :])):
-                columns = _columns(path, block, layout, positions, rows)
+    def chunks(positions: Sequence[int]) -> Iterator[list[NDArray]]:
+        rows, is_long = 0, path.stat().st_size > _LONG_FILE
+        with unpacked(path) as file:
+            for block in _below_header(_blocks(path, file), layout.header_lines):
+                columns = _columns(path, block, layout, positions, rows, is_long)
                 rows += len(columns[0])
                 yield columns
 
-        yield Source(layout.columns, layout.numeric, chunks, may_nest=False)
+    yield Source(layout.columns, layout.numeric, chunks, may_nest=False)
+
+
+def _text(file: IO[bytes], encoding: str = "utf-8") -> IO[str]:
+    return io.TextIOWrapper(file, encoding=encoding, errors="replace")
 
 
 def _line(path: Path, file: IO[str]) -> str:
     line = file.readline(MAX_LINE)
-    if len(line) == MAX_LINE:
-        raise InputError(
-            f"{path}: has a line of over {MAX_LINE} characters. Give a table with a row per line."
-        )
+    _require_short(path, len(line))
     return line
 
 
-def _blocks(path: Path, file: IO[str], start: str) -> Iterator[str]:
+def _require_short(path: Path, length: int) -> None:
+    if length >= MAX_LINE:
+        raise InputError(
+            f"{path}: has a line of over {MAX_LINE} characters. Give a table with a row per line."
+        )
+
+
+def _blocks(path: Path, file: IO[bytes]) -> Iterator[bytes]:
     """Whole rows: a line break inside quotes ends no block."""
-    while block := start + file.read(_BLOCK) + _line(path, file):
-        start, quotes, more = "", block.count('"') if '"' in block else 0, io.StringIO()
-        while quotes % 2 and more.tell() < MAX_LINE and (line := _line(path, file)):
-            quotes += line.count('"')
-            more.write(line)
-        yield block + more.getvalue()
+    rest = b""
+    while more := file.read(_BLOCK):
+        content = rest + more
+        # Its last byte may be the first half of a line break.
+        end = last = _line_start(content, len(content) - 1)
+        _require_short(path, len(content) - last)
+        quotes = content.count(b'"', 0, end) if b'"' in content else 0
+        while quotes % 2 and last - end < MAX_LINE:
+            start = _line_start(content, end - 1)
+            end, quotes = start, quotes - content.count(b'"', start, end)
+        end = last if quotes % 2 else end
+        rest = content[end:]
+        if end:
+            yield content[:end]
+    yield rest
+
+
+def _line_start(content: bytes, before: int) -> int:
+    start = content.rfind(b"\n", 0, before) + 1
+    return start or content.rfind(b"\r", 0, before - content.startswith(b"\n", before)) + 1
+
+
+def _below_header(blocks: Iterator[bytes], lines: int) -> Iterator[bytes]:
+    for block in blocks:
+        start = 0
+        for line in islice(_LINE.finditer(block), lines):
+            start, lines = line.end(), lines - 1
+        if start < len(block):
+            yield block[start:]
 
 
 def _columns(
-    path: Path, block: str, layout: CsvLayout, positions: Sequence[int], rows_before: int
+    path: Path, block: bytes, layout: CsvLayout, positions: Sequence[int], rows_before: int, is_long: bool
 ) -> list[NDArray]:
-    content, names = (
-        tidied(block, layout.separator).encode() or b"\n",
-        [*map(str, range(len(layout.columns)))],
-    )
+    names = [*map(str, range(len(layout.columns)))]
     uneven = []
 
     def skip_if_blank(row: arrow_csv.InvalidRow) -> str:
@@ -77,10 +111,13 @@ def _columns(
             uneven.append(row)
         return "error" if uneven else "skip"
 
-    def read(wanted: Sequence[str], kind: pa.DataType) -> list[pa.Array]:
+    def tidy() -> bytes:
+        return tidied(_text(io.BytesIO(block)).read(), layout.separator).encode() or b"\n"
+
+    def read(content: bytes, wanted: Sequence[str], kind: pa.DataType) -> list[pa.Array]:
         table = arrow_csv.read_csv(
             pa.BufferReader(content),
-            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=8 * _BLOCK),
+            arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
             arrow_csv.ParseOptions(
                 delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=skip_if_blank
             ),
@@ -94,13 +131,24 @@ def _columns(
         return [column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table]
 
     if "," not in layout.marks and all(layout.numeric[position] for position in positions):
+        if is_long and (columns := plain_numbers(block, layout, positions)):
+            return columns
         with suppress(pa.ArrowInvalid):
-            return [*map(to_numpy, read([names[position] for position in positions], pa.float64()))]
+            return [
+                *map(
+                    to_numpy,
+                    read(
+                        tidy(),
+                        [names[position] for position in positions],
+                        pa.float64(),
+                    ),
+                )
+            ]
     # Imported late, as plain numbers do without it.
     from tagforge.tables.csv_cells import read_cells
 
     try:
-        cells = read(names, pa.string())
+        cells = read(tidy(), names, pa.string())
     except pa.ArrowInvalid:
         for row in uneven[:1]:
             raise InputError(

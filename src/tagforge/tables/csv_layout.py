@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 
 from tagforge.errors import InputError
 from tagforge.tables.source import count_matches
@@ -16,6 +17,7 @@ _NUMBER = re.compile(
     r"[-+−]?(?=[.,]?\d)[\d.,'\xa0\u202f ]+(e[-+]?\d+)?|[-+]?(nan|inf|infinity)|true|false", re.I
 )
 _HAS_DECIMALS = re.compile(r"[-+]?\d*[.,]\d+(e[-+]?\d+)?", re.I)
+_LAST_MARK = re.compile(r"([.,])[^.,]*$")
 # Three digits after the only mark may be thousands or thousandths.
 EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 # A spreadsheet's error values, such as #N/A and #DIV/0!, are cells.
@@ -105,7 +107,5 @@ def _is_number(cell: str) -> bool:
 
 
 def _decimal_marks(cells: set[str]) -> frozenset[str]:
-    plain = (cell for cell in cells if not re.match(EITHER_WAY, cell))
-    return frozenset(
-        last[1] for cell in plain if (last := re.search(r"([.,])[^.,]*$", cell)) and cell.count(last[1]) == 1
-    )
+    lasts = (_LAST_MARK.search(cell) for cell in filterfalse(re.compile(EITHER_WAY).match, cells))
+    return frozenset(last[1] for last in lasts if last and last.string.count(last[1]) == 1)

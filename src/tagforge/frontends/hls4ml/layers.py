@@ -9,7 +9,7 @@ import numpy as np
 from tagforge.errors import InputError
 from tagforge.frontends import checks
 from tagforge.frontends.hls4ml.arithmetic import Layer, Typed, Word
-from tagforge.ir.fixed import Overflow, Rounding
+from tagforge.ir.fixed import MAX_BITS, Overflow, Rounding
 from tagforge.taggers.graph import layers
 from tagforge.taggers.graph.builder import Tensor, as_tensor, require_size, scaled
 from tagforge.taggers.graph.layers import Window
@@ -290,7 +290,9 @@ def _softmax(layer: Layer, x: Typed) -> Tensor:
         else:
             word = Word(False, word.bits - word.signed, word.frac)
             exp_size = min(inverse_size, 1 << word.bits) if x.word.signed else exp_size
-        slices = layer.cast(layers.subtract(graph, layers.largest(graph, slices, [-1], True), slices), word)
+        below = layers.subtract(graph, layers.largest(graph, slices, [-1], True), slices)
+        # It is never negative. Said so, it need not fill a word that is too wide for any wire.
+        slices = layer.cast(graph.clip(below) if word.bits >= MAX_BITS else below, word)
     gain = np.float32(layer.get("exp_scale", 1.0)) * (-1 if how == "stable" else 1)
     exps = _by_top_bits(
         layer,

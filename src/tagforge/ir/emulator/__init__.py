@@ -1,13 +1,11 @@
 """The bit-accurate emulator: one compiled interpreter for all models, vectorised over jets."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tagforge.errors import InputError
 from tagforge.ir.emulator import opcodes
-from tagforge.ir.emulator.machine_code import Interpreter
+from tagforge.ir.emulator.interpreter import Interpreter
 from tagforge.ir.emulator.program import Program, port_table, translate
 from tagforge.ir.model import Model, word_limits
 from tagforge.ir.ops import Words
@@ -18,7 +16,6 @@ _MANY_JETS = 16
 _TASK_SIZE = 1 << 25
 _WORDS, _SINGLE, _DOUBLE = np.dtype(np.int64), np.dtype(np.float32), np.dtype(np.float64)
 _GIVEN = {_WORDS: opcodes.GIVEN_WORDS, _SINGLE: opcodes.GIVEN_SINGLE, _DOUBLE: opcodes.GIVEN_DOUBLE}
-_Run = Callable[[NDArray, NDArray], bool]
 
 
 class Emulator:
@@ -30,7 +27,7 @@ class Emulator:
         self.model = model
         self.threads = threads or usable_cores()
         self._programs: dict[bool, Program] = {}
-        self._runs: dict[tuple[bool, np.dtype], tuple[_Run, int]] = {}
+        self._runs: dict[tuple[bool, np.dtype], tuple[Interpreter, int]] = {}
 
     def run(self, words: Words) -> Words:
         """Output words (rows × outputs) of port words (rows × inputs)."""
@@ -47,16 +44,18 @@ class Emulator:
                 f"An array of shape {rows.shape} does not fit {len(self.model.inputs)} ports. "
                 "Give one row per jet and one column per port."
             )
-        if not rows.flags.aligned or min(rows.strides) < 0:
-            rows = rows.copy()
         key = (len(rows) >= _MANY_JETS, rows.dtype)
         run, task_rows = self._runs.get(key) or self._runs.setdefault(key, self._prepare(*key))
+        if len(rows) == 1 and (out := run.on_one_row(rows, result)) is not None:
+            return out
+        if not rows.flags.aligned or min(rows.strides) < 0:
+            rows = rows.copy()
         out = np.empty((len(rows), len(self.model.outputs)), result)
         if not (run(rows, out) if len(rows) <= task_rows else self._in_tasks(run, rows, out, task_rows)):
             raise self._refusal(rows)
         return out
 
-    def _in_tasks(self, run: _Run, rows: NDArray, out: NDArray, task_rows: int) -> bool:
+    def _in_tasks(self, run: Interpreter, rows: NDArray, out: NDArray, task_rows: int) -> bool:
         def task(start: int) -> bool:
             return run(rows[start : start + task_rows], out[start : start + task_rows])
 
@@ -71,7 +70,7 @@ class Emulator:
         finally:
             pool.shutdown(cancel_futures=True)
 
-    def _prepare(self, many_jets: bool, given: np.dtype) -> tuple[_Run, int]:
+    def _prepare(self, many_jets: bool, given: np.dtype) -> tuple[Interpreter, int]:
         if many_jets not in self._programs:
             self._programs[many_jets] = translate(self.model, many_jets)
         program, takes_words = self._programs[many_jets], given == _WORDS

@@ -149,7 +149,7 @@ def _gather(rows: NDArray, first: int, step: int, column: NDArray, jets: int) ->
 def run(
     words: Any, numbers: Any, sizes: Any, rows: Any, out: Any, n_rows: int, row_step: int, column_step: int
 ) -> int:
-    """Takes pointers, as `machine_code.Interpreter` lays them out. Returns 0 if a port refuses a value.
+    """Takes pointers, as `Interpreter` lays them out. Returns 0 if a port refuses a value.
 
     Port k goes into register k. Each output is a register and the value of its last bit.
     """
