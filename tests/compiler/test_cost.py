@@ -77,7 +77,7 @@ def test_a_core_without_equal_lanes_is_not_folded():
 
 @pytest.mark.parametrize(
     ("name", "luts", "cycles"),
-    [("forest", 226, 4), ("network", 577, 7), ("distilled", 433, 5), ("constituents", 454, 7)],
+    [("forest", 226, 4), ("network", 576, 7), ("distilled", 431, 5), ("constituents", 463, 7)],
 )
 def test_stored_models_keep_their_size_and_latency(name, luts, cycles):
     """A gain fails too, so that it is written down here and then guarded."""

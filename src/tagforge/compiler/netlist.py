@@ -66,13 +66,14 @@ class Position(NamedTuple):
 class CarryChain:
     """Each column adds 1 where `propagate` is set, and else twice `direct`. No literal is inverted.
 
-    `luts` are the signals of the LUTs in the chain's own sites, which nothing else reads.
+    `luts` are the signals of the LUTs in the chain's own sites. Others read only their second outputs.
+    `sums` are numbered in a row, but for the last of a chain that hands its carry on to another.
     """
 
     direct: tuple[Literal, ...]
     propagate: tuple[Literal, ...]
     carry_in: Literal
-    sums: range
+    sums: Sequence[Signal]
     luts: range
 
     @cached_property
@@ -86,9 +87,21 @@ class CarryChain:
         return entry + list(map(Position, self.direct, self.propagate, self.sums))
 
     def up_to(self, last: Signal) -> "CarryChain":
-        size = last + 1 - self.sums.start
+        size = last + 1 - self.sums[0]
         direct = (*self.direct[: size - 1], FALSE)
         return CarryChain(direct, self.propagate[:size], self.carry_in, self.sums[:size], self.luts)
+
+    def split(self, place: int, first_lut: Signal, carry: Signal) -> tuple["CarryChain", "CarryChain"]:
+        """The columns below `place`, with one more that gives their `carry`; and the others."""
+        (direct, propagate), sums = (
+            ((*bits[:place], FALSE) for bits in (self.direct, self.propagate)),
+            self.sums,
+        )
+        below, above = range(self.luts.start, first_lut), range(first_lut, self.luts.stop)
+        return (
+            CarryChain(direct, propagate, self.carry_in, (*sums[:place], carry), below),
+            CarryChain(self.direct[place:], self.propagate[place:], 2 * carry, sums[place:], above),
+        )
 
     def reading(self, source: Callable[[Signal], Signal]) -> "CarryChain":
         def moved(*bits: Literal) -> tuple[Literal, ...]:

@@ -1,112 +1,226 @@
-"""Puts every cell into the earliest stage that meets the clock, and says how often to copy each register."""
+"""Puts every cell into the earliest stage that meets the clock, and says how often to copy each register.
 
+A carry chain may be split between stages, so that its low sums need not wait for its high ones.
+"""
+
+import math
+from bisect import bisect_right
 from collections import Counter
+from collections.abc import Iterable, Mapping
 
-from tagforge.compiler.netlist import CarryChain, Delayed, Entry, Netlist, PortBit, Signal
-from tagforge.compiler.timing import Timer
+from tagforge.compiler.netlist import CarryChain, Cell, Delayed, Entry, Netlist, PortBit, Signal
+from tagforge.compiler.timing import Timer, delays_after
 
 # A register has at most this many readers, and as few as the least where that saves a cycle.
 MOST_FANOUT, LEAST_FANOUT = 16, 4
+# A chain stays whole if the logic after it would be in time even at this share of the critical path's pace.
+_SURE_PACE = 0.9
 
 
 def schedule(netlist: Netlist, period: int) -> None:
     """The ports come before stage 0. A cell that is too slow even straight after registers gets a stage."""
-    scheduler = _Scheduler(netlist, period)
-    ways = [scheduler.run(fanout) for fanout in (MOST_FANOUT, LEAST_FANOUT)]
-    *_, netlist.stages, netlist.register_fanouts = min(ways, key=lambda way: way[:2])
+    layout = _Layout(netlist, period)
+    best = _Schedule(layout, LEAST_FANOUT, {})
+    # The same cycles may be had with fewer splits and registers. This is each signal's last safe stage.
+    after, count = delays_after(netlist, layout.pins), best.last + 1
+    pace = _SURE_PACE * max([1, *after.values()]) / count
+    due = {signal: count - delay / pace for signal, delay in after.items()}
+    for fanout, allowed in ((MOST_FANOUT, None), (MOST_FANOUT, due), (LEAST_FANOUT, due)):
+        other = _Schedule(layout, fanout, allowed)
+        if (other.missed, other.last) <= (best.missed, best.last):
+            best = other
+            break
+    best.apply()
 
 
-class _Scheduler:
+class _Layout:
     """Each net is timed with the most pins that it can have once the registers are in."""
 
     def __init__(self, netlist: Netlist, period: int) -> None:
-        self._netlist, self._delays = netlist, netlist.device.delays
-        self._latest = period - self._delays.setup - self._delays.detour
-        self._pins = pins = netlist.fanouts() + Counter([*netlist.output_signals, netlist.in_valid])
-        self._taps = {signal: cell for signal, cell in netlist.cells.items() if isinstance(cell, Delayed)}
-        for signal, tap in self._taps.items():
+        self.netlist, delays = netlist, netlist.device.delays
+        self.latest = period - delays.setup - delays.detour
+        self.pins = pins = netlist.fanouts() + Counter([*netlist.output_signals, netlist.in_valid])
+        self.taps = {signal: cell for signal, cell in netlist.cells.items() if isinstance(cell, Delayed)}
+        for signal, tap in self.taps.items():
             pins[tap.source] += pins[signal]
-        self._crossings, most_read = netlist.crossings, Counter[Signal]()
-        for signal, crossing in reversed(self._crossings.items()):
+        self.crossings, most_read = netlist.crossings, Counter[Signal]()
+        for signal, crossing in reversed(self.crossings.items()):
             for source in crossing.inputs:
                 # The exits of one signal leave different lanes, so only the busiest counts.
                 counted = 0 if isinstance(crossing, Entry) else min(most_read[source], pins[signal])
                 most_read[source] += pins[signal] - counted
                 pins[source] += pins[signal] - counted - 1
-        self._nets = [
-            self._delays.general_net(count) for count in range(max(MOST_FANOUT, *pins.values()) + 1)
-        ]
+        # A register for the lanes that are read late is in the others too.
+        for source, most in most_read.items():
+            if source in netlist.bundles:
+                pins[source] += -(-most // (LEAST_FANOUT - 1))
+        self.nets = [delays.general_net(count) for count in range(max(MOST_FANOUT, *pins.values()) + 1)]
         groups = {signal: netlist.private_signals(cell) for signal, cell in netlist.distinct_cells()}
         private = {signal for group in groups.values() for signal in group}
         twins = {first: second for first, second in netlist.pairs.items() if first not in private}
         grouped = private.union(twins.values())
-        self._hosted = private & netlist.hosted_luts()
-        # The signals that share a stage, and those of them that other cells read.
-        self._groups = [
-            ([twins[signal], signal],) * 2 if signal in twins else ([*group, signal], self._ends(signal))
+        self.hosted = private & netlist.hosted_luts()
+        # Each cell with the LUTs that share its sites, and so its stage.
+        self.groups = [
+            (signal, [twins[signal]] if signal in twins else group)
             for signal, group in groups.items()
             if signal not in grouped
         ]
 
-    def _ends(self, signal: Signal) -> list[Signal]:
-        cells = self._netlist.cells
-        if isinstance(cell := cells[signal], CarryChain):
-            # The second output of a chain's LUT may be read elsewhere.
-            return [own for own in (*cell.luts, *cell.sums) if own in cells and own not in self._hosted]
-        return [signal]
 
-    def run(self, least_fanout: int) -> tuple[int, int, dict[Signal, int], dict[Signal, int]]:
-        """By how much the clock is missed, the last stage, each signal's stage and its registers' readers."""
-        cells, pins, nets, delays = self._netlist.cells, self._pins, self._nets, self._delays
-        stages: dict[Signal, int] = {}
-        fanouts: dict[Signal, int] = {}
-        stage = missed = 0
+class _Schedule:
+    """It has `missed` the clock by so much, and ends in the `last` stage.
 
-        def is_registered(signal: Signal) -> bool:
-            return stages[signal] < stage or signal in self._taps
+    A chain is split if a sum would else come after it is `due`, counted in stages. None splits none.
+    """
 
-        def at_pin(signal: Signal) -> int:
-            if signal in self._crossings:
-                return max(map(at_pin, cells[signal].inputs))
-            if not is_registered(signal):
-                return timer.arrivals[signal] + nets[pins[signal]]
-            source = self._taps[signal].source if signal in self._taps else signal
-            return delays.clock_to_q + nets[min(pins[source], fanouts[source])]
-
-        def lateness(signal: Signal, fanout: int) -> int:
-            copies = -(-pins[signal] // fanout)
-            return (
-                timer.arrivals[signal] + (nets[copies] if copies > 1 else delays.dedicated_net) - self._latest
-            )
-
-        timer = Timer(self._netlist, self._hosted, at_pin)
-        for group, ends in self._groups:
-            cell = cells[signal := group[-1]]
+    def __init__(self, layout: _Layout, least_fanout: int, due: Mapping[Signal, float] | None) -> None:
+        self._layout, self._netlist, self._least_fanout, self._due = layout, layout.netlist, least_fanout, due
+        self._cells, self._pins = layout.netlist.cells, layout.pins
+        self._timer = Timer(layout.netlist, layout.hosted, self._at_pin)
+        self._stages: dict[Signal, int] = {}
+        self._fanouts: dict[Signal, int] = {}
+        self._pieces: dict[Signal, list[CarryChain]] = {}
+        self._next_signal = layout.netlist.next_signal
+        self._stage = self.missed = 0
+        stages = self._stages
+        for signal, beside in layout.groups:
+            cell = self._cells[signal]
             if isinstance(cell, PortBit):
-                stages[signal], fanouts[signal] = -1, least_fanout
-            elif signal in self._crossings:
+                stages[signal], self._fanouts[signal] = -1, least_fanout
+            elif signal in layout.crossings:
                 stages[signal] = max(stages[source] for source in cell.inputs)
             elif isinstance(cell, Delayed):
                 stages[signal] = max(stages[cell.source] + 1 - cell.cycles, 0)
+            elif isinstance(cell, CarryChain):
+                self._place_chain(signal, cell)
             else:
-                sources = {source for own in group for source in cells[own].inputs}.difference(group)
-                stage = max([0, *(stages[source] for source in sources)])
-                while True:
-                    stages.update(dict.fromkeys((*group, *ends), stage))
-                    for own in group:
-                        timer.time(own, cells[own])
-                    late = max(lateness(end, MOST_FANOUT) for end in ends)
-                    if late <= 0 or all(map(is_registered, sources)):
-                        break
-                    stage += 1
-                missed = max(missed, late)
-                for end in ends:
-                    fanouts[end] = least_fanout
-                    while fanouts[end] < MOST_FANOUT and lateness(end, fanouts[end]) > 0:
-                        fanouts[end] *= 2
-        return (
-            missed,
-            max((stages[signal] for signal in self._netlist.output_signals), default=0),
-            stages,
-            fanouts,
+                ends = [*beside, signal] if signal in self._netlist.pairs else [signal]
+                self._keep(ends, self._place(signal, cell, beside, ends))
+        self.last = max((stages[signal] for signal in self._netlist.output_signals), default=0)
+
+    def apply(self) -> None:
+        netlist, cells = self._netlist, dict[Signal, Cell]()
+        for signal, cell in self._cells.items():
+            cells.setdefault(signal, cell)
+            if signal in self._pieces:
+                del cells[signal]
+            for piece in self._pieces.get(signal, ()):
+                cells.update((own, piece) for own in piece.sums if self._is_read(own))
+                netlist.parts.setdefault(piece.sums[-1], netlist.parts[signal])
+                if signal in netlist.bundles:
+                    netlist.bundles[piece.sums[-1]] = netlist.bundles[signal]
+        netlist.cells, netlist.next_signal = cells, self._next_signal
+        netlist.stages, netlist.register_fanouts = self._stages, self._fanouts
+
+    def _is_read(self, signal: Signal) -> bool:
+        return signal in self._cells or signal >= self._netlist.next_signal
+
+    def _is_registered(self, signal: Signal) -> bool:
+        return self._stages[signal] < self._stage or signal in self._layout.taps
+
+    def _at_pin(self, signal: Signal) -> int:
+        layout = self._layout
+        if signal in layout.crossings:
+            return max(map(self._at_pin, self._cells[signal].inputs))
+        if not self._is_registered(signal):
+            return self._timer.arrivals[signal] + layout.nets[self._pins[signal]]
+        source = layout.taps[signal].source if signal in layout.taps else signal
+        net = layout.nets[min(self._pins[source], self._fanouts[source])]
+        return self._netlist.device.delays.clock_to_q + net
+
+    def _lateness(self, signal: Signal, fanout: int = MOST_FANOUT) -> int:
+        copies = -(-self._pins[signal] // fanout)
+        net = self._layout.nets[copies] if copies > 1 else self._netlist.device.delays.dedicated_net
+        return self._timer.arrivals[signal] + net - self._layout.latest
+
+    def _sources(self, cell: Cell, beside: Iterable[Signal]) -> set[Signal]:
+        return set(cell.inputs).union(*(self._cells[own].inputs for own in beside)).difference(beside)
+
+    def _place(
+        self, signal: Signal, cell: Cell, beside: list[Signal], ends: list[Signal], last: float = math.inf
+    ) -> int:
+        """In its earliest stage up to the `last`. Gives by how much it misses the clock there."""
+        stages, sources = self._stages, self._sources(cell, beside)
+        self._stage = max([0, *(stages[source] for source in sources)])
+        while True:
+            stages.update(dict.fromkeys((*beside, *ends), self._stage))
+            for own in beside:
+                self._timer.time(own, self._cells[own])
+            self._timer.time(signal, cell)
+            late = max(map(self._lateness, ends))
+            if late <= 0 or self._stage >= last or all(map(self._is_registered, sources)):
+                return late
+            self._stage += 1
+
+    def _keep(self, ends: list[Signal], late: int) -> None:
+        self.missed = max(self.missed, late)
+        for end in ends:
+            fanout = self._least_fanout
+            while fanout < MOST_FANOUT and self._lateness(end, fanout) > 0:
+                fanout *= 2
+            self._fanouts[end] = fanout
+
+    def _place_piece(self, chain: CarryChain, last: float = math.inf) -> tuple[list[Signal], int]:
+        luts = self._netlist.private_signals(chain)
+        ends = [own for own in luts if own not in self._layout.hosted] + list(
+            filter(self._is_read, chain.sums)
         )
+        return ends, self._place(ends[-1], chain, luts, ends, last)
+
+    def _place_chain(self, signal: Signal, chain: CarryChain) -> None:
+        pieces = []
+        while True:
+            ends, late = self._place_piece(chain)
+            if self._due is None or (late <= 0 and not self._is_overdue(ends)):
+                break
+            if (split := self._split(chain, self._stage - (late <= 0))) is None:
+                ends, late = self._place_piece(chain)
+                break
+            lower, chain = split
+            self._keep(*self._place_piece(lower))
+            self._next_signal += 1
+            pieces.append(lower)
+        self._keep(ends, late)
+        if pieces:
+            self._pieces[signal] = [*pieces, chain]
+
+    def _is_overdue(self, ends: list[Signal]) -> bool:
+        assert self._due is not None
+        arrivals, latest = self._timer.arrivals, self._layout.latest
+        return any(
+            self._stage + arrivals[end] / latest > self._due.get(end, 0)
+            for end in ends
+            if end < self._next_signal
+        )
+
+    def _split(self, chain: CarryChain, last: int) -> tuple[CarryChain, CarryChain] | None:
+        """Off comes the longest lower piece that fits the earliest stage, if that is no later than `last`."""
+        stages, pairs, cells = self._stages, self._netlist.pairs, self._cells
+        # For each column, the first of the chain's LUTs above it, and the stage of all the bits up to it.
+        first_luts, earliest = [], []
+        first_lut, stage = chain.luts.start, max(stages.get(chain.carry_in >> 1, 0), 0)
+        for direct, propagate in zip(chain.direct[:-1], chain.propagate, strict=False):
+            signals = {
+                direct >> 1,
+                propagate >> 1,
+                pairs.get(propagate >> 1, 0) * (propagate >> 1 in chain.luts),
+            }
+            for signal in signals - {0}:
+                first_lut = max(first_lut, (signal + 1) * (signal in chain.luts))
+                sources = cells[signal].inputs if signal in chain.luts else (signal,)
+                stage = max([stage, *(stages[source] for source in sources if source not in chain.luts)])
+            if stage > last:
+                break
+            first_luts.append(first_lut)
+            earliest.append(stage)
+        self._pins[self._next_signal] = 1
+        for stage in range(min(earliest, default=last + 1), last + 1):
+            low, high = 0, bisect_right(earliest, stage)
+            while low < high:
+                place = (low + high + 1) // 2
+                lower, _ = chain.split(place, first_luts[place - 1], self._next_signal)
+                low, high = (place, high) if self._place_piece(lower, stage)[1] <= 0 else (low, place - 1)
+            if low:
+                return chain.split(low, first_luts[low - 1], self._next_signal)
+        return None

@@ -1,7 +1,7 @@
 """Static timing: when each signal of a netlist arrives, in picoseconds after its stage's clock edge."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 
 from tagforge.compiler.netlist import TRUE, CarryChain, Cell, Lut, Netlist, PortBit, Register, Signal, WideMux
 
@@ -43,6 +43,39 @@ class Timer:
             if direct > TRUE:
                 net = self._beside if self._netlist.pairs.get(propagate >> 1) == direct >> 1 else self._at_pin
                 carry = max(carry, net(direct >> 1) + delays.carry_from_data)
+
+
+def delays_after(netlist: Netlist, pins: Mapping[Signal, int]) -> dict[Signal, int]:
+    """From each signal to the last output that depends on it, as if there were no registers."""
+    delays, hosted = netlist.device.delays, netlist.hosted_luts()
+    after = dict.fromkeys(netlist.output_signals, 0)
+
+    def read(source: Signal, delay: int, is_beside: bool = False) -> None:
+        net = delays.dedicated_net if is_beside else delays.general_net(pins[source])
+        after[source] = max(after.get(source, 0), net + delay)
+
+    for signal, cell in reversed(list(netlist.distinct_cells())):
+        if isinstance(cell, CarryChain):
+            above = 0
+            for place, (direct, propagate, own) in reversed(list(enumerate(cell.positions))):
+                above = max(above, after.get(own or 0, 0))
+                for source in {direct >> 1, propagate >> 1} - {0}:
+                    is_beside = source in hosted or netlist.pairs.get(propagate >> 1) == source
+                    read(source, above + delays.carry_from_data, is_beside)
+                if place % netlist.device.carry_columns == 0:
+                    above += delays.dedicated_net + delays.carry_from_carry
+        elif isinstance(cell, Lut | WideMux):
+            for place, source in enumerate(cell.inputs):
+                is_mux = isinstance(cell, WideMux)
+                read(
+                    source,
+                    after.get(signal, 0) + (delays.wide_mux if is_mux else delays.lut),
+                    is_mux and place < 2,
+                )
+        else:
+            for source in cell.inputs:
+                after[source] = max(after.get(source, 0), after.get(signal, 0))
+    return after
 
 
 def slowest_path_ns(netlist: Netlist) -> float:

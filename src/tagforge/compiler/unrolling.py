@@ -83,6 +83,9 @@ def _copy(cells: Mapping[Signal, Cell], cell: Cell, offset: int) -> Cell:
     if isinstance(cell, Register):
         return Register(source(cell.source), cell.cycles)
     if isinstance(cell, CarryChain):
-        sums, luts = (range(own.start + offset, own.stop + offset) for own in (cell.sums, cell.luts))
+        sums, luts = (
+            [own + offset for own in cell.sums],
+            range(cell.luts.start + offset, cell.luts.stop + offset),
+        )
         return replace(cell.reading(source), sums=sums, luts=luts)
     return cell

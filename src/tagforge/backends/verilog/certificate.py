@@ -56,7 +56,7 @@ def _definitions(cells: dict[Signal, Cell], read: set[Signal]) -> Iterator[tuple
     """Of the signals that are read and all before them, the last first."""
     for signal, cell in reversed(cells.items()):
         if isinstance(cell, CarryChain):
-            if signal != cell.sums.start or read.isdisjoint(cell.sums):
+            if signal != cell.sums[0] or read.isdisjoint(cell.sums):
                 continue
             yield "adder", signal, cell.direct, cell.propagate, cell.carry_in
         elif signal not in read:

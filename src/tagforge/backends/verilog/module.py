@@ -85,7 +85,7 @@ class Module:
         """The vector of the chain that drives the signal."""
         chain = self.netlist.cells[signal]
         assert isinstance(chain, CarryChain)
-        return f"{self._parts[self.netlist.parts[signal]]}__sum{chain.sums.start}"
+        return f"{self._parts[self.netlist.parts[signal]]}__sum{chain.sums[0]}"
 
     def cells(self, bundle: Bundle | None) -> list[tuple[Signal, Cell]]:
         """Of one lane of a bundle, or else of the top module."""

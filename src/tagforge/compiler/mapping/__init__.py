@@ -1,8 +1,8 @@
 """Maps the primitives of the integer model to LUTs and carry chains."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from tagforge.compiler.bundling import Owner, in_bundles
 from tagforge.compiler.device import Device
@@ -12,7 +12,8 @@ from tagforge.compiler.mapping.logic import Derivation, Logic
 from tagforge.compiler.mapping.packing import pack
 from tagforge.compiler.mapping.primitives import Mapper
 from tagforge.compiler.mapping.ranges import tight_ranges
-from tagforge.compiler.netlist import CarryChain, Delayed, Entry, Exit, Lut, Netlist, Signal, WideMux
+from tagforge.compiler.netlist import Netlist
+from tagforge.compiler.timing import delays_after
 from tagforge.ir.ops import Wire
 
 # One per cent less latency is worth this many per cent more LUTs.
@@ -55,46 +56,20 @@ def map_to_cells(
     if not small.could_hurry or (is_large and not hurry):
         return
     fast = mapped(lambda _: 0)
-    ends = range(clock.edge(fast.logic.last_arrival) + clock.period - clock.end, last, clock.period)
-    deadlines = [_deadlines(fast, end) for end in ends[:2]] * (fast.logic.luts > 1.005 * luts)
+    first = fast.logic.last_arrival
+    ends = [first] + [(first + last) // 2] * (last - first > clock.stage)
+    deadlines, is_larger = _deadlines(fast), fast.logic.luts > 1.005 * luts
     yield fast.logic
-    for due in deadlines:
-        yield mapped(defaultdict(lambda: math.inf, due).__getitem__).logic
+    for end in ends * is_larger:
+        yield mapped(partial(deadlines, end)).logic
 
 
-def _deadlines(mapper: Mapper, end: Arrival) -> dict[Wire, float]:
+def _deadlines(mapper: Mapper) -> Callable[[Arrival, Wire], float]:
     """How late each sum may be, with the logic after it as it is, for the outputs to be ready by `end`."""
-    logic, clock = mapper.logic, mapper.logic.clock
-    due: dict[Signal, Arrival] = dict.fromkeys(logic.output_signals, end)
-    in_adders = {signal for adder in logic.chains for signal in adder.luts}
-    seen = set()
-    for signal, cell in reversed(logic.cells.items()):
-        if isinstance(cell, Lut):
-            start = (
-                due[signal] - clock.level if signal in in_adders else clock.before(due[signal], clock.level)
-            )
-        elif isinstance(cell, WideMux):
-            start = due[signal] - clock.wide_mux
-        elif isinstance(cell, CarryChain) and cell not in seen:
-            seen.add(cell)
-            first = min(due[result] for result in cell.sums if result in due)
-            start = (
-                clock.before(
-                    first,
-                    clock.nets[1] + clock.position + clock.ripple * (len(cell.sums) > clock.carry_columns),
-                )
-                + clock.level
-            )
-        elif isinstance(cell, Delayed):
-            start = clock.edge(due[signal]) + cell.cycles * clock.period - clock.end
-        elif isinstance(cell, Entry | Exit):
-            start = due[signal]
-        else:
-            continue
-        for source in cell.inputs:
-            is_sooner = isinstance(cell, CarryChain) and source not in in_adders
-            due[source] = min(due.get(source, start), start - clock.level * is_sooner)
-    return {
-        wire: max(ready, min((due.get(bit >> 1, math.inf) for bit in mapper.chosen_bits[wire]), default=end))
-        for wire, ready in mapper.ready.items()
-    }
+    logic = mapper.logic
+    after, slacks = delays_after(logic, logic.fanouts()), {}
+    for wire, bits in mapper.chosen_bits.items():
+        signals = [bit >> 1 for bit in bits if bit >> 1 in after]
+        last = max((logic.arrivals[signal] + after[signal] for signal in signals), default=0)
+        slacks[wire] = mapper.ready.get(wire, 0) - last if signals else -logic.last_arrival
+    return lambda end, wire: max(end + slacks.get(wire, math.inf), mapper.ready.get(wire, 0))

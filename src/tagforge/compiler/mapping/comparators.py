@@ -199,8 +199,7 @@ def _chosen_at_least(
         logic.pairs[level >> 1] = above >> 1
         positions.append((above, level))
     sums = logic.chain([*positions, (FALSE, logic.chain_lut([], 0, {}))], TRUE, first_lut)
-    net = clock.nets[LEAST_FANOUT]
-    pins = [(clock.at_pin(logic.arrivals[signal], net), net) for signal in signals]
-    _, ready = clock.in_one_stage(pins, clock.position + clock.ripples(1, len(positions)))
+    ready = max(logic.arrivals[signal] for signal in signals) + clock.nets[LEAST_FANOUT] + clock.position
+    ready += clock.ripple * (len(positions) // clock.carry_columns)
     logic.arrivals.update(dict.fromkeys(sums, ready))
     return 2 * sums[-1]

@@ -1,7 +1,7 @@
 """Wires the counters that reduce a matrix of bits to one bit per column.
 
 The chains stand in a row, and each reads only those before it. In every column each in turn takes the
-earliest bits and gives back its sum. A chain that would miss the clock hands its carry to the next stage.
+earliest bits and gives back its sum.
 """
 
 from bisect import bisect_left, insort
@@ -22,7 +22,6 @@ from tagforge.compiler.mapping.counters import (
     choose_counters,
 )
 from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE
-from tagforge.compiler.scheduling import LEAST_FANOUT
 
 
 class Polarity(IntEnum):
@@ -34,17 +33,13 @@ class Polarity(IntEnum):
 
 
 class Bit(NamedTuple):
-    """It reaches a pin when it is `ready`, or a `net` after a later stage's registers.
-
-    Numbers 0 and 1 are the constants. A bit with `inputs` is a LUT that its `readers` could compute.
-    """
+    """It is `ready` at a pin. One with `inputs` is a LUT that its `readers` could compute themselves."""
 
     ready: Arrival
-    number: int
+    number: int  # 0 and 1 are the constants
     polarity: Polarity
-    net: int
+    readers: int = 1
     inputs: int = 0
-    readers: int = 0
 
 
 class Counter(Enum):
@@ -87,8 +82,10 @@ class Plan(NamedTuple):
 
 
 BitMatrix = tuple[tuple[Bit, ...], ...]
-_ZERO, _ONE = (Bit(-1, number, Polarity.EITHER, 0) for number in (FALSE, TRUE))
+_ZERO, _ONE = (Bit(-1, number, Polarity.EITHER) for number in (FALSE, TRUE))
 GATE_INPUTS = 2
+# With so many, a gate is unlikely to find room in all their LUTs, and an inverter is worth sharing.
+MANY_READERS = 4
 
 
 @lru_cache(maxsize=4096)
@@ -96,7 +93,7 @@ def plan_tree(
     matrix: BitMatrix, constant: int, unread: int, clock: Clock, lut_inputs: int
 ) -> tuple[Plan, ...]:
     """Nothing reads the `unread` lowest bits of the sum, and carries out of its top are dropped."""
-    stocks = tuple(_stock(column, constant >> k & 1, k >= unread, clock) for k, column in enumerate(matrix))
+    stocks = tuple(_stock(column, constant >> k & 1, k >= unread) for k, column in enumerate(matrix))
     styles = (
         [Style.QUICK, Style.THRIFTY][: 1 + clock.has_time_to_export]
         if lut_inputs == LUT_INPUTS
@@ -111,32 +108,28 @@ def plan_tree(
     return tuple(plans)
 
 
-def _stock(column: tuple[Bit, ...], one: int, is_read: bool, clock: Clock) -> Stock:
-    plain = [bit.polarity for bit in column if bit.readers != 1]
-    inverted, gates = plain.count(Polarity.INVERTED), sum(bit[-2:] == (GATE_INPUTS, 1) for bit in column)
+def _stock(column: tuple[Bit, ...], one: int, is_read: bool) -> Stock:
+    plain = [bit.polarity for bit in column if not _is_private(bit)]
+    inverted = plain.count(Polarity.INVERTED)
+    gates = sum(_is_private(bit) and bit.inputs == GATE_INPUTS for bit in column)
+    is_shared = any(bit.readers >= MANY_READERS for bit in column)
     return Stock(
-        len(plain) - inverted,
-        inverted,
-        gates,
-        len(column) - len(plain) - gates,
-        one,
-        is_read,
-        any(_is_shared(bit, clock) for bit in column),
+        len(plain) - inverted, inverted, gates, len(column) - len(plain) - gates, one, is_read, is_shared
     )
 
 
-def _is_shared(bit: Bit, clock: Clock) -> bool:
-    return bit.net >= clock.nets[LEAST_FANOUT]
+def _is_private(bit: Bit) -> bool:
+    """Whether a LUT is saved for certain by computing the bit in this sum's own."""
+    return bit.inputs > 0 and bit.readers == 1
 
 
 @dataclass(eq=False)
 class _Chain:
-    """Its carry is `ready` in the stage after `edge`. Its last LUT may have `exported` another."""
+    """Beside the carry that is `ready` within it, its last LUT may have `exported` another."""
 
-    adder: Adder | None = None
-    edge: Arrival = 0
-    ready: Arrival = 0
-    positions: int = 0
+    adder: Adder
+    ready: Arrival
+    positions: int
     exported: Bit | None = None
 
 
@@ -169,12 +162,8 @@ class _Wiring:
         plain = [(Counter.PLAIN, own) for own in ([constant] for constant in constants)]
         plain += [(Counter.PLAIN, own) for own in singles]
         # A plain adder is the quicker end, as it need not wait for its own carries.
-        last = (
-            [plain.pop()]
-            if singles
-            and (not self._clock.has_time_to_export or all(bit.readers != 1 for bit in singles[-1]))
-            else []
-        )
+        is_last = singles and not (self._clock.has_time_to_export and any(map(_is_private, singles[-1])))
+        last = [plain.pop()] if is_last else []
         counters = [(Counter.WIDE, list[Bit]())] * mix.wide + plain
         counters += [(Counter.DOUBLE, own) for own in doubles] + last
         self._kept = [bit for _, own in counters for bit in own]
@@ -184,16 +173,19 @@ class _Wiring:
         )
         self._carries = []
         chains = self._chains
-        taken = [chains.pop(k) for k in range(min(len(chains), 1)) if _is_after_wide(chains[k])]
+        is_taken = chains and chains[0].adder.steps[-1].counter is Counter.WIDE
+        taken = [chains.pop(0)] if is_taken else []
         while len(chains) > len(counters):
             self._end(chains.pop(0))
         for _ in range(mix.loose):
             self._add_loose(self._take(3), Counter.DOUBLE)
         for chain in taken:
-            insort(self._pool, self._add_step(chain, Counter.AFTER_WIDE, [], chain.ready))
-        chains[:0] = [_Chain() for _ in range(len(counters) - len(chains))]
-        for chain, (counter, own) in zip(chains, counters, strict=True):
-            self._add_position(chain, counter, own, chain is chains[-1])
+            insort(self._pool, self._add_step(chain, Counter.AFTER_WIDE, []))
+        new = len(counters) - len(chains)
+        for place, (counter, own) in enumerate(counters):
+            if place < new:
+                chains.insert(place, self._new_chain())
+            self._add_position(chains[place], counter, own, place == len(counters) - 1)
         chains[:0] = taken
         (result,) = self._pool
         self._result.append(result)
@@ -211,9 +203,12 @@ class _Wiring:
         if last:
             bits = self._take(len(self._pool))
             self._luts += 1 if len(bits) > 1 else IDLE_LUTS
-            self._pool = [self._add_step(last, Counter.PARITY, bits, self._timed(last, bits, 0))]
+            self._pool = [self._add_step(last, Counter.PARITY, bits)]
         result = [*self._result, *(self._pool or [_ZERO])]
-        ready = max(self._arrivals.get(bit.number, bit.ready - bit.net) for bit in result[unread:] or result)
+        ready = max(
+            self._arrivals.get(bit.number, bit.ready - self._clock.nets[1])
+            for bit in result[unread:] or result
+        )
         numbers = [2 * bit.number for bit in result]
         numbers[-1] ^= one
         return Plan(self._luts, ready, self._adders, numbers, self._inverted, self._arrivals)
@@ -222,12 +217,11 @@ class _Wiring:
         if not bit.inputs:
             return bit
         self._luts += HALF_LUT / bit.readers
-        return Bit(bit.ready, bit.number, bit.polarity if bit.readers > 1 else Polarity.EITHER, bit.net)
+        return Bit(bit.ready, bit.number, bit.polarity if bit.readers > 1 else Polarity.EITHER, bit.readers)
 
     def _made(self, arrival: Arrival, polarity: Polarity) -> Bit:
         self._count += 1
-        net = self._clock.nets[1]
-        return Bit(self._clock.at_pin(arrival, net), self._count - 1, polarity, net)
+        return Bit(arrival + self._clock.nets[1], self._count - 1, polarity)
 
     def _take(self, count: int) -> list[Bit]:
         """The earliest bits. If there are too few, a later counter gives up what was kept for it."""
@@ -244,7 +238,7 @@ class _Wiring:
                     self._inverted.add(bit.number)
                 return self._pool.pop(place)
         for place, bit in enumerate(self._pool):
-            if _is_shared(bit, self._clock):
+            if bit.readers >= MANY_READERS:
                 self._luts += SHARED_INVERTER_LUTS
                 return self._after_inverter(self._pool.pop(place))
         return None
@@ -261,31 +255,35 @@ class _Wiring:
     def _after_inverter(self, bit: Bit) -> Bit:
         return bit._replace(ready=bit.ready + self._clock.nets[2] + self._clock.lut)
 
+    def _with_second_pin(self, bit: Bit) -> Bit:
+        nets = self._clock.nets
+        return bit._replace(ready=bit.ready + nets[bit.readers + 1] - nets[bit.readers])
+
     def _add_loose(self, bits: list[Bit], counter: Counter) -> None:
-        clock, signals = self._clock, [bit for bit in bits if bit.number > TRUE]
-        is_free = len(signals) < 2
+        is_free, ready = sum(bit.number > TRUE for bit in bits) < 2, max(bit.ready for bit in bits)
         self._luts += not is_free
-        _, ready = clock.in_one_stage([(bit.ready, bit.net) for bit in signals], clock.lut)
+        ready += -self._clock.nets[1] if is_free else self._clock.lut
         total, carry = (self._made(ready, Polarity.EITHER) for _ in range(2))
-        if is_free:
-            total, carry = (own._replace(ready=max(bit.ready for bit in bits)) for own in (total, carry))
-        numbers = tuple(bit.number for bit in bits)
-        has_carry = counter is Counter.DOUBLE
+        numbers, has_carry = tuple(bit.number for bit in bits), counter is Counter.DOUBLE
         self._adders.append(
             Adder(None, [Step(counter, numbers, (), total.number, carry.number if has_carry else None)])
         )
         insort(self._pool, total)
         self._carries += [carry] * has_carry
 
+    def _new_chain(self) -> _Chain:
+        carry_in = self._take_upright()
+        has_entry = carry_in.number > TRUE
+        self._luts += CHAIN_LUTS + IDLE_LUTS * has_entry
+        self._adders.append(Adder(carry_in.number))
+        return _Chain(self._adders[-1], carry_in.ready + self._clock.position - self._clock.lut, has_entry)
+
     def _add_position(self, chain: _Chain, counter: Counter, own: list[Bit], is_last: bool) -> None:
-        clock, pool = self._clock, self._pool
-        own = [bit for bit in own if bit in self._kept]
+        own, pool = [bit for bit in own if bit in self._kept], self._pool
         for bit in own:
             self._kept.remove(bit)
-        carry_in = None if chain.adder else self._take_upright()
         size = {Counter.PLAIN: 2, Counter.DOUBLE: 4, Counter.WIDE: 6}[counter] - len(own)
-        exported, chain.exported = chain.exported, None
-        direct = None
+        exported, chain.exported, direct = chain.exported, None, None
         if counter is Counter.PLAIN:
             if exported:
                 insort(pool, exported)
@@ -293,95 +291,46 @@ class _Wiring:
             if own and own[0].number <= TRUE:
                 if (plain := self._take_if(Polarity(own[0].number))) is not None:
                     counter, own, size = Counter.IDLE, [plain, *own], 0
-                    self._luts -= 1 - IDLE_LUTS
             elif own and own[0].inputs == LUT_INPUTS - 1:
                 direct = self._take_upright()
         else:
             # A chain's own carry can only be its direct bit, or it would ripple from LUT to LUT.
             waits = exported and bisect_left(pool, exported) >= size and not is_last
             lacks = all(bit.polarity is Polarity.INVERTED for bit in pool)
-            if exported and (len(pool) < size or (clock.has_time_to_export and (lacks or not waits))):
+            if exported and (len(pool) < size or (self._clock.has_time_to_export and (lacks or not waits))):
                 direct, exported = exported, None
             else:
                 direct = self._take_upright()
-        counted = own + self._take(size - (direct is not None))
-        bits = [direct, *counted] if direct else counted
-        self._luts += 2 if counter is Counter.WIDE else 1
+        bits = own + self._take(size - (direct is not None))
+        self._luts += {Counter.IDLE: IDLE_LUTS, Counter.WIDE: 2}.get(counter, 1)
         if counter is Counter.WIDE:
-            pins = [clock.with_second_pin(bit.ready, bit.net) for bit in bits]
-        else:
-            pins = [(bit.ready, clock.nets[LEAST_FANOUT] if bit.inputs else bit.net) for bit in bits]
-            if counter is Counter.IDLE:
-                pins = [(ready - clock.lut, net) for ready, net in pins]
-            if counter is Counter.DOUBLE:
-                pins[0] = clock.with_second_pin(*pins[0])
-        ready = self._timed(
-            chain,
-            [Bit(ready, 0, Polarity.EITHER, net) for ready, net in pins],
-            1 + (counter is Counter.WIDE),
-            carry_in,
-        )
-        carry = None
+            bits = list(map(self._with_second_pin, bits))
         if counter is Counter.DOUBLE:
-            first = chain.edge + clock.start
-            arrival = max(max(bit.ready, first + bit.net) for bit in counted) + clock.lut
+            arrival = max(bit.ready for bit in bits) + self._clock.lut
             chain.exported = self._made(arrival, Polarity.EITHER)
-            carry = chain.exported.number
-            self._arrivals[carry] = arrival
-        insort(pool, self._add_step(chain, counter, bits, ready, carry, direct is not None))
+            self._arrivals[chain.exported.number] = arrival
+        if direct:
+            bits.insert(0, self._with_second_pin(direct))
+        insort(pool, self._add_step(chain, counter, bits, direct is not None))
         if exported:
             insort(pool, exported)
 
-    def _timed(self, chain: _Chain, bits: list[Bit], more: int, carry_in: Bit | None = None) -> Arrival:
-        """When the next position's sum is ready. The stage must have time for `more` positions after it."""
-        clock, pins = self._clock, [(bit.ready, bit.net) for bit in bits]
-        if chain.adder:
-            first = chain.edge + clock.start
-            ready = max((max(ready, first + net) + clock.position for ready, net in pins), default=0)
-            ready = max(ready, chain.ready + clock.ripples(chain.positions, 1))
-            if ready + clock.ripples(chain.positions + 1, more) <= chain.edge + clock.period - clock.end:
-                return ready
-            self._luts += IDLE_LUTS
-            carry_in = self._carry_out(chain)
-            pins.append((chain.edge + clock.period + clock.start + carry_in.net, carry_in.net))
-        assert carry_in
-        has_entry = carry_in.number > TRUE
-        self._luts += CHAIN_LUTS + IDLE_LUTS * has_entry
-        pins.append((carry_in.ready - clock.lut, carry_in.net))
-        chain.edge, ready = clock.in_one_stage(pins, clock.position, clock.ripple)
-        chain.adder, chain.positions = Adder(carry_in.number), int(has_entry)
-        self._adders.append(chain.adder)
-        return ready
-
-    def _add_step(
-        self,
-        chain: _Chain,
-        counter: Counter,
-        bits: list[Bit],
-        ready: Arrival,
-        carry: int | None = None,
-        by_pin: bool = False,
-    ) -> Bit:
-        assert chain.adder
-        chain.ready = max(ready, chain.ready + self._clock.ripples(chain.positions, 1))
+    def _add_step(self, chain: _Chain, counter: Counter, bits: list[Bit], by_pin: bool = False) -> Bit:
+        clock = self._clock
+        if chain.positions and chain.positions % clock.carry_columns == 0:
+            chain.ready += clock.ripple
+        delay = clock.position - clock.lut * (counter is Counter.IDLE)
+        chain.ready = max([chain.ready, *(bit.ready + delay for bit in bits)])
         chain.positions += 1
         total = self._made(chain.ready, Polarity.UPRIGHT)
         self._arrivals[total.number] = chain.ready
-        fused = tuple(bit.number for bit in bits if bit.inputs)
-        chain.adder.steps.append(
-            Step(counter, tuple(bit.number for bit in bits), fused, total.number, carry, by_pin)
-        )
+        numbers, fused = tuple(bit.number for bit in bits), tuple(bit.number for bit in bits if bit.inputs)
+        carry = chain.exported.number if counter is Counter.DOUBLE and chain.exported else None
+        chain.adder.steps.append(Step(counter, numbers, fused, total.number, carry, by_pin))
         return total
-
-    def _carry_out(self, chain: _Chain) -> Bit:
-        return self._add_step(chain, Counter.PARITY, [], chain.ready)
 
     def _end(self, chain: _Chain) -> None:
         self._luts += IDLE_LUTS
-        insort(self._pool, self._carry_out(chain))
+        insort(self._pool, self._add_step(chain, Counter.PARITY, []))
         if chain.exported:
             insort(self._pool, chain.exported)
-
-
-def _is_after_wide(chain: _Chain) -> bool:
-    return chain.adder is not None and chain.adder.steps[-1].counter is Counter.WIDE

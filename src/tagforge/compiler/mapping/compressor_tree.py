@@ -11,6 +11,7 @@ from tagforge.compiler.lowering.sums import signed_digits
 from tagforge.compiler.mapping.clock import Arrival
 from tagforge.compiler.mapping.compressor_plan import (
     GATE_INPUTS,
+    MANY_READERS,
     Adder,
     Bit,
     Counter,
@@ -22,15 +23,12 @@ from tagforge.compiler.mapping.logic import Logic, pins_of
 from tagforge.compiler.mapping.packing import settle
 from tagforge.compiler.mapping.words import Sum, Word
 from tagforge.compiler.netlist import FALSE, LUT_INPUTS, TRUE, Literal, Lut, Signal
-from tagforge.compiler.scheduling import LEAST_FANOUT
 from tagforge.ir.fixed import Range
 
 Weighted = Sequence[tuple[Literal, int]]  # bits with their columns
 _MOST_BITS_FOR_BOTH = 150
 _MAJORITY = 0b11101000
 _NUDGES = sorted(range(16), key=int.bit_count)
-# A gate with more readers than this is unlikely to find room in all their LUTs.
-_MOST_READERS_TO_FUSE = 3
 # Picks one of several ways, from their LUTs and when they are ready.
 Chooser = Callable[[list[tuple[float, Arrival]]], int]
 
@@ -116,19 +114,15 @@ def _reduced(
     widest, clock, size = max(layouts, key=lambda layout: layout.width), logic.clock, logic.device.lut_inputs
     uses = collections.Counter(bit >> 1 for bit, _ in widest.matrix)
     settle(logic, uses)
-    edge = clock.edge(min(logic.arrivals[signal] for signal in uses))
+    start = min(logic.arrivals[signal] for signal in uses)
 
     def described(signal: Signal) -> Bit:
         readers = max(logic.expected_readers.get(signal, 0), uses[signal])
         net = logic.device.delays.general_net(pins_of(readers))
         inputs = len(logic.cells[signal].inputs) * (signal in fusible and size == LUT_INPUTS)
-        can_fuse = readers == 1 < inputs < LUT_INPUTS or (
-            inputs == GATE_INPUTS and readers <= _MOST_READERS_TO_FUSE
-        )
-        ready = clock.at_pin(logic.arrivals[signal] - edge, net)
-        return Bit(
-            ready, 0, Polarity.UPRIGHT, min(net, clock.nets[LEAST_FANOUT]), *(inputs, readers) * can_fuse
-        )
+        can_fuse = readers == 1 < inputs < LUT_INPUTS or (inputs == GATE_INPUTS and readers < MANY_READERS)
+        ready = clock.at_pin(logic.arrivals[signal], net) - start
+        return Bit(ready, 0, Polarity.UPRIGHT, min(readers, MANY_READERS), inputs * can_fuse)
 
     bits, ways = {signal: described(signal) for signal in uses}, []
     for layout in layouts:
@@ -142,7 +136,7 @@ def _reduced(
 
     def priced(layout: _Layout, plan: Plan, _: object) -> tuple[float, Arrival]:
         bit_luts = reading.bit_luts + reading.inverted_luts * layout.is_complement
-        return plan.luts + bit_luts * layout.width, edge + plan.ready
+        return plan.luts + bit_luts * layout.width, start + plan.ready
 
     layout, plan, matrix = ways[choose([priced(*way) for way in ways])]
     literals = dict(enumerate([FALSE, TRUE, *(bit for *_, bit in matrix)]))
@@ -150,7 +144,7 @@ def _reduced(
         build = _loose_counter if adder.carry_in is None else _chain
         literals |= build(logic, adder, literals, plan.inverted)
     for number, arrival in plan.arrivals.items():
-        logic.arrivals.setdefault(literals[number] >> 1, edge + arrival)
+        logic.arrivals.setdefault(literals[number] >> 1, start + arrival)
     return layout, [literals[number >> 1] ^ number & 1 for number in plan.result]
 
 

@@ -143,7 +143,7 @@ def _luts(stock: Stock, front: _Front, mix: Mix, chains: int, idle: float) -> fl
         constants = max(constants - 2, 0)
     luts += idle * max(started - constants, 0)
     if not stock.is_read and (mix.singles if chains else mix.loose):
-        luts -= 0.35
+        luts -= 0.45
     # Carries from LUTs, gates and constants come in either polarity.
     either = stock.gates + stock.tables + constants + 2 * mix.loose + (not started and front.carries > 0)
     first_needs = (started > 0) + (mix.wide or mix.plus_zero > 0 or (mix.doubles > 0 and not mix.plus_one))

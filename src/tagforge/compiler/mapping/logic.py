@@ -51,7 +51,7 @@ class Logic(Netlist):
         super().__init__(device)
         self.clock, self.hurry, self.part = clock, hurry, "ports"
         # Known once the logic before a signal has been packed.
-        self.arrivals: dict[Signal, Arrival] = {0: clock.start}
+        self.arrivals: dict[Signal, Arrival] = {0: 0}
         self.definitions: dict[Signal, Cell] = {}
         # How many readers the bits of words with several are going to have.
         self.expected_readers: dict[Signal, int] = {}
@@ -62,10 +62,10 @@ class Logic(Netlist):
 
     @property
     def last_arrival(self) -> Arrival:
-        return max((self.arrivals[signal] for signal in self.output_signals), default=self.clock.start)
+        return max((self.arrivals[signal] for signal in self.output_signals), default=0)
 
     def port(self, port: int, bits: int) -> list[Literal]:
-        return [2 * self._define(PortBit(port, place), self.clock.start) for place in range(bits)]
+        return [2 * self._define(PortBit(port, place), 0) for place in range(bits)]
 
     def lut(self, literals: Sequence[Literal], table: int) -> Literal:
         gate = simplified(literals, table)
@@ -89,9 +89,8 @@ class Logic(Netlist):
         source, before = (cell.source, cell.cycles) if isinstance(cell, Delayed) else (literal >> 1, 0)
         tap = Delayed(source, before + cycles)
         if tap not in self._literals:
-            edge = self.clock.edge(self.arrivals[source]) - (tap.cycles - 1) * self.clock.period
-            is_port = isinstance(self.cells[source], PortBit)
-            self._literals[tap] = 2 * self._define(tap, self.clock.start + (0 if is_port else max(edge, 0)))
+            earlier = (2 * tap.cycles - 1) * self.clock.stage // 2
+            self._literals[tap] = 2 * self._define(tap, max(self.arrivals[source] - earlier, 0))
         return self._literals[tap] ^ literal & 1
 
     def choose(self, condition: Literal, if_set: Literal, if_clear: Literal) -> Literal:

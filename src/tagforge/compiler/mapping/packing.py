@@ -96,19 +96,19 @@ class _Packer:
             if source not in nets:
                 sites = math.ceil(sum(0.5 if self._has_twin(own) else 1 for own in self._readers[source]))
                 nets[source] = net(max(sites, pins_of(expected.get(source, 0))))
-            return clock.after(arrivals[source], nets[source], delay)
+            return clock.at_pin(arrivals[source], nets[source]) + delay
 
         for signal, lut in self._luts.items():
             if signal in self._muxes:
                 low, high, condition = self._muxes[signal].inputs
-                ready = clock.after(max(arrivals[low], arrivals[high]), 0, clock.wide_mux)
+                ready = max(arrivals[low], arrivals[high]) + clock.wide_mux
                 cells[signal], arrivals[signal] = lut, max(ready, through(condition, clock.wide_mux))
                 continue
             has_site = signal in self._in_chains or signal in self._arms or len(lut.inputs) == self._size
             room = self._size if has_site else (self._size - 1) * (not self._has_twin(signal))
             while True:
                 readies = {source: through(source, clock.lut) for source in lut.inputs}
-                last = max(readies.values(), default=clock.start)
+                last = max(readies.values(), default=0)
                 if len(lut.inputs) < 2 or signal in self._partners:
                     break
                 late = {s: cells[s] for s, ready in readies.items() if ready == last and s not in self._muxes}

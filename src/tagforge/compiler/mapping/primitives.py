@@ -289,7 +289,9 @@ class Mapper:
                     self._reached[operand] = {own: bank[own - word.offset] for own in thresholds}
                 return self._reached[operand][constant + reversed_] ^ (not reversed_)
         (bounds,) = ops.Subtract((a, b)).ranges(self._ranges[a], self._ranges[b])
-        difference = self._add_up(wire, _sum(self._values[a], self._values[b], -1), bounds, EXACT)
+        difference = self._add_up(
+            wire, _sum(self._values[a], self._values[b], -1), bounds, EXACT, bounds.bits - 1
+        )
         self.claims.append(({a: 1, b: -1} if a != b else {}, difference))
         return difference.twos(bounds.bits + 1)[-1]
 
