@@ -3,6 +3,7 @@
     python -m benchmarks.constituents.cores TRAIN.parquet TEST.parquet [NAME ...]
 
 Each core is a whole `tagforge build` and `tagforge board`, kept in benchmarks/work/constituents/.
+`bundled` learns from the bundled sample, which is the first half of TRAIN.
 """
 
 import argparse
@@ -20,10 +21,11 @@ from tagforge.training import train
 
 CORES = {
     "seed": {"flat_efficiency": 0.05},
-    "two_axes": {"flat_efficiency": 0.05, "max_luts": 9500, "budget_ns": 100},
+    "bundled": {},
+    "small": {"flat_efficiency": 0.05, "max_luts": 5000},
 }
-# These do the work of a sorter, and of the centring that sorted slots come with.
-IN_PLACE_OF_A_SORTER = ("centring", "axis 1")
+# Finding the hardest constituent is all that the seed needs of a sorter.
+IN_PLACE_OF_A_SORTER = ("axis 1",)
 PUBLISHED = ForestSettings(rounds=500, max_depth=7, learning_rate=0.15)
 
 
@@ -37,9 +39,8 @@ def xgent(paths):
 
 def core(name, paths):
     start = cpu_seconds()
-    report = tagforge.build(
-        "xgent_l1", paths[0], FOLDER / name, test_data=paths[1], check=False, **CORES[name]
-    )
+    data = None if name == "bundled" else paths[0]
+    report = tagforge.build("xgent_l1", data, FOLDER / name, test_data=paths[1], check=False, **CORES[name])
     (netlist,) = (result for result in report["results"] if result["origin"] == "netlist")
     figures = {key: netlist[key] for key in ("lut", "ff", "latency_cycles", "slowest_path_ns")}
     figures |= {
@@ -47,7 +48,7 @@ def core(name, paths):
         "build_cpu_s": round(cpu_seconds() - start),
         "lut_in_place_of_a_sorter": sum(report["lut_by_part"].get(part, 0) for part in IN_PLACE_OF_A_SORTER),
         "failed": [check for check, state in report["checks"].items() if state == "failed"],
-        **{key: report["trigger"]["test"][key] for key in ("worst_deviation", "worst_deviation_error")},
+        "float_auc": round(report["accuracy"]["float_on_unquantized_inputs"]["auc"], 4),
     }
     board = tagforge.board(FOLDER / name)["board"]
     figures |= {"input_links": board["input_links"], "first_frame_to_result_ns": board["jet_latency"]["ns"]}
