@@ -151,7 +151,7 @@ def test_a_flat_cut_holds_outside_the_tagger_s_window_and_on_the_softer_jets_of_
     fresh = jets(20_000, 2, 100).query(f"label == 0 and pt >= {report.trigger.pt_threshold}")
     fires = scores_of(model, fresh)[:, -1]
     for region in (fresh.mass < 60, fresh.mass > 150, fresh.pt < 170):
-        assert fires[region].mean() == pytest.approx(0.3, abs=0.08)
+        assert fires[region].mean() == pytest.approx(0.3, abs=0.04)
     assert report.trigger.test.by_mass[-1].mass[1] > 190
 
 

@@ -251,9 +251,10 @@ def _with_unseen(rows: Rows, source: Source, tables: Tables, read: _Read, option
         return replace(rows, events=events.part(events_drawn < unseen), test_events=test_events)
     is_tested = events_drawn < _tested(unseen)
     fitted = events.part((events_drawn < unseen) & ~is_tested)
-    if options.flat_efficiency is not None and not is_shared:
+    if options.flat_efficiency is not None:
         # The rate comes from the softest jets, where the table for training may have none.
         jets = replace(fitted.jets, weights=np.sign(fitted.khz[fitted.event]))
+        jets = jets.rows(~np.isin(fingerprints(jets, features), prints))
         rows = replace(rows, cutting=rows.cutting.joined(jets) if rows.cutting else jets)
     return replace(rows, events=fitted, test_events=events.part(is_tested))
 
