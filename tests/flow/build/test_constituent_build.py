@@ -117,6 +117,12 @@ def test_the_core_passes_its_pattern_files_inside_the_link_wrapper(built, tmp_pa
     assert tagforge.verify_capture(copy, tmp_path / "captured.txt")["capture_offset_frames"] > 0
 
 
+def test_a_stored_core_takes_no_cut_from_the_table_that_trained_it(built, tmp_path):
+    training = write_jets(tmp_path / "same.parquet", 3001)
+    with pytest.raises(InputError, match=r"was trained on training\.parquet.*build from tiny\.yaml"):
+        tagforge.build(built, training, tmp_path / "core", trigger_efficiency=0.1)
+
+
 def test_a_stored_core_is_judged_on_a_jet_table(built, inputs):
     model = storage.load(built / "model.json")
     test = design_of(model, inputs[1], ii=2).task.rows.test

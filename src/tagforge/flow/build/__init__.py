@@ -13,7 +13,7 @@ from tagforge.ir.model import Model
 from tagforge.options import Options
 from tagforge.reports.build_folder import current_build, publish_build
 from tagforge.reports.folder import staging
-from tagforge.reports.report import Document, Provenance
+from tagforge.reports.report import Document, Provenance, load_report
 from tagforge.system.cache import digest
 from tagforge.system.files import file_hash
 from tagforge.system.model_files import companions
@@ -58,6 +58,8 @@ def build(
     if chosen.features_of is not None:
         given["features_of"] = chosen.features_of
     made_from = {role: _provenance(given[role], role) for role in given if given[role] is not None}
+    if isinstance(source, Model) and isinstance(tagger, str | os.PathLike) and os.path.isdir(tagger):
+        _require_unseen(Path(tagger), made_from, chosen)
     loaded = source if isinstance(source, Recipe | Model) else None
     is_hashed = all(
         made_from[role].sha256 or (loaded and role == "tagger") or role == "features_of" for role in made_from
@@ -110,6 +112,27 @@ def _bundled_sample(recipe: Recipe) -> Path:
             f"Give a feature table with --data. {recipe.remedy}".strip()
         )
     return SAMPLE
+
+
+def _require_unseen(earlier: Path, made_from: dict[str, Provenance], options: Options) -> None:
+    """An integer model cannot tell the rows that trained it from the others."""
+    roles = ["data"] * bool(options.cuts)
+    roles += ["rate_data" if "rate_data" in made_from else "data"] * (options.rate_khz is not None)
+    hashes = {made_from[role].sha256 for role in roles if role in made_from} - {None}
+    if not hashes:
+        return
+    report = load_report(earlier)
+    tagger, data = (report.made_from.get(role) for role in ("tagger", "data"))
+    if (
+        tagger
+        and data
+        and data.sha256 in hashes
+        and (is_recipe(tagger.name) or report.options.get("retrain"))
+    ):
+        raise InputError(
+            f"{earlier}: was trained on {data.name}, so a threshold set there would pass too much. "
+            f"Give a table that it has not seen, or build from {tagger.name} again."
+        )
 
 
 def _lies_in(tagger: Any, folder: Path) -> bool:
