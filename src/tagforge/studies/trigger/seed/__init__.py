@@ -72,4 +72,4 @@ def _rates(seeds: Seeds, qcd: JetSet, thresholds: NDArray) -> Findings:
     curves = [Curve(name, thresholds, each[0], spread(each), **LOOKS[name]) for name, each in spent.items()]
     panel = Panel(f"QCD at a luminosity of {spelled_luminosity(seeds.luminosity)}", curves, marks=chosen)
     plot = Plot("rate", "Jet pT threshold (GeV)", "Rate (kHz)", [panel], log_y=True, columns=1)
-    return Findings([Table("rate", "Rate in kHz against the pT threshold", rows)], [plot])
+    return Findings([Table("rate", "Rate in kHz against the pT threshold in GeV", rows)], [plot])

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.jets.options import Window
 from tagforge.metrics import effective_rows
 from tagforge.studies.estimates import binned, efficiency, efficiency_in_bins, estimate, replicated, spread
 from tagforge.studies.findings import Curve, Findings, Panel, Plot, Role, Row, Table
@@ -39,7 +40,7 @@ def spectrum(seeds: Seeds, jets: JetSet) -> Findings:
 
     shares, overall = efficiency_in_bins(qcd, passes, qcd.mass, wide), efficiency(qcd, passes)
     rows: list[Row] = [
-        {"mass": spelled((low, high)), "qcd_efficiency": estimate(share)}
+        {"mass": _rounded((low, high)), "qcd_efficiency": estimate(share)}
         for low, high, share in zip(wide, wide[1:], shares.T, strict=False)
     ]
     rows.append({"mass": "all", "qcd_efficiency": estimate(overall)})
@@ -60,7 +61,7 @@ def spectrum(seeds: Seeds, jets: JetSet) -> Findings:
             log_x=True,
         ),
     ]
-    return Findings([Table("spectrum", "Mass spectrum of QCD, and the share that is tagged", rows)], plots)
+    return Findings([Table("spectrum", "Mass spectrum of QCD (GeV), and the share that is tagged", rows)], plots)
 
 
 def bump_hunt(seeds: Seeds, jets: JetSet) -> Findings:
@@ -87,7 +88,7 @@ def bump_hunt(seeds: Seeds, jets: JetSet) -> Findings:
             "peak": peak,
             "sigmas_untagged": before.largest_bump(before.contents + untagged).sigmas,
             "sigmas": bump.sigmas,
-            "window": spelled(bump.window),
+            "window": _rounded(bump.window),
             "global_p": bump.p_value,
             "found": "yes" if bump.p_value < _FOUND_BELOW and is_there else "no",
         }
@@ -113,10 +114,14 @@ def bump_hunt(seeds: Seeds, jets: JetSet) -> Findings:
     ]
     notes += [f"Not injected, for lack of a peak on the spectrum: {', '.join(peakless)}."] * bool(peakless)
     return Findings(
-        [Table("bumps", "The largest bump on the mass spectrum of tagged jets", rows)],
+        [Table("bumps", "The largest bump on the mass spectrum of tagged jets (GeV)", rows)],
         [Plot("bumps", _MASS, _DENSITY, panels, log_y=True, log_x=True)],
         notes,
     )
+
+
+def _rounded(window: Window) -> str:
+    return spelled((round(window[0]), round(window[1])))
 
 
 def _not_run(what: str, jets: JetSet, kind: str) -> Findings:
