@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -184,6 +185,17 @@ def test_comments_layout_and_names_are_free(mixture):
             mixture.files[name].replace("stage", "rank").replace(";", " /* ü; */ ;\n").replace("\n", "\r\n")
         )
         assert mixture.check_edited(name, f"{text}// mine").state is State.PASSED
+
+
+def test_wrong_numbers_in_names_do_not_fail_a_right_core(tmp_path):
+    """Merged columns and split chains leave such names, and a row of them may be long."""
+    builder = Builder([Port(name, FixedType(False, 8, 0)) for name in "xy"])
+    core = Core(tmp_path, builder.finish("core", scores([builder.add(*builder.inputs)], 0)))
+    names = ["x[0]", *(f"copy__{k}" for k in range(5, 15))]
+    line = " ".join(f"wire {name} = {source} ^ x[1];" for source, name in pairwise(names))
+    head, body = core.files["rtl/core.v"].split(");", 1)
+    text = f"{head}); {line}{body.replace('<= x[0];', f'<= {names[-1]};')}"
+    assert f"<= {names[-1]};" in text and core.check_edited("rtl/core.v", text).state is State.PASSED
 
 
 def test_files_that_are_missing_redefine_a_cell_or_differ_in_latency_fail(tmp_path, mixture):

@@ -19,7 +19,7 @@ _NUMBERED = re.compile(r"(?:\w*__copy(\d{1,6})\.)?.*__(sum)?(\d{1,12})")
 # The certificate numbers the signals of each further copy of a lane this much higher.
 _LANE_STRIDE = 10**8
 _GATES_FOR_A_NET, _GATES_FOR_AN_OUTPUT = 1024, 4096
-# After this many nets in a row that are not what their names say, there is little hope for the outputs.
+# Failed proofs are slow. After this many in a row, there is little hope for the outputs.
 _MOST_DOUBTS = 4
 
 
@@ -82,7 +82,9 @@ def _guesses(module: Module, certificate: Certificate, read: Container[Net]) -> 
         # A carry in may take the first column, which then adds nothing.
         is_idle = module.columns.get(nets[0], (None,))[0] == LOW
         for net, number in max(columns(nets[is_idle:], first), columns(nets, first), key=fit):
-            guesses[net] = certificate.literals[number]
+            # A column that adds nothing gives its carry in, as does the last of a chain that was split.
+            is_carry = module.columns[net][0] == LOW
+            guesses[net] = certificate.columns[number][1] if is_carry else certificate.literals[number]
             if net in read:
                 guesses.update(zip(module.columns[net], certificate.columns[number], strict=True))
     return guesses
@@ -93,7 +95,7 @@ class _Matcher:
         self._module, self._logic, self._guesses = module, logic, guesses
         self._first_own = self._logic.next_signal
         self.literals: dict[Net, Literal] = {}
-        # For a net after wrong guesses: how many there were in a row, and the first.
+        # For a net after wrong guesses: how many of them took a failed proof, and the first.
         self._doubts: dict[Net, tuple[int, Net]] = {}
 
     def add_register(self, net: Net, source: Net) -> None:
@@ -103,21 +105,20 @@ class _Matcher:
 
     def add_gate(self, net: Net, inputs: Sequence[Net], table: int) -> None:
         self.literals[net] = literal = self._logic.gate([self.literals[source] for source in inputs], table)
-        count, first = max((self._doubts.get(source, (0, net)) for source in inputs), default=(0, net))
+        doubt = max((self._doubts[source] for source in inputs if source in self._doubts), default=None)
         if net in self._guesses and net > HIGH:
-            if self._match(net, literal):
+            guess = delayed(undelayed(self._guesses[net]), delay_of(literal))
+            if literal & -2 == guess & -2 or self._match(net, literal, guess):
                 return
-            count += 1
-        if count:
-            self._doubts[net] = count, first
-        if count > _MOST_DOUBTS:
-            raise self._fault(net)
+            count, first = doubt or (0, net)
+            doubt = count + self._look_alike(literal, guess), first
+        if doubt:
+            self._doubts[net] = doubt
+            if doubt[0] > _MOST_DOUBTS:
+                raise self._fault(net)
 
-    def _match(self, net: Net, literal: Literal) -> bool:
+    def _match(self, net: Net, literal: Literal, guess: Literal) -> bool:
         logic = self._logic
-        guess = delayed(undelayed(self._guesses[net]), delay_of(literal))
-        if literal & -2 == guess & -2:
-            return True
         guess ^= (logic.sample(literal) ^ logic.sample(guess)) & 1
         if not self._are_equal(literal, guess, _GATES_FOR_A_NET):
             return False
@@ -126,6 +127,9 @@ class _Matcher:
         else:
             logic.note_constant(guess, literal)
         return True
+
+    def _look_alike(self, literal: Literal, guess: Literal) -> bool:
+        return self._logic.sample(literal) in (self._logic.sample(guess), self._logic.sample(guess ^ 1))
 
     def require(self, net: Net, expected: Literal) -> None:
         if not self._are_equal(self.literals[net], expected, _GATES_FOR_AN_OUTPUT):

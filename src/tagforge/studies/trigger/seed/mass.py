@@ -61,7 +61,9 @@ def spectrum(seeds: Seeds, jets: JetSet) -> Findings:
             log_x=True,
         ),
     ]
-    return Findings([Table("spectrum", "Mass spectrum of QCD (GeV), and the share that is tagged", rows)], plots)
+    return Findings(
+        [Table("spectrum", "Mass spectrum of QCD (GeV), and the share that is tagged", rows)], plots
+    )
 
 
 def bump_hunt(seeds: Seeds, jets: JetSet) -> Findings:
