@@ -3,6 +3,7 @@ import zipfile
 
 import pytest
 
+import tagforge
 from tagforge.errors import InputError
 from tagforge.frontends import load_tagger
 
@@ -32,3 +33,5 @@ def test_a_pytorch_archive_and_an_hls4ml_project_are_named(tmp_path):
     (tmp_path / "hls4ml_config.yml").touch()
     with pytest.raises(InputError, match=r"hls4ml.*\.fml"):
         load_tagger(tmp_path)
+    with pytest.raises(InputError, match=r"hls4ml.*\.fml"):
+        tagforge.build(tmp_path / "hls4ml_config.yml", output=tmp_path / "core")

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from network_checks import assert_follows
+from network_checks import assert_follows, core_of
 from shared_data import SHARED_DATA, needs_shared_data
 
 from tagforge.errors import InputError
@@ -55,6 +55,21 @@ def test_stored_random_graphs_of_keras_2_and_hgq2(path):
 def test_saved_hls4ml_models_keep_every_bit_of_their_cpp(path):
     rows = np.load(path.with_suffix(".npz"))
     assert_follows(load_tagger(path), rows["inputs"], rows["outputs"], 0)
+
+
+def test_the_scores_of_an_hls4ml_model_have_its_result_type():
+    tagger = load_tagger(HERE / "random_models/hls4ml_stream.fml")
+    assert str(tagger.score_type) == "ap_fixed<14,5,AP_RND,AP_WRAP>"
+
+
+@pytest.mark.skipif("HLS4ML_SEEDS" not in os.environ, reason="HLS4ML_SEEDS does not say how many to compile")
+@pytest.mark.filterwarnings("ignore")
+def test_fresh_random_hls4ml_models(tmp_path):
+    from random_hls4ml import converted, emulated
+
+    for seed in range(int(os.environ["HLS4ML_SEEDS"])):
+        inputs, outputs = emulated(model := converted(str(seed), tmp_path / str(seed)))
+        assert np.array_equal(core_of(load_tagger(model), inputs).predict(inputs), outputs)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -74,6 +74,13 @@ def rounds_up(rounding: Rounding, floor: Any, remainder: Any, half: Any) -> Any:
     return (remainder > half) | ((remainder == half) & tie_goes_up)
 
 
+def rounded(values: NDArray, rounding: Rounding) -> NDArray:
+    if rounding is Rounding.RND_CONV:
+        return np.round(values)
+    floor = np.floor(values)
+    return floor + rounds_up(rounding, floor, values - floor, 0.5)
+
+
 def drop_bits(words: Any, count: int, rounding: Rounding) -> Any:
     if count == 0:
         return words
@@ -150,9 +157,8 @@ class FixedType:
     def to_words(self, values: ArrayLike) -> NDArray[np.int64]:
         scaled = np.ldexp(np.asarray(values, dtype=np.float64), self.frac)
         scaled = np.clip(scaled, -(2.0**200), 2.0**200)
-        floor = np.floor(scaled)
-        rounded = floor + rounds_up(self.rounding, floor, scaled - floor, 0.5)
-        return np.asarray(fit_word(rounded, self.signed, self.bits, self.overflow)).astype(np.int64)
+        words = rounded(scaled, self.rounding)
+        return np.asarray(fit_word(words, self.signed, self.bits, self.overflow)).astype(np.int64)
 
     def to_values(self, words: ArrayLike) -> NDArray[np.float64]:
         return np.ldexp(np.asarray(words, dtype=np.float64), -self.frac)

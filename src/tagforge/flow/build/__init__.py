@@ -8,6 +8,7 @@ from typing import Any
 
 from tagforge.circuits.slots import Slots
 from tagforge.errors import InputError
+from tagforge.frontends.foreign import refuse_folder
 from tagforge.ir import storage
 from tagforge.ir.model import Model
 from tagforge.options import Options
@@ -87,6 +88,8 @@ def resolve(tagger: Any) -> Any:
     if not isinstance(tagger, str | os.PathLike):
         return tagger
     path = Path(tagger)
+    if path.name == "hls4ml_config.yml" and path.is_file():
+        refuse_folder(path.parent)
     if is_recipe(os.fspath(tagger)):
         return load_recipe(path)
     if not os.path.exists(path):

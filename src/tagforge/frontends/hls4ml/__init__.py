@@ -3,6 +3,7 @@
 import io
 import json
 import tarfile
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -92,4 +93,10 @@ def _tagger(
         except InputError as error:
             graph.causes.append(f"layer {name!r} ({kind}): {error}")
     graph.note("hls4ml's arithmetic is kept, with the tables of any final sigmoid or softmax.")
-    return graph.tagger([value.tensor for name in ends["outputs"] if (value := values[name])])
+    outputs = [value for name in ends["outputs"] if (value := values[name])]
+    tagger, types = (
+        graph.tagger([value.tensor for value in outputs]),
+        {value.word.port_type for value in outputs},
+    )
+    assert isinstance(tagger, QuantizedTagger)
+    return replace(tagger, score_type=types.pop() if len(types) == 1 else None)

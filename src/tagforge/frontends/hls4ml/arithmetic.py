@@ -10,10 +10,10 @@ from tagforge.circuits.signals import exact_fracs
 from tagforge.errors import InputError
 from tagforge.frontends import checks
 from tagforge.frontends.network import Network
-from tagforge.ir.fixed import Overflow, Rounding, word_range
+from tagforge.ir.fixed import MAX_BITS, FixedType, Overflow, Rounding, rounded, word_range
 from tagforge.taggers.graph import layers
 from tagforge.taggers.graph.builder import Tensor, as_tensor, scaled
-from tagforge.taggers.graph.nodes import Array, fitted, rounded
+from tagforge.taggers.graph.nodes import Array, fitted
 
 _KINDS = ("Fixed", "Integer", "Xnor", "Exponent")
 _DIVIDED_BITS = 16
@@ -21,15 +21,19 @@ _HUGE = 2.0**200
 
 
 @dataclass(frozen=True)
-class Word:
+class Word(FixedType):
     """An `ap_fixed` of any width. `kind` is one of hls4ml's: an Xnor holds ±1 as 1 or 0."""
 
-    signed: bool
-    bits: int
-    frac: int
-    rounding: Rounding = Rounding.TRN
     overflow: Overflow = Overflow.WRAP
     kind: str = "Fixed"
+
+    def __post_init__(self) -> None:
+        """No wire need have it, so it has no limit."""
+
+    @property
+    def port_type(self) -> FixedType | None:
+        fits = self.bits <= MAX_BITS
+        return FixedType(self.signed, self.bits, self.frac, self.rounding, self.overflow) if fits else None
 
     @staticmethod
     def of(named_type: dict[str, Any]) -> "Word":
@@ -124,8 +128,9 @@ class Layer:
         """`x` is lanes × inputs × groups, and the result lanes × outputs."""
         (weights, word), accumulator = self.weights(name), self.word("accum")
         weights = np.moveaxis(weights, 0, -1) if self.get("_weights_transposed") else weights
-        weights = weights.reshape(x.tensor.shape[1], groups, -1)
         biases = accumulator.cast(self.weights("bias")[0]).reshape(groups, -1)
+        # Fused with a normalisation, a depthwise kernel has too many weights. The C++ reads the first.
+        weights = weights.ravel()[: x.tensor.shape[1] * biases.size].reshape(-1, *biases.shape)
         gains, offsets = _as_line(x.word, weights, word)
         reach = (np.abs(gains) * np.abs(x.word.limits).max() + np.abs(offsets)).sum(axis=0) + np.abs(biases)
         finest = min(

@@ -39,7 +39,7 @@ _REMEDIES = {
     "HGQ": "Save the result of HGQ's to_proxy_model, or train with HGQ2.",
     **dict.fromkeys(
         ("BinaryDense", "TernaryDense"),
-        "Convert the model with hls4ml, and give the file of its save('model.fml').",
+        "Convert the model with hls4ml's keras_v2_to_hls, and give the file of its save('model.fml').",
     ),
     "": "Use dense, convolution, pooling, embedding, merging, batch normalisation and activation layers.",
 }

@@ -8,11 +8,10 @@ import numpy as np
 
 from tagforge.errors import InputError
 from tagforge.frontends.onnx.operation import Operation, Value, operator
-from tagforge.ir.fixed import Range, Rounding
+from tagforge.ir.fixed import Range, Rounding, rounded
 from tagforge.taggers.graph import layers
 from tagforge.taggers.graph.builder import Tensor, is_tensor, scaled
 from tagforge.taggers.graph.layers import Kernel
-from tagforge.taggers.graph.nodes import rounded
 
 _SHORT_STEPS, _SINGLE_ERROR = 16, 2.0**-22
 _ROUNDINGS = {

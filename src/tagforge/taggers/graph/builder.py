@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tagforge.circuits.staircase import find_steps
 from tagforge.errors import InputError
-from tagforge.ir.fixed import Rounding
+from tagforge.ir.fixed import Rounding, rounded
 from tagforge.taggers.graph import Arithmetic, Graph
 from tagforge.taggers.graph.nodes import (
     FUNCTIONS,
@@ -31,7 +31,6 @@ from tagforge.taggers.graph.nodes import (
     Product,
     Quantize,
     Steps,
-    rounded,
 )
 from tagforge.taggers.graph.simplify import simplified
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.ir.emulator import Emulator
-from tagforge.ir.fixed import Rounding, rounds_up
+from tagforge.ir.fixed import Rounding, rounded
 from tagforge.ir.model import Model
 from tagforge.taggers.pca.transform import BinnedMap
 from tagforge.taggers.trees import FloatTree, summed_leaves
@@ -282,13 +282,6 @@ class Trees:
 
 
 Node = Linear | Product | Extremum | Clip | Function | Quantize | Steps | Decorrelation | Stage | Trees
-
-
-def rounded(values: NDArray, rounding: Rounding) -> NDArray:
-    if rounding is Rounding.RND_CONV:
-        return np.round(values)
-    floor = np.floor(values)
-    return floor + rounds_up(rounding, floor, values - floor, 0.5)
 
 
 def fitted(words: NDArray, low: NDArray | float, high: NDArray | float, wraps: bool) -> NDArray:

@@ -11,10 +11,10 @@ from tagforge.errors import InputError
 from tagforge.frontends.keras.files import NumberedWeights, Single, Spec, Weights
 from tagforge.frontends.keras.layer import Layer, handles, plain
 from tagforge.frontends.network import Network
-from tagforge.ir.fixed import Rounding
+from tagforge.ir.fixed import Rounding, rounded
 from tagforge.taggers.graph import layers
 from tagforge.taggers.graph.builder import Tensor, require_size, scaled
-from tagforge.taggers.graph.nodes import fitted, rounded
+from tagforge.taggers.graph.nodes import fitted
 
 COMMON = "enable_iq enable_oq iq_conf iq_confs oq_conf enable_ebops ebops_factor beta0 parallelization_factor"
 # The saved weights of each kind of quantizer: those that it trains, then the others.
