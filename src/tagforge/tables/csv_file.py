@@ -70,7 +70,7 @@ def _require_short(path: Path, length: int) -> None:
 def _blocks(path: Path, file: IO[bytes]) -> Iterator[bytes]:
     """Whole rows: a line break inside quotes ends no block."""
     rest = b""
-    while more := file.read(_BLOCK):
+    while len(more := file.read(_BLOCK)) == _BLOCK:
         content = rest + more
         # Its last byte may be the first half of a line break.
         end = last = _line_start(content, len(content) - 1)
@@ -83,7 +83,7 @@ def _blocks(path: Path, file: IO[bytes]) -> Iterator[bytes]:
         rest = content[end:]
         if end:
             yield content[:end]
-    yield rest
+    yield rest + more
 
 
 def _line_start(content: bytes, before: int) -> int:
@@ -134,16 +134,7 @@ def _columns(
         if is_long and (columns := plain_numbers(block, layout, positions)):
             return columns
         with suppress(pa.ArrowInvalid):
-            return [
-                *map(
-                    to_numpy,
-                    read(
-                        tidy(),
-                        [names[position] for position in positions],
-                        pa.float64(),
-                    ),
-                )
-            ]
+            return [*map(to_numpy, read(tidy(), [names[k] for k in positions], pa.float64()))]
     # Imported late, as plain numbers do without it.
     from tagforge.tables.csv_cells import read_cells
 

@@ -69,8 +69,8 @@ class Wiring:
     """`signals` has one for each value.
 
     Layers are named in `approximated` if they are not exact, in `rescaled` if a float scale precedes
-    their steps, and in `wide` if their sums outgrow single precision. They are only `scaled` if they give
-    exact values a float scale as outputs, and `finest_scaled_step` is then the least step of those.
+    their steps, and in `wide` if their sums outgrow single precision. If the outputs are exact but for a
+    float scale, their layers are only `scaled`, and `finest_scaled_step` is the least of their steps.
     """
 
     def __init__(self, builder: Builder, graph: Graph, precision: Precision) -> None:
@@ -80,9 +80,9 @@ class Wiring:
         self.signals = inputs + [constant_signal(builder, 0)] * (graph.n_values - len(inputs))
         self.is_exact = np.full(graph.n_values, graph.arithmetic is not Arithmetic.FLOAT)
         self.layers: dict[str, dict[str, None]] = defaultdict(dict)
-        self.finest_scaled_step = math.inf
         self._limits = np.zeros((2, graph.n_values))
         self._limits[:, : len(inputs)] = limits(builder, inputs)
+        steps = np.zeros(graph.n_values)
         for node, results in graph.steps():
             with builder.part(node.name), naming(f"Layer {node.name!r}"):
                 self._build(node, np.r_[results])
@@ -90,28 +90,23 @@ class Wiring:
             if isinstance(node, Clip):
                 self._limits[:, results] = np.clip(self._limits[:, results], node.low, node.high)
             if not self.is_exact[results][self.is_read[results]].all():
-                step = self._scaled_step(node, np.r_[results])
-                self.finest_scaled_step = min(self.finest_scaled_step, step)
-                self.layers["scaled" if step < math.inf else "approximated"][node.name] = None
+                self.layers["approximated"][node.name] = None
+                steps[results] = self._scaled_steps(node, results)
+        rounded = graph.outputs[~self.is_exact[graph.outputs]]
+        self.finest_scaled_step = float(steps[rounded].min(initial=math.inf)) or math.inf
+        if self.finest_scaled_step < math.inf:
+            for node, results in graph.steps():
+                if np.isin(np.r_[results][self.is_read[results]], rounded).all() and steps[results].any():
+                    self.layers["scaled"][node.name] = self.layers["approximated"].pop(node.name, None)
 
-    def _scaled_step(self, node: Node, results: Index) -> float:
-        """Infinite unless the node only scales exact values to outputs, whose steps a float tells apart."""
-        if not (
-            isinstance(node, Linear)
-            and node.is_elementwise
-            and self._graph.arithmetic is Arithmetic.QUANTIZED
-        ):
-            return math.inf
-        read = self.is_read[results]
-        operands, gains = (
-            node.operands.ravel()[read],
-            np.broadcast_to(node.weights, node.biases.shape).ravel()[read],
-        )
-        if not (self.is_exact[operands].all() and np.isin(results[read], self._graph.outputs).all()):
-            return math.inf
+    def _scaled_steps(self, node: Node, results: slice) -> Array | float:
+        """Of results that are exact values times a float, where single precision tells them apart. Else 0."""
+        if not (isinstance(node, Linear) and node.is_elementwise):
+            return 0.0
+        operands, gains = node.operands.ravel(), np.broadcast_to(node.weights, node.biases.shape).ravel()
         steps = np.ldexp(np.abs(gains), [-signal.frac for signal in self._at(operands)])
-        is_told_apart = max(self._builder.ranges[wire].bits for wire, _ in self._at(operands)) <= _SINGLE_BITS
-        return float(steps[gains != 0].min(initial=math.inf)) if is_told_apart else math.inf
+        is_told_apart = steps * 2.0**_SINGLE_BITS > np.abs(self._limits[:, results]).max()
+        return steps * (is_told_apart & self.is_exact[operands])
 
     @singledispatchmethod
     def _build(self, node: Node, results: Index) -> None:
