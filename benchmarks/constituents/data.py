@@ -9,7 +9,7 @@ from benchmarks.folders import WORK
 from benchmarks.results import store
 from tagforge.circuits.slots import Slots
 from tagforge.dataset import JET_FEATURES
-from tagforge.flow.build.rows import HELD_OUT
+from tagforge.flow.build.unseen import HELD_OUT
 from tagforge.jets.feature_set import FeatureSet
 from tagforge.jets.readers import read_jets
 from tagforge.jets.slot_tables import read_slots

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tagforge.dataset import JET_FEATURES, Dataset
 from tagforge.errors import InputError, naming
 from tagforge.flow.build import DEFAULT_TAGGER
-from tagforge.flow.build.rows import HELD_OUT
+from tagforge.flow.build.unseen import HELD_OUT
 from tagforge.frontends import load_tagger
 from tagforge.studies.catalogue import how_to_make
 from tagforge.studies.estimates import uniform_by_event

@@ -1,6 +1,6 @@
 """The rows of a build: read, and split into a training, a validation and a test set."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tagforge.circuits.slots import Slots, slots_of
 from tagforge.dataset import Dataset
+from tagforge.decisions.rate import Events
 from tagforge.errors import InputError, naming
 from tagforge.flow.build.constituents import with_features
 from tagforge.flow.build.events import event_of, has_cross_sections, read_events
@@ -21,7 +22,19 @@ from tagforge.flow.build.labels import (
 )
 from tagforge.flow.build.ports import needed_by_decisions
 from tagforge.flow.build.task import Goal, Rows, Source
-from tagforge.flow.build.unseen import Fingerprints, draws, draws_of, fingerprints, has_learnt, with_draws
+from tagforge.flow.build.unseen import (
+    HELD_OUT,
+    Fingerprints,
+    draws,
+    fingerprints,
+    has_draws,
+    has_learnt,
+    split_by_draws,
+    tested_share,
+    unseen_share,
+    with_draws,
+    with_outside,
+)
 from tagforge.ir.model import Model
 from tagforge.jets.slot_tables import read_slots
 from tagforge.options import Options
@@ -31,10 +44,6 @@ from tagforge.tables.source import spelling
 from tagforge.taggers.floats import FloatModel
 from tagforge.taggers.recipes import Recipe
 from tagforge.taggers.selection import Selection, with_columns
-
-HELD_OUT = 0.2
-# Of the background beside the test set, a tagger with a threshold learns from a share within these.
-_LEARNT_SHARES = (0.1, 0.5)
 
 
 class Tables(NamedTuple):
@@ -115,17 +124,17 @@ def split_rows(source: Source, rows: Rows, goal: Goal, options: Options, notes: 
     table, is_trained = rows.table, _trains(source, options)
     if table is None:
         return rows
-    drawn, is_known = draws_of(table), bool(_selection(source).learnt_from)
-    if goal is Goal.KEEP and not (is_trained or options.cuts or rows.events or drawn is not None):
+    is_drawn, is_known = has_draws(table), bool(_selection(source).learnt_from)
+    if goal is Goal.KEEP and not (is_trained or options.cuts or rows.events or is_drawn):
         if rows.test is None and not (isinstance(source, Model) or is_known):
             notes.append("The figures are from the whole table, and too good if the model was trained on it.")
         return replace(rows, test=rows.test or table)
-    if drawn is None:
+    if not is_drawn:
         rest, test = (table, rows.test) if rows.test else table.split(HELD_OUT, options.seed)
         training, validation = rest.split(HELD_OUT, options.seed)
         split = replace(rows, training=training, validation=validation, test=test, cutting=rest.background())
     else:
-        split = _split_by_draws(rows, table.rows(np.argsort(drawn)), is_trained, options)
+        split = split_by_draws(rows, is_trained, options)
     cutting = split.cutting.joined(rows.cutting) if split.cutting and rows.cutting else split.cutting
     split = replace(split, cutting=cutting if options.cuts else None)
     parts = [part for part in (split.training, split.validation, split.test) if part is not None]
@@ -141,33 +150,6 @@ def split_rows(source: Source, rows: Rows, goal: Goal, options: Options, notes: 
         )
     notes.append("The labels are not used: some class has too few rows to test on.")
     return split.without_labels()
-
-
-def _split_by_draws(rows: Rows, table: Dataset, is_trained: bool, options: Options) -> Rows:
-    """With rising draws come the test set, the validation set, and the other rows that do not train."""
-    drawn, is_background = draws_of(table), table.is_background
-    assert drawn is not None
-    needs_unseen = is_trained or options.cuts or rows.events
-    tested = 0 if rows.test else _tested(rows.unseen) if needs_unseen else HELD_OUT
-    validated = tested + HELD_OUT * (1 - tested)
-    validated = min(validated, rows.unseen) if tested < rows.unseen else validated
-    is_unseen, trains = is_background & (drawn >= tested) & (drawn < rows.unseen), drawn >= validated
-    training = table.rows(trains)
-    if is_trained:
-        # The background that is left weighs for all, so that the scores keep their meaning.
-        factors = np.where(is_background, (1 - validated) / (1 - rows.unseen), 1)
-        training = replace(table, weights=table.weights * factors).rows(trains & ~is_unseen)
-    return replace(
-        rows,
-        training=training,
-        validation=table.rows((drawn >= tested) & ~trains),
-        test=rows.test or table.rows(drawn < tested),
-        cutting=table.rows(is_unseen),
-    )
-
-
-def _tested(unseen: float) -> float:
-    return min(HELD_OUT, unseen / 3)
 
 
 def _trains(source: Source, options: Options) -> bool:
@@ -230,50 +212,38 @@ def _with_unseen(rows: Rows, source: Source, tables: Tables, read: _Read, option
         _, own, theirs = np.intersect1d(prints, of_events, assume_unique=True, return_indices=True)
         drawn[own], is_shared = events_drawn[theirs], len(own) > 0
     table = _selected(source, tables.data, with_draws(read.data, drawn))
-    if has_learnt(learnt, prints, drawn, HELD_OUT, name_of(tables.data)):
+    if has_learnt(learnt, prints, drawn, name_of(tables.data)):
         rows = replace(rows, table=table, unseen=HELD_OUT)
     elif _trains(source, options) and (options.cuts or is_shared):
-        signal, background = np.bincount(table.is_background[table.weights != 0], minlength=2)
-        share = float(np.clip(signal / max(background, 1), *_LEARNT_SHARES))
-        rows = replace(rows, table=table, unseen=1 - share * (1 if rows.test else 1 - HELD_OUT))
+        rows = replace(rows, table=table, unseen=unseen_share(table, rows.is_test_apart))
     else:
         rows = replace(rows, table=table if is_shared else with_columns(table, table.features[:-1]))
     if options.flat_efficiency is not None:
-        rows = _with_outside(rows, read, drawn, features)
+        rows = with_outside(rows, read.data, read.test_data, drawn, features)
     if options.rate_khz is None:
         return rows
     unseen = rows.unseen if is_shared else 1.0
-    unseen = HELD_OUT if has_learnt(learnt, of_events, events_drawn, HELD_OUT, name_of(given)) else unseen
-    events, events_drawn = events.background(), events_drawn[events.jets.is_background]
-    is_weighted = options.minimum_bias_events is None and tables.rate_data is None
-    if read.test_data and is_weighted and has_cross_sections(tables.test_data, read.are_slots):
-        test_events = read_events(tables.test_data, read.test_data, read.are_slots, options).background()
-        return replace(rows, events=events.part(events_drawn < unseen), test_events=test_events)
-    is_tested = events_drawn < _tested(unseen)
-    fitted = events.part((events_drawn < unseen) & ~is_tested)
+    unseen = HELD_OUT if has_learnt(learnt, of_events, events_drawn, name_of(given)) else unseen
+    fitted, tested = _parted(events, events_drawn, unseen, tables, read, options)
     if options.flat_efficiency is not None:
         # The rate comes from the softest jets, where the table for training may have none.
         jets = replace(fitted.jets, weights=np.sign(fitted.khz[fitted.event]))
         jets = jets.rows(~np.isin(fingerprints(jets, features), prints))
         rows = replace(rows, cutting=rows.cutting.joined(jets) if rows.cutting else jets)
-    return replace(rows, events=fitted, test_events=events.part(is_tested))
+    return replace(rows, events=fitted, test_events=tested)
 
 
-def _with_outside(rows: Rows, read: _Read, drawn: NDArray, features: Sequence[str]) -> Rows:
-    """With the background that the tagger's selection left out, none of which can have trained it."""
-
-    def outside(whole: Dataset, selected: Dataset | None) -> NDArray[np.bool_]:
-        assert selected is not None
-        is_selected = np.isin(fingerprints(whole, features), fingerprints(selected, features))
-        return whole.is_background & ~is_selected
-
-    is_outside = outside(read.data, rows.table)
-    if read.test_data:
-        tested = read.test_data.rows(outside(read.test_data, rows.test))
-    else:
-        is_tested = drawn < _tested(rows.unseen)
-        tested, is_outside = read.data.rows(is_outside & is_tested), is_outside & ~is_tested
-    return replace(rows, cutting=read.data.rows(is_outside), test_outside=tested)
+def _parted(
+    events: Events, drawn: NDArray, unseen: float, tables: Tables, read: _Read, options: Options
+) -> tuple[Events, Events]:
+    """The background that sets a rate, and that which measures it: the test table's, if it can."""
+    events, drawn = events.background(), drawn[events.jets.is_background]
+    is_weighted = options.minimum_bias_events is None and tables.rate_data is None
+    if read.test_data and is_weighted and has_cross_sections(tables.test_data, read.are_slots):
+        apart = read_events(tables.test_data, read.test_data, read.are_slots, options)
+        return events.part(drawn < unseen), apart.background()
+    is_tested = drawn < tested_share(unseen)
+    return events.part((drawn < unseen) & ~is_tested), events.part(is_tested)
 
 
 def _selection(source: Source) -> Selection:
