@@ -41,8 +41,8 @@ def network(n_inputs, *widths, input_bits=8, weight_bits=6):
 CASES = {
     "5 trees on 2,000 features": lambda: forest(5, 2000),
     "1,000 trees": lambda: forest(1000),
-    "network 64-96-64-5": lambda: network(64, 96, 64, 5),
-    "network 128-320-192-5": lambda: network(128, 320, 192, 5),
+    "network 64-112-80-5": lambda: network(64, 112, 80, 5),
+    "network 128-384-256-5": lambda: network(128, 384, 256, 5),
     "network 640-320, refused": lambda: network(640, 320, input_bits=18, weight_bits=16),
 }
 
