@@ -2,6 +2,7 @@
 
     python -m benchmarks.constituents.flat_cut RECIPE DATA FRESH [FRESH ...]
 
+The first FRESH table is also the build's test table, so it needs signal.
 The bits come from `tagforge predict`, and are counted here, without weights. The bins are as many as can each
 be measured to 5%, and then to 2.5%. Even a perfect cut misses some of the first by chance.
 """
@@ -56,7 +57,7 @@ def in_bins(jets, mass, efficiency, precision):
 
 def measure(recipe, data, fresh, efficiency):
     folder = FOLDER / f"{recipe}_flat_{efficiency:g}"
-    report = tagforge.build(recipe, data, folder, flat_efficiency=efficiency, check=False)
+    report = tagforge.build(recipe, data, folder, test_data=fresh[0], flat_efficiency=efficiency, check=False)
     jets = pd.concat([fresh_jets(folder, path) for path in fresh], ignore_index=True)
     figures = {
         "asked": efficiency,

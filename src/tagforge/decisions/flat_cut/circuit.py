@@ -16,10 +16,11 @@ from tagforge.ir.ops import Words
 from tagforge.tables.source import spelling
 from tagforge.taggers.selection import KINEMATICS
 
-_MOST_ROWS = 1_000_000
+_MOST_ROWS, _TRIAL_ROWS = 1_000_000, 20_000
+_ROWS_PER_REGION, _MOST_REGIONS = 2000, 36
 _MOST_TIE_BITS = 6
-# The share of the efficiency that one step of a threshold may be worth.
-_FINEST_STEP = 0.05
+# The share of the efficiency that one step of a threshold may be worth in any region.
+_FINEST_STEP = 0.1
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,31 @@ class FlatCut:
 
     @staticmethod
     def fitted(ports: tuple[Port, ...], scores: Words, background: Dataset, efficiency: float) -> "FlatCut":
-        some = slice(None, None, -(-len(scores) // _MOST_ROWS))
-        scores, background = scores[some], background.rows(some)
-        shares = np.unique(scores, return_counts=True)[1][::-1] / len(scores)
-        largest_tie = shares[np.cumsum(shares) - shares <= 2 * efficiency].max()
-        bits = int(np.clip(math.ceil(math.log2(largest_tie / efficiency / _FINEST_STEP)), 0, _MOST_TIE_BITS))
+        """A trial shows how many rows tie with their own threshold, and so how many bits must split them."""
+        some = _at_most(_TRIAL_ROWS, len(scores))
+        trial = FlatCut._with_bits(_MOST_TIE_BITS, ports, scores[some], background.rows(some), efficiency)
+        _, mass, pt = _as_seen(ports, trial.tie_bits, scores, background)
+        is_tied = scores == trial.thresholds.at(mass, pt) >> _MOST_TIE_BITS
+        parts = math.isqrt(int(np.clip(len(scores) // _ROWS_PER_REGION, 1, _MOST_REGIONS)))
+        regions = (
+            region
+            for rows in np.array_split(np.argsort(pt), parts)
+            for region in np.array_split(rows[np.argsort(mass[rows])], parts)
+        )
+        steps = max(is_tied[region].mean() for region in regions) / efficiency / _FINEST_STEP
+        bits, some = (
+            min(math.ceil(math.log2(max(steps, 1))), _MOST_TIE_BITS),
+            _at_most(_MOST_ROWS, len(scores)),
+        )
+        return FlatCut._with_bits(bits, ports, scores[some], background.rows(some), efficiency)
+
+    @staticmethod
+    def _with_bits(
+        bits: int, ports: tuple[Port, ...], scores: Words, rows: Dataset, efficiency: float
+    ) -> "FlatCut":
         tie_bits = (bits - bits // 2, bits // 2)
-        seen = _as_seen(ports, tie_bits, scores, background)
-        return FlatCut(ports, tie_bits, fit_thresholds(*seen, background.weights, efficiency))
+        seen = _as_seen(ports, tie_bits, scores, rows)
+        return FlatCut(ports, tie_bits, fit_thresholds(*seen, rows.weights, efficiency))
 
     def fires(self, scores: Words, rows: Dataset) -> NDArray[np.bool_]:
         extended, mass, pt = _as_seen(self.ports, self.tie_bits, scores, rows)
@@ -66,6 +84,10 @@ class FlatCut:
             cell = builder.add(builder.shift(row, pt_bits), column)
             fires = builder.less(builder.table(cell, padded.ravel() - 1), extended)
         return with_trigger(builder, model, wires, fires)
+
+
+def _at_most(count: int, rows: int) -> slice:
+    return slice(None, None, -(-rows // count))
 
 
 def _as_seen(

@@ -12,7 +12,7 @@ _WAVES_PER_OCTAVE = 2.5
 _DIAGONAL_WAVES_PER_OCTAVE, _DIAGONAL_ROUGHNESS = 8, 0.1
 _PENALTIES = 10.0 ** np.arange(2.5, -2.6, -0.5)
 # The check loss is rounded off over this range of the scores, which have unit variance.
-_SOFTNESS = 0.05
+_SOFTNESS = 0.02
 _MOST_STEPS = 30
 _TOLERANCE = 0.01
 

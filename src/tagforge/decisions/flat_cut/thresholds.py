@@ -12,7 +12,6 @@ from tagforge.decisions.flat_cut.surface import Array, quantile_surface
 from tagforge.errors import InputError
 
 _PER_OCTAVE, _MOST_OCTAVES = 16, 6
-_KNOTS = np.linspace(-4, 4, 17)
 _REGION = _PER_OCTAVE // 2
 _MERGES = (1, 2, 4, 8, 16, _PER_OCTAVE * _MOST_OCTAVES + 1)
 # In standard deviations of the scores. At an efficiency of 5% this is 3% of it.
@@ -43,7 +42,9 @@ def fit_thresholds(
     weights = _levelled(weights, rows // _REGION * shape[1] + columns // _REGION)
 
     levels, ranks = np.unique(scores, return_inverse=True)
-    normal_levels = _evened(levels, np.bincount(ranks, weights) / weights.sum())
+    # As normal quantiles, the scores have no gaps or heaps, which a smooth surface could not follow.
+    shares = np.bincount(ranks, weights) / weights.sum()
+    normal_levels = ndtri(np.clip(np.cumsum(shares) - shares / 2, 1e-9, 1 - 1e-9))
     normal = normal_levels[ranks]
 
     cells = rows * shape[1] + columns
@@ -54,19 +55,6 @@ def fit_thresholds(
     surface += np.quantile(excess, 1 - efficiency, weights=weights, method="inverted_cdf")
     values = np.append(levels, levels[-1] + 1)[np.searchsorted(normal_levels, surface)]
     return Thresholds(edges[0][down - 1 :: down], edges[1][across - 1 :: across], values)
-
-
-def _evened(levels: NDArray, shares: Array) -> Array:
-    """The scores at about unit variance, with their gaps closed and their heaps spread out.
-
-    A smooth surface could not otherwise follow a tagger that has few different scores, or saturates.
-    """
-    sigmas = ndtri(np.clip(np.cumsum(shares) - shares / 2, 1e-9, 1 - 1e-9))
-    knots = np.interp(_KNOTS, sigmas, levels)
-    return (
-        0.9 * np.interp(sigmas, _KNOTS, (knots - knots.mean()) / (knots.std() / _KNOTS.std() or 1))
-        + 0.1 * sigmas
-    )
 
 
 def _bins(edges: Array, values: NDArray) -> NDArray[np.intp]:
