@@ -50,8 +50,8 @@ TABLES = {
     ),
     "xgent": (DEFAULT, {"xgent": ""}),
 }
-# Earlier builds that gain a table of thresholds, fitted on the QCD jets of `xgent`.
-FLAT = {"xgent_flat": "xgent", "std1000_flat": "std1000"}
+# A recipe and an earlier build that gain a table of thresholds, fitted on the QCD jets of `xgent`.
+FLAT = {"xgent_flat": "xgent", "std1000_flat": CORES / "std1000"}
 
 
 def feature_table(samples, options, parts):
@@ -71,7 +71,7 @@ def feature_table(samples, options, parts):
 def build(name, samples):
     options, parts = TABLES["xgent" if name in FLAT else name]
     data = feature_table(samples, options, parts)
-    arguments = [CORES / FLAT[name], "--flat-efficiency", "0.05"] if name in FLAT else [name]
+    arguments = [FLAT[name], "--flat-efficiency", "0.05"] if name in FLAT else [name]
     arguments += ["--data", data, "-o", CORES / name]
     test = feature_table(samples, options, {"xgent_test": ""}) if "xgent" in parts else None
     arguments += ["--test-data", test] if test else []

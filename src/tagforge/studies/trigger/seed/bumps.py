@@ -59,17 +59,21 @@ class Spectrum:
             expected = np.maximum(np.exp(_BASIS @ terms) / self._weights, 1e-6)
         return expected * self._weights
 
-    def largest_bump(self, contents: NDArray) -> Bump:
+    def pulls(self, contents: NDArray) -> NDArray[np.float64]:
+        """Each bin's excess over the fit, in standard errors."""
         counts, expected = (np.maximum(each, 0) / self._weights for each in (contents, self.fit(contents)))
         # This power of a Poisson count is nearly Gaussian.
-        pulls = 1.5 * (counts ** (2 / 3) - expected ** (2 / 3)) / expected ** (1 / 6)
+        return 1.5 * (counts ** (2 / 3) - expected ** (2 / 3)) / expected ** (1 / 6)
+
+    def largest_bump(self, contents: NDArray) -> Bump:
+        expected = self.fit(contents) / self._weights
         spans = [(start, start + width) for width in _WIDTHS for start in range(_BINS - width + 1)]
         shapes = np.sqrt(expected) * [(start <= _PLACES) & (stop > _PLACES) for start, stop in spans]
         # The fit has taken up part of any peak, and only the rest counts.
         smooth = np.linalg.qr(_BASIS * np.sqrt(expected)[:, None]).Q
         shapes -= shapes @ smooth @ smooth.T
         shapes /= np.linalg.norm(shapes, axis=1, keepdims=True)
-        sigmas = shapes @ pulls
+        sigmas = shapes @ self.pulls(contents)
         toys = (shapes @ np.random.default_rng(0).normal(size=(_BINS, _TOYS))).max(axis=0)
         start, stop = spans[int(sigmas.argmax())]
         p_value = (1 + np.count_nonzero(toys >= sigmas.max())) / (1 + _TOYS)

@@ -84,6 +84,8 @@ def bump_hunt(seeds: Seeds, jets: JetSet) -> Findings:
             Curve("smooth fit", after.edges, after.fit(contents) / widths, edges=True, role=Role.PLAIN),
         ]
         panels.append(Panel(f"Injected: {name}", curves, marks=bump.window))
+        pulls = Curve("", after.edges, after.pulls(contents), edges=True, **LOOKS[TAGGED])
+        excesses.append(replace(panels[-1], curves=[pulls]))
         is_there = peak is None or bump.window[0] / 1.1 <= peak < bump.window[1] * 1.1
         return {
             "injected": name,
@@ -96,6 +98,7 @@ def bump_hunt(seeds: Seeds, jets: JetSet) -> Findings:
         }
 
     panels: list[Panel] = []
+    excesses: list[Panel] = []
     rows, peakless = [hunt("nothing", 0, 0, None)], []
     for name in signals.processes:
         signal = signals.of([name])
@@ -117,7 +120,10 @@ def bump_hunt(seeds: Seeds, jets: JetSet) -> Findings:
     notes += [f"Not injected, for lack of a peak on the spectrum: {', '.join(peakless)}."] * bool(peakless)
     return Findings(
         [Table("bumps", "The largest bump on the mass spectrum of tagged jets (GeV)", rows)],
-        [Plot("bumps", _MASS, _DENSITY, panels, log_y=True, log_x=True)],
+        [
+            Plot("bumps", _MASS, _DENSITY, panels, log_y=True, log_x=True),
+            Plot("bumps_excess", _MASS, "Excess over the fit (σ)", excesses, log_x=True),
+        ],
         notes,
     )
 
