@@ -68,6 +68,22 @@ def _second_paper(studies):
     }
 
 
+def _learning_curve():
+    curve, readings = (stored("papers/learning_curve")[name] for name in ("curve", "readings"))
+    (by_quarks,) = (row for row in readings["readings"] if "quarks" in row["reading"])
+    points = curve["points"]
+    return {
+        "commits": commits(curve, readings),
+        "table": table(
+            ("Training jets", *(f"{point['jets']:,}" for point in points)),
+            [("AUC", *(with_error(point, "auc") for point in points))],
+        ),
+        "millions": curve["extrapolated"]["jets"] / 1e6,
+        **{name: with_error(curve[name], "auc") for name in ("extrapolated", "with_networks")},
+        "by_quarks": with_error(by_quarks, "change"),
+    }
+
+
 def _prongness(study):
     lines, overlapping = [], 0
     for name, (least, most) in _TRUE_CLASS.items():
@@ -85,5 +101,6 @@ def figures():
         "first": _first_paper(studies),
         "divergences": _divergences(studies),
         "second": _second_paper(studies),
+        "curve": _learning_curve(),
         "prongness": _prongness(studies["prongness"]),
     }
