@@ -58,7 +58,24 @@ def _seeds():
         "table": table(("Core", "AUC", "LUTs", "Without sorting", "ns"), rows),
         "xgent_auc": entries["xgent_level1"]["as_published"]["auc"],
         "commits": commits(*cores.values()),
+        "flat": table(
+            ("Flat cut", "Bins", "Each good to", "Over 10% off", "By chance", "Worst"), [*_flat_cuts()]
+        ),
     }
+
+
+def _flat_cuts():
+    for name, entry in stored("constituents/flat_cut").items():
+        for bins in filter(None, map(entry.get, ("mass_to_0.05", "mass_to_0.025"))):
+            slices, masses = bins["pt_by_mass_bins"]
+            yield (
+                f"`{name.partition('_flat')[0]}`, {entry['asked']:.0%}",
+                str(slices * masses),
+                f"{bins['error']:.1%}",
+                str(bins["beyond_tolerance"]),
+                f"{bins['beyond_by_chance']:.1f}",
+                f"{bins['worst_deviation']:+.0%}",
+            )
 
 
 def _delays():
