@@ -136,7 +136,7 @@ def _speed():
     for run in entries[1]["runs"]:
         if run["model"] == "small_forest" and run["table"] in _PREDICTED:
             job = f"`predict`, {_PREDICTED[run['table']]} rows"
-            rows.append((job, f"{run['cpu_s']:.2f} s", "XGBoost", run["xgboost_cpu_s"] / run["cpu_s"]))
+            rows.append((job, f"{run['cpu_s']:.2f} s", run["library"], run["library_cpu_s"] / run["cpu_s"]))
     for model, title in _EMULATED.items():
         entries.append(entry := stored("speed/emulator")[model])
         ours, *peers = (timing for timing in entry["timings"] if timing["threads"] == 1)

@@ -20,7 +20,8 @@ def random_model(rng):
         return options[rng.integers(len(options))]
 
     def activation():
-        return pick("relu", "relu", "linear", "tanh")
+        # Not tanh, which each of Keras's back ends rounds to 1 from another value on.
+        return pick("relu", "relu", "linear", "softsign")
 
     def step(x):
         _, count, width = x.shape

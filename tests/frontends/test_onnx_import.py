@@ -235,3 +235,10 @@ def test_a_perceptron_of_scikit_learn_gives_its_logits_without_its_label(classes
     assert tagger.is_classifier and found == pytest.approx(
         model.predict_proba(X)[:, int(classes == 2) :], abs=1e-5
     )
+
+
+def test_a_tanh_that_single_precision_takes_to_one_is_not_rounded_down():
+    maker, inputs = Maker(0), np.full((1, np.prod(SHAPE)), 12.0)
+    settings = {"signed": 1, "narrow": 0, "rounding_mode": "FLOOR", "domain": QONNX}
+    model = maker.model(maker.node("Quant", maker.node("Tanh", "x"), 0.25, 0.0, 4.0, **settings))
+    assert (load_tagger(model).margins(inputs) == 1).all() and (run(model, inputs) == 1).all()
