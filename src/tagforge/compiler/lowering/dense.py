@@ -1,5 +1,6 @@
 """Dense rows as shifts and additions, with the sums that several rows hold computed once."""
 
+from collections import Counter
 from functools import lru_cache
 
 import numpy as np
@@ -8,23 +9,39 @@ from numpy.typing import NDArray
 from tagforge.compiler.lowering.sums import Term, add_terms, signed_digits
 from tagforge.ir import ops
 from tagforge.ir.builder import Builder
-from tagforge.ir.fixed import MAX_BITS
+from tagforge.ir.model import Model
 from tagforge.ir.ops import Wire
 
 # A large layer is searched in blocks, so that time stays linear.
 _BLOCK_ROWS, _BLOCK_WIRES = 96, 64
-# Moves of the search for each signed digit of the weights. A small block has few ways, and needs fewer.
-_MOST_MOVES, _MOVES_PER_DIGIT = 1500, 5
-_MOST_COPIES = 8
-# In shorter rows, sums of shared sums save too little for the time that they take.
-_DIGITS_FOR_DEPTH = 16
+# The search makes about a million moves a second. Each signed digit gets a share of a model's, within limits.
+_MOVES, _FEWEST_MOVES, _MOST_MOVES = 12_000_000, 500, 12_000
+# A small block has few ways. For each of its digits it gets at most this many moves for each other.
+_MOVES_PER_PAIR = 5
+# In rows of fewer bits, sums of shared sums save too little for the time that they take.
+_BITS_FOR_DEPTH = 150
 
 Matrix = NDArray[np.int64]
 Rows = tuple[tuple[int, ...], ...]
 
 
-def lower_dense(builder: Builder, node: ops.Dense, depth: int, copies: int) -> list[Wire]:
-    """Shared sums may be built from others, up to `depth` deep. More `copies` repay a longer search."""
+def search_efforts(model: Model) -> dict[ops.Node, int]:
+    """The moves for each digit of each layer. Equal layers are searched once, with the moves of them all."""
+    layers = {
+        node: (node.weights, tuple(model.ranges[wire] for wire in node.operands))
+        for node in model.nodes
+        if isinstance(node, ops.Dense)
+    }
+    copies = Counter(layers.values())
+    digits = sum(count * _digits(np.array(weights)).sum() for (weights, _), count in copies.items())
+    return {
+        node: int(np.clip(copies[layer] * _MOVES // max(digits, 1), _FEWEST_MOVES, _MOST_MOVES))
+        for node, layer in layers.items()
+    }
+
+
+def lower_dense(builder: Builder, node: ops.Dense, depth: int, effort: int) -> list[Wire]:
+    """Shared sums may be built from others, up to `depth` deep."""
     weights, biases = np.array(node.weights, dtype=np.int64), list(node.biases)
     columns: dict[Wire, Matrix] = {}
     for wire, column in zip(node.operands, weights.T, strict=True):
@@ -36,8 +53,8 @@ def lower_dense(builder: Builder, node: ops.Dense, depth: int, copies: int) -> l
     for wires in _blocks(list(columns), _BLOCK_WIRES):
         for numbers in _blocks(list(range(len(rows))), _BLOCK_ROWS):
             matrix = np.stack([columns[wire][numbers] for wire in wires], axis=1)
-            sizes = tuple((high - low, max(high, -low)) for low, high in (builder.ranges[w] for w in wires))
-            sums, rests = _shared(tuple(map(tuple, matrix.tolist())), sizes, depth, min(copies, _MOST_COPIES))
+            spans = tuple(high - low for low, high in (builder.ranges[wire] for wire in wires))
+            sums, rests = _shared(tuple(map(tuple, matrix.tolist())), spans, depth, effort)
             own = list(wires)
             for row in sums:
                 own.append(add_terms(builder, _terms(own, row), 0))
@@ -56,25 +73,22 @@ def _terms(wires: list[Wire], weights: list[int]) -> list[Term]:
     return [Term(wire, *digit) for wire, weight in pairs if weight for digit in signed_digits(weight)]
 
 
-@lru_cache(maxsize=256)
-def _shared(rows: Rows, sizes: Rows, depth: int, copies: int) -> tuple[list[list[int]], list[list[int]]]:
-    """The shared sums, and the weights that are left. `sizes` has each wire's span and largest magnitude."""
+def _digits(weights: Matrix) -> Matrix:
+    return np.bitwise_count(3 * abs(weights) ^ abs(weights)).astype(np.int64)
+
+
+@lru_cache(maxsize=4096)
+def _shared(rows: Rows, spans: tuple[int, ...], depth: int, effort: int) -> tuple[list[list[int]], list[list[int]]]:
+    """The shared sums, and the weights that are left."""
     weights = np.array(rows, dtype=np.int64)
-    spans, magnitudes = np.array(sizes).T
-    digits = int(np.bitwise_count(3 * abs(weights) ^ abs(weights)).sum())
-    if digits < 4:
+    by_wire = _digits(weights).sum(axis=0)
+    digits = int(by_wire.sum())
+    if not depth or by_wire.max() < 2:
         return [], weights.tolist()
     # Loading the search takes longer than compiling a small core without layers.
     from tagforge.compiler.lowering.sharing import shared_sums
 
-    depth = min(depth, 1 + (digits >= _DIGITS_FOR_DEPTH * len(rows)))
-    sums, rests = shared_sums(
-        weights, spans, depth, copies * digits * min(_MOVES_PER_DIGIT * digits, _MOST_MOVES)
-    )
-    # The model's ranges do not know that terms cancel, and must still fit.
-    bounds = magnitudes.astype(float)
-    for row in sums:
-        bounds = np.append(bounds, 2 * abs(row[: len(bounds)]) @ bounds)
-    if max(bounds.max(), (abs(rests) @ bounds).max()) >= 2.0 ** (MAX_BITS - 1):
-        return [], weights.tolist()
+    if by_wire @ [span.bit_length() for span in spans] < _BITS_FOR_DEPTH * len(rows):
+        depth = 1
+    sums, rests = shared_sums(weights, np.array(spans), depth, digits * min(_MOVES_PER_PAIR * digits, effort))
     return sums.tolist(), rests.tolist()

@@ -17,9 +17,9 @@ from tagforge.system.jit import jit
 _MOST_INPUTS, _MOST_NODES, _COLUMNS, _MOST_TERMS = 64, 640, 72, 7
 # Prices are in twentieths of a LUT. These are those of a bit to be added, a LUT that is left with one full
 # adder, a half adder and a carry chain.
-_BIT, _LONE_ADDER, _ODD_ADDER, _HALF_ADDER, _CHAIN = 10, 10, 4, 2, 14
+_BIT, _LONE_ADDER, _ODD_ADDER, _HALF_ADDER, _CHAIN = 10, 10, 8, 2, 10
 # The temperatures, as shares of an average term's price.
-_HOT, _COLD = 0.8, 0.12
+_HOT, _COLD = 1.1, 0.08
 # Where each kind of move ends among a hundred. The rest change a sum's level.
 _SHARE, _COVER, _DISSOLVE, _DESTROY, _ALTER = 20, 30, 45, 50, 97
 _MOST_FOUND, _MOST_CHANGES = 64, 2048
