@@ -16,6 +16,7 @@ from tagforge.compiler.netlist import (
     Signal,
     WideMux,
 )
+from tagforge.compiler.scheduling import MOST_FANOUT
 
 # A shift-register LUT pays only where it replaces many flip-flops.
 _MOST_PLAIN_REGISTERS = 8
@@ -76,7 +77,9 @@ class _Lines:
         if tap[0] in self._crossings:
             return self._read_across(*tap)
         signal, stage = self._undelayed(tap)
-        missing = []
+        # A reader may have a register to itself. Those before that one are shared all the same.
+        is_own = stage > self._stages[signal] and self._netlist.register_fanouts[signal] == 1
+        missing, stage = [stage] * is_own, stage - is_own
         while stage > self._stages[signal] and not self._has_room((signal, stage)):
             missing.append(stage)
             stage = self._stage_before(signal, stage)
@@ -84,7 +87,9 @@ class _Lines:
         for stage in reversed(missing):
             self._readers[source] += 1
             register = Register(source, stage - self._stages[source])
-            source = self._newest[signal, stage] = self._add(register, source, stage)
+            source = self._add(register, source, stage)
+            if not (is_own and stage == missing[0]):
+                self._newest[signal, stage] = source
         self._readers[source] += 1
         return source
 
@@ -126,9 +131,8 @@ class _Lines:
         return (cell.source, tap[1] + cell.cycles) if isinstance(cell, Delayed) else tap
 
     def _has_room(self, tap: Tap) -> bool:
-        return (
-            tap in self._newest and self._readers[self._newest[tap]] < self._netlist.register_fanouts[tap[0]]
-        )
+        most = self._netlist.register_fanouts[tap[0]]
+        return tap in self._newest and self._readers[self._newest[tap]] < (most if most > 1 else MOST_FANOUT)
 
     def _stage_before(self, signal: Signal, stage: int) -> int:
         """A long wait is a shift register between two flip-flops, as it is too slow to border on logic."""

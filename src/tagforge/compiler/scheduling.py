@@ -13,6 +13,8 @@ from tagforge.compiler.timing import Timer, delays_after
 
 # A register has at most this many readers, and as few as the least where that saves a cycle.
 MOST_FANOUT, LEAST_FANOUT = 16, 4
+# Where even that is too slow, a signal with at most so many readers gives each a register of its own.
+_MOST_COPIES = 32
 # A chain stays whole if the logic after it would be in time even at this share of the critical path's pace.
 _SURE_PACE = 0.9
 
@@ -20,17 +22,23 @@ _SURE_PACE = 0.9
 def schedule(netlist: Netlist, period: int) -> None:
     """The ports come before stage 0. A cell that is too slow even straight after registers gets a stage."""
     layout = _Layout(netlist, period)
-    best = _Schedule(layout, LEAST_FANOUT, {})
-    # The same cycles may be had with fewer splits and registers. This is each signal's last safe stage.
-    after, count = delays_after(netlist, layout.pins), best.last + 1
+    after = delays_after(netlist, layout.pins)
+    best, quickest = (_Schedule(layout, fanout, {}) for fanout in (LEAST_FANOUT, 1))
+    if quickest.lateness < best.lateness:
+        quickest = _thriftiest(quickest, layout, after, [1])
+        # A LUT's site has two flip-flops. With many more, they would set the core's size.
+        if quickest.copies() <= 2 * sum(1 for _ in netlist.lut_cells()):
+            return quickest.apply()
+    _thriftiest(best, layout, after, [MOST_FANOUT, LEAST_FANOUT]).apply()
+
+
+def _thriftiest(best: "_Schedule", layout: "_Layout", after: dict[Signal, int], fanouts: list[int]) -> "_Schedule":
+    """As quick a schedule with fewer splits and registers, if there is one."""
+    count = best.last + 1
     pace = _SURE_PACE * max([1, *after.values()]) / count
     due = {signal: count - delay / pace for signal, delay in after.items()}
-    for fanout, allowed in ((MOST_FANOUT, None), (MOST_FANOUT, due), (LEAST_FANOUT, due)):
-        other = _Schedule(layout, fanout, allowed)
-        if (other.missed, other.last) <= (best.missed, best.last):
-            best = other
-            break
-    best.apply()
+    others = (_Schedule(layout, fanout, due) for fanout in fanouts)
+    return next((other for other in others if other.lateness <= best.lateness), best)
 
 
 class _Layout:
@@ -51,9 +59,9 @@ class _Layout:
                 most_read[source] += pins[signal] - counted
                 pins[source] += pins[signal] - counted - 1
         # A register for the lanes that are read late is in the others too.
-        for source, most in most_read.items():
-            if source in netlist.bundles:
-                pins[source] += -(-most // (LEAST_FANOUT - 1))
+        self.leaving = most_read.keys() & netlist.bundles.keys()
+        for source in self.leaving:
+            pins[source] += -(-most_read[source] // (LEAST_FANOUT - 1))
         self.nets = [delays.general_net(count) for count in range(max(MOST_FANOUT, *pins.values()) + 1)]
         groups = {signal: netlist.private_signals(cell) for signal, cell in netlist.distinct_cells()}
         private = {signal for group in groups.values() for signal in group}
@@ -69,12 +77,13 @@ class _Layout:
 
 
 class _Schedule:
-    """It has `missed` the clock by so much, and ends in the `last` stage.
+    """Its `lateness` is by how much it misses the clock, and then its `last` stage.
 
-    A chain is split if a sum would else come after it is `due`, counted in stages. None splits none.
+    Only a signal that would else come after it is `due`, counted in stages, has its chain split or its
+    registers copied down to the `least_fanout`.
     """
 
-    def __init__(self, layout: _Layout, least_fanout: int, due: Mapping[Signal, float] | None) -> None:
+    def __init__(self, layout: _Layout, least_fanout: int, due: Mapping[Signal, float]) -> None:
         self._layout, self._netlist, self._least_fanout, self._due = layout, layout.netlist, least_fanout, due
         self._cells, self._pins = layout.netlist.cells, layout.pins
         self._timer = Timer(layout.netlist, layout.hosted, self._at_pin)
@@ -82,12 +91,13 @@ class _Schedule:
         self._fanouts: dict[Signal, int] = {}
         self._pieces: dict[Signal, list[CarryChain]] = {}
         self._next_signal = layout.netlist.next_signal
-        self._stage = self.missed = 0
+        self._stage = self._missed = 0
         stages = self._stages
         for signal, beside in layout.groups:
             cell = self._cells[signal]
             if isinstance(cell, PortBit):
-                stages[signal], self._fanouts[signal] = -1, least_fanout
+                stages[signal], self._timer.arrivals[signal] = -1, layout.latest
+                self._fanouts[signal] = self._fanout(signal)
             elif signal in layout.crossings:
                 stages[signal] = max(stages[source] for source in cell.inputs)
             elif isinstance(cell, Delayed):
@@ -98,6 +108,14 @@ class _Schedule:
                 ends = [*beside, signal] if signal in self._netlist.pairs else [signal]
                 self._keep(ends, self._place(signal, cell, beside, ends))
         self.last = max((stages[signal] for signal in self._netlist.output_signals), default=0)
+        self.lateness = self._missed, self.last
+
+    def copies(self) -> int:
+        """About how many more registers it takes for giving readers their own."""
+        stages, reads = self._stages, Counter[Signal]()
+        for signal, cell in self._netlist.distinct_cells():
+            reads.update(own for own in cell.inputs if self._fanouts.get(own) == 1 and stages[own] < stages[signal])
+        return reads.total() - len(reads)
 
     def apply(self) -> None:
         netlist, cells = self._netlist, dict[Signal, Cell]()
@@ -153,10 +171,16 @@ class _Schedule:
                 return late
             self._stage += 1
 
+    def _fanout(self, signal: Signal) -> int:
+        if self._least_fanout == MOST_FANOUT or not self._is_overdue([signal]):
+            return MOST_FANOUT
+        can_copy = self._pins[signal] <= _MOST_COPIES and signal not in self._layout.leaving
+        return self._least_fanout if can_copy else LEAST_FANOUT
+
     def _keep(self, ends: list[Signal], late: int) -> None:
-        self.missed = max(self.missed, late)
+        self._missed = max(self._missed, late)
         for end in ends:
-            fanout = self._least_fanout
+            fanout = self._fanout(end)
             while fanout < MOST_FANOUT and self._lateness(end, fanout) > 0:
                 fanout *= 2
             self._fanouts[end] = fanout
@@ -172,7 +196,7 @@ class _Schedule:
         pieces = []
         while True:
             ends, late = self._place_piece(chain)
-            if self._due is None or (late <= 0 and not self._is_overdue(ends)):
+            if late <= 0 and not self._is_overdue(ends):
                 break
             if (split := self._split(chain, self._stage - (late <= 0))) is None:
                 ends, late = self._place_piece(chain)
@@ -186,13 +210,9 @@ class _Schedule:
             self._pieces[signal] = [*pieces, chain]
 
     def _is_overdue(self, ends: list[Signal]) -> bool:
-        assert self._due is not None
-        arrivals, latest = self._timer.arrivals, self._layout.latest
-        return any(
-            self._stage + arrivals[end] / latest > self._due.get(end, 0)
-            for end in ends
-            if end < self._next_signal
-        )
+        arrivals, latest, due = self._timer.arrivals, self._layout.latest, self._due
+        times = ((self._stages[end] + arrivals[end] / latest, end) for end in ends)
+        return any(time >= due.get(end, 0) for time, end in times)
 
     def _split(self, chain: CarryChain, last: int) -> tuple[CarryChain, CarryChain] | None:
         """Off comes the longest lower piece that fits the earliest stage, if that is no later than `last`."""
