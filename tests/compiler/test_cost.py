@@ -62,7 +62,7 @@ def test_the_parts_add_up_and_a_forest_has_several():
 
 
 def test_a_faster_clock_needs_more_cycles():
-    cycles = [cost_at(table_core(0, 6), clock_mhz=mhz).latency_cycles for mhz in (10, 200, 360, 600)]
+    cycles = [cost_at(table_core(0, 6), clock_mhz=mhz).latency_cycles for mhz in (10, 250, 360, 600)]
     assert cycles[0] == 2 and cycles == sorted(set(cycles))
 
 
@@ -77,7 +77,7 @@ def test_a_core_without_equal_lanes_is_not_folded():
 
 @pytest.mark.parametrize(
     ("name", "luts", "cycles"),
-    [("forest", 226, 4), ("network", 576, 7), ("distilled", 431, 5), ("constituents", 463, 7)],
+    [("forest", 226, 3), ("network", 564, 6), ("distilled", 461, 4), ("constituents", 463, 7)],
 )
 def test_stored_models_keep_their_size_and_latency(name, luts, cycles):
     """A gain fails too, so that it is written down here and then guarded."""

@@ -11,6 +11,7 @@ from random_models import random_graph, random_tree, random_words
 from tagforge.compiler.device import DEFAULT_DEVICE
 from tagforge.compiler.folding import Folded
 from tagforge.compiler.lowering import lower
+from tagforge.compiler.lowering.sums import signed_digits
 from tagforge.compiler.mapping import map_to_cells
 from tagforge.compiler.mapping.clock import Clock
 from tagforge.compiler.mapping.comparators import at_least, comparator_bank
@@ -94,6 +95,50 @@ def test_a_compressor_tree_removes_nearly_two_bits_with_each_lut(rows, most_luts
     assert logic.luts <= most_luts
 
 
+@pytest.mark.parametrize("period", [900, PERIOD])
+def test_ragged_sums_of_gates_tables_and_inverted_bits_are_right(period):
+    rng = np.random.default_rng(period)
+    for _ in range(150):
+        logic = Logic(DEFAULT_DEVICE, Clock.of(DEFAULT_DEVICE, period))
+        ports, words = logic.port(0, 40), rng.integers(0, 2**40, (64, 1))
+        bits = list(rng.permutation(ports)[: rng.integers(7, 40)].tolist())
+        for count in rng.choice([2, 2, 3, 5], rng.integers(20)):
+            inputs = rng.permutation(ports)[:count].tolist()
+            bits.append(logic.lut(inputs, int(rng.integers(1 << (1 << count)))))
+        weights = rng.choice([-3, -1, 1, 1, 5], len(bits)) << rng.integers(rng.integers(1, 9), size=len(bits))
+        total = Sum(constant=(constant := int(rng.integers(-999, 999))))
+        for bit, weight in zip(bits, weights.tolist(), strict=True):
+            total.add_bit(bit, weight)
+        ends = (constant + int(weights[side].sum()) for side in (weights < 0, weights > 0))
+        reading = Reading(int(rng.choice([0, 3, EXACT])), unread=int(rng.integers(4)))
+        fusible = {bit >> 1 for bit in bits} - {bit >> 1 for bit in ports}
+        word = add_up(logic, total, Range(*ends), reading, fusible, lambda ways: rng.integers(len(ways)))
+        found = evaluate(finished(logic, [word.bits, *([bit] for bit in bits)]), words)
+        np.testing.assert_array_equal(found[:, 0] + word.offset, found[:, 1:] @ weights + constant)
+        assert word.is_aligned(reading.alignment)
+
+
+def test_a_relu_needs_no_luts_where_a_pooling_reads_it():
+    builder = Builder([Port(f"x{k}", FixedType(True, 9, 0)) for k in range(24)])
+    relus = [builder.requantize(wire, 0, False, 8) for wire in builder.inputs]
+    model = builder.finish("pooled", scores(builder.dense(relus, [[1] * 24], [0]), 0))
+    netlist = next(mapped(model))
+    assert_equal(netlist, model)
+    # Apart, the gates and the adders would each take half a LUT for a bit.
+    assert netlist.luts < 0.75 * 24 * 8
+
+
+@pytest.mark.parametrize("period", [1100, 1600])
+def test_wide_adders_are_split_between_stages(period):
+    builder = Builder([Port(f"x{k}", FixedType(False, 48, 0)) for k in range(2)])
+    model = builder.finish("wide", scores([builder.add(0, 1)], 0))
+    netlist = next(mapped(model, replace(DEFAULT_DEVICE, carry_columns=4)))
+    schedule(netlist, period)
+    insert_registers(netlist)
+    assert_equal(netlist, model)
+    assert len(netlist.chains) > 1 and slowest_path_ns(netlist) <= period / 1000
+
+
 @pytest.mark.parametrize("spread", ["even", "octaves", "dense"])
 def test_a_bank_of_comparators_is_right_for_every_word_and_smaller_than_its_parts(spread):
     rng = np.random.default_rng(0)
@@ -131,6 +176,18 @@ def test_rows_share_the_sums_that_they_hold_in_any_spelling():
     lowered, words = lower(model), random_words(model, 100)
     np.testing.assert_array_equal(lowered.evaluate(words), model.evaluate(words))
     assert sum(isinstance(node, ops.Add | ops.Subtract) for node in lowered.nodes) <= 6
+
+
+@pytest.mark.parametrize(("bits", "most_share"), [(6, 0.75), (42, 1)])
+def test_shared_sums_keep_every_row_even_at_the_widest_wire(bits, most_share):
+    rng = np.random.default_rng(0)
+    builder = Builder([Port(f"x{k}", FixedType(True, bits, 0)) for k in range(12)])
+    weights = rng.integers(-127, 128, (12, 12))
+    model = builder.finish("layer", scores(builder.dense(builder.inputs, weights, [0] * 12), 0))
+    lowered, words = lower(model), random_words(model, 100)
+    np.testing.assert_array_equal(lowered.evaluate(words), model.evaluate(words))
+    digits = sum(len(signed_digits(weight)) for weight in weights.ravel().tolist() if weight)
+    assert sum(isinstance(node, ops.Add | ops.Subtract) for node in lowered.nodes) <= most_share * digits
 
 
 @pytest.mark.parametrize("depth", [2, 4, 6, 9])

@@ -32,7 +32,9 @@ def schedule(netlist: Netlist, period: int) -> None:
     _thriftiest(best, layout, after, [MOST_FANOUT, LEAST_FANOUT]).apply()
 
 
-def _thriftiest(best: "_Schedule", layout: "_Layout", after: dict[Signal, int], fanouts: list[int]) -> "_Schedule":
+def _thriftiest(
+    best: "_Schedule", layout: "_Layout", after: dict[Signal, int], fanouts: list[int]
+) -> "_Schedule":
     """As quick a schedule with fewer splits and registers, if there is one."""
     count = best.last + 1
     pace = _SURE_PACE * max([1, *after.values()]) / count
@@ -107,14 +109,16 @@ class _Schedule:
             else:
                 ends = [*beside, signal] if signal in self._netlist.pairs else [signal]
                 self._keep(ends, self._place(signal, cell, beside, ends))
-        self.last = max((stages[signal] for signal in self._netlist.output_signals), default=0)
+        self.last = max([0, *(stages[signal] for signal in self._netlist.output_signals)])
         self.lateness = self._missed, self.last
 
     def copies(self) -> int:
         """About how many more registers it takes for giving readers their own."""
         stages, reads = self._stages, Counter[Signal]()
         for signal, cell in self._netlist.distinct_cells():
-            reads.update(own for own in cell.inputs if self._fanouts.get(own) == 1 and stages[own] < stages[signal])
+            reads.update(
+                own for own in cell.inputs if self._fanouts.get(own) == 1 and stages[own] < stages[signal]
+            )
         return reads.total() - len(reads)
 
     def apply(self) -> None:

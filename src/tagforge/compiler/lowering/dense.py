@@ -78,7 +78,9 @@ def _digits(weights: Matrix) -> Matrix:
 
 
 @lru_cache(maxsize=4096)
-def _shared(rows: Rows, spans: tuple[int, ...], depth: int, effort: int) -> tuple[list[list[int]], list[list[int]]]:
+def _shared(
+    rows: Rows, spans: tuple[int, ...], depth: int, effort: int
+) -> tuple[list[list[int]], list[list[int]]]:
     """The shared sums, and the weights that are left."""
     weights = np.array(rows, dtype=np.int64)
     by_wire = _digits(weights).sum(axis=0)

@@ -8,6 +8,7 @@ from tagforge.compiler.bundling import Owner, in_bundles
 from tagforge.compiler.device import Device
 from tagforge.compiler.folding import Folded
 from tagforge.compiler.mapping.clock import Arrival, Clock
+from tagforge.compiler.mapping.demands import Demands
 from tagforge.compiler.mapping.logic import Derivation, Logic
 from tagforge.compiler.mapping.packing import pack
 from tagforge.compiler.mapping.primitives import Mapper
@@ -32,12 +33,12 @@ def map_to_cells(
 ) -> Iterator[Netlist]:
     """The netlist with the smallest sums; that with the fastest; and small ones that are nearly as fast."""
     clock, ranges = Clock.of(device, period), tight_ranges(folded.model)
-    steps = in_bundles(folded.model, ranges, owners)
+    steps, demands = in_bundles(folded.model, ranges, owners), Demands(folded.model, ranges)
 
     def mapped(deadline: Callable[[Wire], float]) -> Mapper:
         logic = Logic(device, clock, hurry)
         logic.lanes, logic.folding_cycles = folded.lanes, folded.cycles
-        mapper = Mapper(folded.model, ranges, steps, logic, deadline)
+        mapper = Mapper(folded.model, ranges, demands, steps, logic, deadline)
         if folded.lanes > 1:
             logic.in_valid = sum(port.type.bits for port in folded.model.inputs)
         else:

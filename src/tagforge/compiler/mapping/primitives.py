@@ -1,9 +1,7 @@
 """Each primitive of the integer model as bits."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import cast
 
 from tagforge.compiler import truth
 from tagforge.compiler.folding import Earlier
@@ -12,8 +10,9 @@ from tagforge.compiler.mapping.borders import Border, in_lane
 from tagforge.compiler.mapping.clock import Arrival
 from tagforge.compiler.mapping.comparators import at_least, comparator_bank
 from tagforge.compiler.mapping.compressor_tree import Reading, add_up
+from tagforge.compiler.mapping.demands import Demands, table_span
 from tagforge.compiler.mapping.logic import Claim, Logic
-from tagforge.compiler.mapping.lookup import look_up, suits_lut
+from tagforge.compiler.mapping.lookup import look_up
 from tagforge.compiler.mapping.packing import settle
 from tagforge.compiler.mapping.products import product, square
 from tagforge.compiler.mapping.words import EXACT, Sum, Word
@@ -41,6 +40,7 @@ class Mapper:
         self,
         model: Model,
         ranges: list[Range],
+        demands: Demands,
         steps: Sequence[Step | list[Lane]],
         logic: Logic,
         deadline: Callable[[Wire], float],
@@ -54,10 +54,7 @@ class Mapper:
         self._model, self._ranges, self._deadline = model, ranges, deadline
         self._fusible: set[Signal] = set()
         self._parts = ["ports"] * len(model.inputs) + list(model.parts)
-        self._readers, self._uses, self._alignments = _demands(model)
-        self._suits = _table_offsets(model, ranges, self._readers)
-        self._thresholds, self._shown = _thresholds(model, ranges), _shown(model, ranges)
-        self._raised = _raised(model, ranges, self._readers)
+        self._demands = demands
         self._reached: dict[Wire, dict[int, Literal]] = {}
         self._words: dict[tuple[Wire, int], Word] = {}
         self._values: dict[Wire, Value] = {
@@ -106,7 +103,7 @@ class Mapper:
 
     def _alike_words(self, wires: Sequence[Wire]) -> list[Word]:
         """With one offset and length, for wires of one range."""
-        words = [self._word(wire, self._alignments[wires[0]]) for wire in wires]
+        words = [self._word(wire, self._demands.alignments[wires[0]]) for wire in wires]
         if len({(len(word.bits), word.offset) for word in words}) == 1:
             return words
         bounds = self._ranges[wires[0]]
@@ -116,12 +113,15 @@ class Mapper:
         self._values[wire] = value.within(self._ranges[wire]) if isinstance(value, Word) else value
         if isinstance(value, Word) or is_product:
             self.claims.append(({wire: 1}, self._values[wire]))
-        if isinstance(value, Sum) and self._readers[wire] > 1:
-            self._values[wire] = self._word(wire, self._alignments[wire])
+        half = self._demands.halves.get(wire)
+        if half and (isinstance(value, Sum) or not value.is_aligned(EXACT)):
+            self._values[wire] = self._less_half(wire, half, EXACT, 0)
+        elif isinstance(value, Sum) and self._demands.readers[wire] > 1:
+            self._values[wire] = self._word(wire, self._demands.alignments[wire])
         self._expect_readers(wire)
 
     def _expect_readers(self, wire: Wire) -> None:
-        word, uses = self._values[wire], self._uses[wire]
+        word, uses = self._values[wire], self._demands.uses[wire]
         if isinstance(word, Word) and uses > 1:
             expected = self.logic.expected_readers
             expected.update(
@@ -142,8 +142,11 @@ class Mapper:
     def _add_up(self, wire: Wire, value: Value, bounds: Range, alignment: int, unread: int = 0) -> Word:
         if isinstance(value, Sum) or not value.is_aligned(alignment):
             reader_part, self.logic.part = self.logic.part, self._parts[wire]
-            bit_luts, inverted_luts = self._uses[wire] * (not alignment) / 2, (wire in self._shown) / 2
-            reading = Reading(alignment, unread, bit_luts, inverted_luts, self._suits.get(wire))
+            bit_luts, inverted_luts = (
+                self._demands.uses[wire] * (not alignment) / 2,
+                (wire in self._demands.shown or wire in self._demands.halves) / 2,
+            )
+            reading = Reading(alignment, unread, bit_luts, inverted_luts, self._demands.suits.get(wire))
             choose = partial(self._choose, wire)
             value = add_up(self.logic, Sum().add(value), bounds, reading, self._fusible, choose)
             self.logic.part = reader_part
@@ -158,6 +161,14 @@ class Mapper:
             if self._words[wire, alignment] != self._values[wire]:
                 self.claims.append(({wire: 1}, self._words[wire, alignment]))
         return self._words[wire, alignment]
+
+    def _less_half(self, wire: Wire, half: int, alignment: int, unread: int) -> Word:
+        """The wire's value, in a word that is aligned once a rounding has added `half` to it."""
+        low, high = self._ranges[wire]
+        raised = _sum(self._values[wire], Word((), half), 1)
+        word = self._add_up(wire, raised, Range(low + half, high + half), alignment, unread)
+        self.claims.append(({wire: 1}, word := Word(word.bits, word.offset - half)))
+        return word
 
     def _known(self, wire: Wire) -> int | None:
         low, high = self._ranges[wire]
@@ -187,7 +198,7 @@ class Mapper:
             case ops.Table():
                 return self._looked_up(node, wire)
             case Earlier((a,), cycles):
-                word = self._word(a, self._alignments[wire])
+                word = self._word(a, self._demands.alignments[wire])
                 settle(self.logic, (bit >> 1 for bit in word.bits))
                 return Word(tuple(self.logic.delayed(bit, cycles) for bit in word.bits), word.offset)
         raise TypeError(f"{type(node).__name__} is not a primitive.")
@@ -212,7 +223,8 @@ class Mapper:
     def _shifted(self, a: Wire, amount: int, wire: Wire) -> Value:
         value = self._values[a]
         if amount < 0:
-            return self._dropped(self._word(a, min(self._alignments[wire] - amount, EXACT), -amount), -amount)
+            alignment = 0 if a in self._demands.halves else self._demands.alignments[wire]
+            return self._dropped(self._word(a, min(alignment - amount, EXACT), -amount), -amount)
         if isinstance(value, Sum):
             return Sum().add(value, 1 << amount)
         return Word((0,) * amount + value.bits, value.offset << amount)
@@ -238,11 +250,8 @@ class Mapper:
                 (1 << drop - 1) - (rounding is Rounding.RND_MIN_INF),
                 rounding is Rounding.RND_CONV,
             )
-            raised, ends = _sum(self._values[a], Word((), half), 1), Range(low + half, high + half)
-            word = self._add_up(
-                a, raised, ends, EXACT if to_even else alignment + drop, 0 if to_even else drop
-            )
-            self.claims.append(({a: 1}, Word(word.bits, word.offset - half)))
+            word = self._less_half(a, half, EXACT if to_even else alignment + drop, 0 if to_even else drop)
+            word, ends = Word(word.bits, word.offset + half), Range(low + half, high + half)
             if not to_even:
                 return self._dropped(word, drop)
             # A tie has been rounded up, and now has no low bit set.
@@ -263,7 +272,7 @@ class Mapper:
         )
         limits, result = word_range(node.signed, node.bits, node.overflow), self._ranges[wire]
         if limits.covers(bounds):
-            return self._rounded(node, bounds, self._alignments[wire])
+            return self._rounded(node, bounds, self._demands.alignments[wire])
         word = self._rounded(node, bounds, EXACT).within(bounds)
         bits, first = word.twos(result.bits), self.logic.next_signal
         if node.overflow is not Overflow.WRAP:
@@ -284,7 +293,7 @@ class Mapper:
         for operand, constant, reversed_ in ((a, self._known(b), 0), (b, self._known(a), 1)):
             if constant is not None:
                 if operand not in self._reached:
-                    word, thresholds = self._word(operand, 0), self._thresholds[operand]
+                    word, thresholds = self._word(operand, 0), self._demands.thresholds[operand]
                     bank = comparator_bank(self.logic, word.bits, {own - word.offset for own in thresholds})
                     self._reached[operand] = {own: bank[own - word.offset] for own in thresholds}
                 return self._reached[operand][constant + reversed_] ^ (not reversed_)
@@ -301,17 +310,19 @@ class Mapper:
         bounds, first = self._ranges[wire], self.logic.next_signal
         arms = zip(self.twos(a, bounds.bits), self.twos(b, bounds.bits), strict=True)
         bits = [self.logic.choose(is_set, if_set, if_clear) for if_set, if_clear in arms]
-        if self._readers[wire] == 1:
+        if self._demands.readers[wire] == 1:
             self._offer(bits, first)
         return Word.of_twos(bits, bounds.signed)
 
     def _looked_up(self, node: ops.Table, wire: Wire) -> Word:
         (index,), bounds = node.operands, self._ranges[wire]
         word = self._word(index, 0)
-        first, last = _span(node, self._ranges[index])
+        first, last = table_span(node, self._ranges[index])
         # A constant that is added next is best part of the entries.
-        aligned, constant = self._raised.get(wire, (wire, 0))
-        alignment = min(self._alignments[aligned], self._ranges[aligned].bits - self._ranges[aligned].signed)
+        aligned, constant = self._demands.raised.get(wire, (wire, 0))
+        alignment = min(
+            self._demands.alignments[aligned], self._ranges[aligned].bits - self._ranges[aligned].signed
+        )
         offset = (bounds.low + constant >> alignment << alignment) - constant
         values = [value - offset for value in node.values[first : last + 1]]
         first_signal = self.logic.next_signal
@@ -319,7 +330,7 @@ class Mapper:
         priced = [self._priced(bits, word) for bits in ways] if len(ways) > 1 else []
         bits = ways[self._choose(wire, priced) if priced else 0]
         self.chosen_bits.setdefault(wire, []).extend(bits)
-        if self._readers[wire] == 1:
+        if self._demands.readers[wire] == 1:
             self._offer(bits, first_signal)
         return Word(tuple(bits), offset)
 
@@ -327,80 +338,6 @@ class Mapper:
         settle(self.logic, (bit >> 1 for bit in index.bits))
         signals = {bit >> 1 for bit in bits} - {0}
         return settle(self.logic, signals), max(self.logic.arrivals[signal] for signal in (0, *signals))
-
-
-def _span(table: ops.Table, indices: Range) -> tuple[int, int]:
-    """The first and last entry that matter: those out of reach, and repeats at the ends, say nothing."""
-    first, last = (min(max(end - table.start, 0), len(table.values) - 1) for end in indices)
-    while table.values[first] == table.values[first + 1]:
-        first += 1
-    while table.values[last] == table.values[last - 1]:
-        last -= 1
-    return first, last
-
-
-def _thresholds(model: Model, ranges: list[Range]) -> dict[Wire, set[int]]:
-    """For each wire, the constants that it is asked to reach."""
-    thresholds = defaultdict(set)
-    for node in model.nodes:
-        if isinstance(node, ops.Compare):
-            for reversed_, (operand, other) in enumerate((node.operands, node.operands[::-1])):
-                low, high = ranges[other]
-                if low == high:
-                    thresholds[operand].add(low + reversed_)
-    return thresholds
-
-
-def _raised(model: Model, ranges: list[Range], readers: list[int]) -> dict[Wire, tuple[Wire, int]]:
-    """For each wire that is read only to add a constant to it: that sum, and the constant."""
-    return {
-        operand: (wire, ranges[other].low)
-        for node, (wire,) in model.steps()
-        if isinstance(node, ops.Add)
-        for operand, other in (node.operands, node.operands[::-1])
-        if readers[operand] == 1 and ranges[other].low == ranges[other].high
-    }
-
-
-def _shown(model: Model, ranges: list[Range]) -> set[Wire]:
-    """The wires whose bits reach an output with no LUT on the way that could invert them."""
-    shown = {output.wire for output in model.outputs}
-    for node, (wire,) in reversed(list(model.steps())):
-        if wire in shown and isinstance(node, ops.Requantize):
-            bounds = Range(*(end >> node.drop for end in ranges[node.operands[0]]))
-            if node.overflow is Overflow.WRAP or word_range(node.signed, node.bits, node.overflow).covers(
-                bounds
-            ):
-                shown.update(node.operands)
-        elif wire in shown and isinstance(node, ops.Shift | ops.Concatenate):
-            shown.update(node.operands)
-    return shown
-
-
-def _table_offsets(
-    model: Model, ranges: list[Range], readers: list[int]
-) -> dict[Wire, Callable[[int], bool]]:
-    """For each wire that only indexes a table, perhaps without its low bits: which offsets suit the table."""
-    nodes = {wires[0]: node for node, wires in model.steps()}
-    suits: dict[Wire, Callable[[int], bool]] = {}
-    for own, table in nodes.items():
-        if (
-            isinstance(table, ops.Table)
-            and readers[wire := table.operands[0]] == 1
-            and len({*ranges[own]}) > 1
-        ):
-            first, last = _span(table, ranges[wire])
-            source, drop = nodes.get(wire), 0
-            if ranges[wire].high - ranges[wire].low < 1 << LUT_INPUTS:
-                continue
-            if isinstance(source, ops.Shift) and source.amount < 0:
-                wire, drop = source.operands[0], -source.amount
-            suits[wire] = partial(_suits, table.start + first, last + 1 - first, drop)
-    return suits
-
-
-def _suits(start: int, size: int, drop: int, offset: int) -> bool:
-    return suits_lut(start - (offset >> drop), size)
 
 
 def _sum(a: Value, b: Value, sign: int) -> Value:
@@ -411,23 +348,3 @@ def _sum(a: Value, b: Value, sign: int) -> Value:
         inverted = tuple(bit ^ TRUE for bit in b.bits)
         return Word(inverted, a.offset - b.offset - (1 << len(b.bits)) + 1)
     return Sum().add(a).add(b, sign)
-
-
-def _demands(model: Model) -> tuple[list[int], list[int], list[int]]:
-    """For each wire: its readers; its uses, which are those through shifts; and how many of its low bits
-    they need in two's complement."""
-    readers, uses, alignments = ([0] * len(model.ranges) for _ in range(3))
-    for output in model.outputs:
-        readers[output.wire] += 1
-        alignments[output.wire] = EXACT
-    for node, (wire,) in reversed(list(model.steps())):
-        needed = 0 if isinstance(node, ops.Add | ops.Subtract | ops.Compare | ops.Table) else EXACT
-        if isinstance(node, ops.Shift):
-            needed = min(max(alignments[wire] - node.amount, 0), EXACT)
-        elif isinstance(cast(object, node), Earlier):
-            needed = alignments[wire]
-        for operand in node.operands:
-            readers[operand] += 1
-            uses[operand] += uses[wire] if isinstance(node, ops.Shift) else 1
-            alignments[operand] = max(alignments[operand], needed)
-    return readers, uses, alignments
