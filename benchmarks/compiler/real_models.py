@@ -21,6 +21,8 @@ from tagforge.target import Target
 ZOO = ROOT.parent / "shared/data/zoo"
 # Its authors' vivado_synth.rpt is the peer's figure.
 TUTORIAL = {"paths": ["model_5/my_prj.json"], "options": [], "clock_mhz": 200, "vivado_luts": 36_256}
+# Their authors' figures, after Vivado.
+PUBLISHED_NS = {"hgq2_jsc_13285": 36.3, "hgqlut_jsc_6604": 9.2}
 MODELS = (
     "tutorial_forest",
     "conifer_compositeID_EB_v0",
@@ -95,6 +97,7 @@ def main():
             store("compiler/real_builds", name, figures, "CPU time")
         else:
             peer = {key: source[key] for key in ("alkaid_luts", "vivado_luts") if key in source}
+            peer |= {"published_ns": PUBLISHED_NS[name]} if name in PUBLISHED_NS else {}
             figures = compiled(integer_model(name, path, source), target) | peer
             store("compiler/real_models", name, figures, "netlist")
         print(name, json.dumps(figures), flush=True)

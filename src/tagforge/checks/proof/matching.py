@@ -74,9 +74,8 @@ def _guesses(module: Module, certificate: Certificate, read: Container[Net]) -> 
         ]
 
     def fit(own: list[tuple[Net, int]]) -> int:
-        return sum(
-            guesses.get(module.columns[net][0]) == certificate.columns[number][0] for net, number in own
-        )
+        parities = ((module.columns[net][0], certificate.columns[number][0]) for net, number in own)
+        return sum(net > HIGH and guesses.get(net) == parity for net, parity in parities)
 
     for nets, first in sums:
         # A carry in may take the first column, which then adds nothing.
