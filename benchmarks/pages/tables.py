@@ -1,5 +1,6 @@
 """The figures of docs/benchmarks.md other than the frontier."""
 
+from benchmarks.pages import constituent_peers
 from benchmarks.pages.markdown import commits, table
 from benchmarks.results import stored
 
@@ -166,6 +167,7 @@ def figures():
     return {
         "real": _real_models(),
         "seeds": _seeds(),
+        "seed_peers": constituent_peers.figures(),
         "delays": _delays(),
         "exactness": _exactness(),
         "proof": _proof(),

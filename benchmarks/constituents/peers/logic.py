@@ -1,4 +1,4 @@
-"""Compiles a quantized Deep Sets network with alkaid, and counts it by the rules that hold for our cores."""
+"""Compiles a trained peer with alkaid."""
 
 from unittest.mock import patch
 
@@ -7,11 +7,10 @@ from alkaid.converter import trace_model
 from alkaid.trace import FVariable, trace
 from alkaid.types import CombLogic
 
-from benchmarks.constituents.deep_sets.inputs import Fields, wires
-from benchmarks.constituents.deep_sets.network import signals, size_wires
-from benchmarks.constituents.deep_sets.trials import Shape
+from benchmarks.constituents.peers.inputs import wires
+from benchmarks.constituents.peers.network import signals
+from benchmarks.constituents.peers.sweeps import Sweep
 
-_CALIBRATION_ROWS = 16_384
 _quantize = FVariable.quantize
 
 
@@ -24,12 +23,11 @@ def _rounding_before_relu(wire, k, i, f, overflow_mode="WRAP", round_mode="TRN")
     return _quantize(wire, k, i, f, overflow_mode, round_mode)
 
 
-def to_logic(shape: Shape, model, lesson: Fields) -> CombLogic:
-    """Sizes the model's wires by some of the training rows. They wrap beyond."""
-    size_wires(model, signals(shape, lesson, slice(_CALIBRATION_ROWS)))
-    ports, named, computed = wires()
+def to_logic(sweep: Sweep, model, free: tuple[str, ...] = ()) -> CombLogic:
+    """The `free` inputs arrive on ports, without the logic that computes them."""
+    ports, fields = wires(free)
     with patch.object(FVariable, "quantize", _rounding_before_relu):
-        _, score = trace_model(model, inputs=tuple(signals(shape, named | computed)))
+        _, score = trace_model(model, inputs=tuple(signals(sweep, fields)))
     return trace(ports, score)
 
 

@@ -1,7 +1,6 @@
-"""What the Deep Sets peer reads, as whole words, and the soft labels that it learns from.
+"""What the peers read, as whole words, and the soft labels that they learn from.
 
-Its ports are ours and the `HELPS`, whose logic is not counted. alkaid computes the other inputs, among them
-a coarser `own_` version of each help.
+Their ports are sorted slots, centred on the jet. alkaid computes logarithms and distances from those.
 """
 
 from dataclasses import dataclass
@@ -16,40 +15,28 @@ from benchmarks.constituents.data import exact_features, fit_networks, split
 from benchmarks.frontier.peers.problem import save_arrays
 from tagforge.circuits.slots import ANGLE_TYPE, PT_TYPE, Slots
 from tagforge.dataset import Dataset
-from tagforge.ir.fixed import FixedType
-from tagforge.ir.model import Port
 from tagforge.jets.slot_tables import read_slots
 
 SLOTS = 32
-HELPS = ("log_pt", "log_dr", "log_jet_pt")
-_LOG_TYPE = FixedType(True, 7, 0)
-_SLOT_PORTS = {"pt": PT_TYPE, "eta": ANGLE_TYPE, "phi": ANGLE_TYPE, "log_pt": _LOG_TYPE, "log_dr": _LOG_TYPE}
-_JET_PORTS = {"jet_pt": PT_TYPE, "log_jet_pt": _LOG_TYPE}
-PORTS = (
-    *(Port(f"{name}_{slot}", kind) for name, kind in _SLOT_PORTS.items() for slot in range(SLOTS)),
-    *(Port(name, kind) for name, kind in _JET_PORTS.items()),
-)
-_AXES = 3
+_PORTS = {"pt": (PT_TYPE, SLOTS), "eta": (ANGLE_TYPE, SLOTS), "phi": (ANGLE_TYPE, SLOTS)}
+_PORTS |= {"jet_pt": (PT_TYPE, 1)}
+LOGARITHMS = ("log_pt", "log_dr", "log_jet_pt")
 # The network sees each word times 2 to the power of minus its shift.
-SHIFTS = {"pt": 8, "eta": 5, "phi": 5, "log_pt": 4, "log_dr": 4, "jet_pt": 8, "log_jet_pt": 2}
-SHIFTS |= {f"log_d{axis}": 2 for axis in range(_AXES)}
-SHIFTS |= {"own_log_pt": 4, "own_log_dr": 4, "own_log_jet_pt": 2}
+SHIFTS = {"pt": 8, "eta": 5, "phi": 5, "jet_pt": 8, "log_pt": 3, "log_dr": 4, "log_jet_pt": 2}
+SHIFTS |= {"log_d0": 2, "log_d1": 2}
+# What one slot's input costs to compute, by alkaid's estimate.
+LUTS = {"log_pt": 7, "log_dr": 25, "log_d0": 49, "log_d1": 49}
 _TURNS = 8
 
 Fields = dict[str, np.ndarray]  # Jets × slots, or jets × 1
 
 
 def port_words(table: Dataset, turns: np.ndarray | float = 0.0, mirror: int = 1) -> np.ndarray:
-    """Jets × `PORTS`, with the jets turned about their axes. Logarithms are in eighths of an octave."""
+    """Jets × ports, with the jets turned about their axes."""
     slots = table.values[:, :-1].reshape(len(table), SLOTS, 3)
-    pt, jet_pt = PT_TYPE.to_words(slots[..., 0]), PT_TYPE.to_words(table.values[:, -1:])
     places = (slots[..., 1] + 1j * mirror * slots[..., 2]) * np.exp(1j * np.float32(turns))
-    eta, phi = (ANGLE_TYPE.to_words(np.rint(part)) for part in (places.real, places.imag))
-
-    def log(words, centre):
-        return _LOG_TYPE.to_words(np.floor(8 * np.log2(words + 1) - centre))
-
-    columns = [pt, eta, phi, log(pt, 48), log(np.hypot(eta, phi), 36), jet_pt, log(jet_pt, 96)]
+    angles = (ANGLE_TYPE.to_words(np.rint(part)) for part in (places.real, places.imag))
+    columns = [PT_TYPE.to_words(slots[..., 0]), *angles, PT_TYPE.to_words(table.values[:, -1:])]
     return np.concatenate(columns, axis=1, dtype=np.int16)
 
 
@@ -59,7 +46,7 @@ def _cut(columns: np.ndarray, sizes: dict[str, int]) -> Fields:
 
 
 def _by_name(ports: np.ndarray) -> Fields:
-    return _cut(ports, dict.fromkeys(_SLOT_PORTS, SLOTS) | dict.fromkeys(_JET_PORTS, 1))
+    return _cut(ports, {name: size for name, (_, size) in _PORTS.items()})
 
 
 def _distance(ports: Fields, axis: int) -> FVArray:
@@ -84,32 +71,46 @@ def _radius(ports: Fields) -> FVArray:
     return 2 * eta + (phi - eta).apply(lambda gap: 4 * np.log2(1 + 2 ** (gap / 2)) - 19.5).quantize(1, 6, 0)
 
 
-def _logarithm(words: FVArray, centre: int) -> FVArray:
-    """In eighths of an octave, by one table of the six bits that start at bit 0, 4 or 8."""
-    index, offset = words.quantize(0, 6, 0), 0
-    for lowest in (4, 8):
-        is_higher = words.quantize(0, 14, -lowest - 2).to_bool("any")
-        index = np.where(is_higher, (words * 2.0**-lowest).quantize(0, 6, 0), index)
-        offset = offset + 32 * is_higher
-    return index.apply(lambda word: 8 * np.log2(word + 0.5) - centre).quantize(1, 7, 0) + offset
+def _logarithm(words: FVArray, top: int, bits: int, centre: int) -> FVArray:
+    """In quarters of an octave, by one table of the `bits` below bit `top`. Higher ones wrap."""
+    address, half_step = words.quantize(0, top, bits - top), 2.0 ** (top - bits - 1)
+    return address.apply(lambda word: 4 * np.log2(word + half_step) - centre).quantize(1, 5, 0)
 
 
-def wires() -> tuple[FVArray, Fields, Fields]:
-    """alkaid's variables: the ports in a row, the ports by name, and the inputs computed from them."""
-    signed, bits = np.array([(port.type.signed, port.type.bits) for port in PORTS]).T
-    ports = FVArray.from_kif(signed, bits - signed, 0 * bits)
-    named = _by_name(ports[None])
-    computed = {f"log_d{axis}": _distance(named, axis) for axis in range(_AXES)} | {
-        "own_log_pt": _logarithm(named["pt"], 48),
-        "own_log_dr": _radius(named),
-        "own_log_jet_pt": _logarithm(named["jet_pt"], 96),
+def _log_pt(ports: Fields) -> FVArray:
+    """Sorted slots grow softer, so that the later ones need fewer of their bits."""
+    tops = 13 - np.frexp(np.arange(SLOTS))[1]
+    each = [
+        _logarithm(ports["pt"][:, slot : slot + 1], top, min(8 - (slot > 1), top - 2), 20)
+        for slot, top in enumerate(tops.tolist())
+    ]
+    return np.concatenate(each, axis=1)
+
+
+def _computed(ports: Fields) -> Fields:
+    return {
+        "log_pt": _log_pt(ports),
+        "log_dr": _radius(ports),
+        "log_jet_pt": _logarithm(ports["jet_pt"], 14, 7, 48),
+        **{f"log_d{axis}": _distance(ports, axis) for axis in range(2)},
     }
-    return ports, named, computed
+
+
+def wires(free: tuple[str, ...] = ()) -> tuple[FVArray, Fields]:
+    """alkaid's variables: the ports in a row, and every input by name. The `free` ones are further ports."""
+    types = [kind for kind, size in _PORTS.values() for _ in range(size)]
+    signed, bits = np.array([(kind.signed, kind.bits) for kind in types]).T
+    ports = FVArray.from_kif(signed, bits - signed, 0 * bits)
+    fields = _by_name(ports[None])
+    fields |= _computed(fields)
+    fields |= {name: FVArray.from_kif(*fields[name].kif) for name in free}
+    return np.concatenate([ports, *(fields[name][0] for name in free)]), fields
 
 
 @cache
 def _front_end() -> tuple[CombLogic, dict[str, int]]:
-    ports, _, computed = wires()
+    ports, fields = wires()
+    computed = {name: part for name, part in fields.items() if name not in _PORTS}
     logic = trace(ports, np.concatenate([part[0] for part in computed.values()]))
     return logic, {name: part.size for name, part in computed.items()}
 
@@ -131,8 +132,8 @@ class Jets:
         return {"train": train, "validation": validation, "test": read_slots(self.test_path, Slots(SLOTS))}
 
     @cached_property
-    def validation(self) -> Fields:
-        return fields_of(port_words(self.tables["validation"]))
+    def held_out(self) -> dict[str, Fields]:
+        return {part: fields_of(port_words(self.tables[part])) for part in ("validation", "test")}
 
     @cached_property
     def lesson(self) -> Fields:
@@ -159,12 +160,14 @@ class Jets:
         """From networks that see the exact τ and mass of all constituents, and summaries of the slots."""
         exact = split(exact_features(self.train_path))[0].values
         soft_pt = np.maximum(fields["jet_pt"][:, 0] - fields["pt"].sum(axis=1), 0)
+        filled = fields["pt"] > 0
         known = np.column_stack(
             [
                 np.log(exact + 1e-5),
                 np.log1p(soft_pt),
+                filled.sum(axis=1),
                 fields["log_pt"][:, [0, 1, 3, 7, 15, 23, 31]],
-                *(fields[name].mean(axis=1) for name in ("log_dr", "log_d0", "log_d1")),
+                *(np.average(fields[name], 1, filled) for name in ("log_dr", "log_d0", "log_d1")),
             ]
         )
         return 1 / (1 + np.exp(-fit_networks(known, self.tables["train"])(known)))
