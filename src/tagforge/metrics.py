@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from tagforge.dataset import Dataset
 
-# Triggers cut in the tail, which the AUC barely sees: at this background efficiency, a compressed
+# Triggers cut in the tail, which the AUC barely sees: at these background efficiencies, a compressed
 # tagger must keep this share of the float one's signal efficiency.
-TAIL_EFFICIENCY, KEPT_TAIL_EFFICIENCY = 0.01, 0.95
+TAIL_RATES, KEPT_TAIL_EFFICIENCY = (0.01, 0.001), 0.95
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,12 @@ def roc(scores: NDArray, is_signal: NDArray[np.bool_], weights: NDArray) -> Roc:
         return np.append(0.0, passed / passed[-1])
 
     return Roc(np.append(np.inf, ranked[last_of_tie]), efficiency(is_signal), efficiency(~is_signal))
+
+
+def soft_roc(scores: NDArray, chances: NDArray, weights: NDArray) -> Roc:
+    """Each row counts as signal by its chance of being that, and for the rest as background."""
+    chances, is_signal = np.clip(chances, 1e-6, 1 - 1e-6), np.arange(2 * len(scores)) < len(scores)
+    return roc(np.tile(scores, 2), is_signal, np.append(chances, 1 - chances) * np.tile(weights, 2))
 
 
 def class_indices(labels: NDArray[np.int64], n_scores: int) -> NDArray[np.int64]:
@@ -119,21 +125,18 @@ class Power:
     table: Dataset
 
     @cached_property
-    def _classes(self) -> list[tuple[NDArray, NDArray]]:
+    def classes(self) -> list[tuple[NDArray, NDArray]]:
+        """For each curve: the scores, and which rows are signal."""
         assert self.table.labels is not None
         return list(_one_against_rest(self.margins, self.table.labels))
 
     @cached_property
     def curves(self) -> list[Roc]:
-        return [roc(scores, is_signal, self.table.weights) for scores, is_signal in self._classes]
+        return [roc(scores, is_signal, self.table.weights) for scores, is_signal in self.classes]
 
     @cached_property
     def auc(self) -> float:
         return float(np.mean([curve.auc for curve in self.curves]))
-
-    @property
-    def tail_efficiency(self) -> float:
-        return float(np.mean([curve.signal_at(TAIL_EFFICIENCY) for curve in self.curves]))
 
     def signal_at(self, background_efficiency: float) -> tuple[float, float]:
         """With its standard error, which includes that of the cut."""
@@ -149,7 +152,7 @@ class Power:
         """The effective rows of background and of signal, for each curve."""
         weights = self.table.weights
         return [
-            (effective_rows(weights[~signal]), effective_rows(weights[signal])) for _, signal in self._classes
+            (effective_rows(weights[~signal]), effective_rows(weights[signal])) for _, signal in self.classes
         ]
 
     @cached_property
@@ -157,7 +160,7 @@ class Power:
         """Each row's share in the error of the AUC: DeLong's placement values, weighted."""
         weights = self.table.weights
         total = np.zeros(len(weights))
-        for (scores, is_signal), curve in zip(self._classes, self.curves, strict=True):
+        for (scores, is_signal), curve in zip(self.classes, self.curves, strict=True):
             at = np.searchsorted(-curve.thresholds, -scores)
             beats = 1 - (curve.background[at] + curve.background[at - 1]) / 2
             is_beaten = (curve.signal[at] + curve.signal[at - 1]) / 2

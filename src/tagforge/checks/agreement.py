@@ -8,6 +8,8 @@ CHECK = "float_agreement"
 CHANCE_SIGMAS = 2
 # What a core must keep of its model, whatever loss was accepted.
 _LEAST_CORRELATION, _MOST_RATE_FACTOR, _JUDGED_SHARES = 0.5, 2.0, (0.1, 0.01)
+# Nobody cuts on a class where it is ruled out, with a probability under 1%.
+_LEAST_LOG_ODDS = -4.6
 # An AUC says little about a regressor's values.
 _MOST_REGRESSOR_ERROR = 0.2
 
@@ -20,13 +22,14 @@ def imitation_faults(agreement: Agreement, sigmas: float, judged_by_auc: bool) -
     most_error = _MOST_REGRESSOR_ERROR if judged_by_auc and not agreement.is_classifier else 1.0
     if agreement.relative_error >= most_error:
         faults.append(f"the error is {agreement.relative_error:.0%} of the scores' spread")
-    for point in agreement.working_points if agreement.same_class is None else ():
+    has_classes = agreement.same_class is not None
+    for point in agreement.working_points:
         rate, slack = point.background.rate, sigmas * point.background.rate_error
         is_judged = point.background_share in _JUDGED_SHARES and not point.on_generated_rows
+        is_judged &= not has_classes or point.threshold >= _LEAST_LOG_ODDS
         if is_judged and not 1 / _MOST_RATE_FACTOR - slack <= rate <= _MOST_RATE_FACTOR + slack:
-            faults.append(
-                f"the model's {point.background_share:.0%} threshold passes {rate:.2f} times its rate"
-            )
+            where = f"{point.background_share:.0%} threshold" + f" on score_{point.score}" * has_classes
+            faults.append(f"the model's {where} passes {rate:.2f} times its rate")
     return faults
 
 

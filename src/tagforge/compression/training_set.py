@@ -1,5 +1,7 @@
 """What a student learns from: rows of port words, the teacher's margins on them, and the loss."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +14,7 @@ from tagforge.compression.job import CompressionJob
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.model import Model, words_on
 from tagforge.ir.ops import Wire, Words
-from tagforge.metrics import Roc, class_log_odds, roc
+from tagforge.metrics import KEPT_TAIL_EFFICIENCY, TAIL_RATES, class_log_odds, soft_roc
 from tagforge.training.examples import Floats, log_partition, probabilities
 
 # The squared error bends about as much as the cross-entropy does, so that one set of prices serves both.
@@ -21,16 +23,20 @@ SQUARED_CURVATURE = 0.2
 _EVEN_SHARE = 0.1
 _MORE_PRONGS_SHARE = 0.04
 _RARE, _COMMON = 0.2, 0.6
-# The cross-entropy hardly sees the tail, where triggers cut, so it is taken again about a higher margin.
-_CUTS, _TAIL_SHARE = np.array([[0], [3.5]], np.float32), 0.35
-# It does not see the scores of unlikely classes, so a little squared error holds those near the teacher's.
+# The cross-entropy hardly sees the tail, where triggers cut, so it is taken again about a higher margin,
+# with the background weighted up to match.
+_CUTS, _TAIL_SHARE = np.array([[0], [4]], np.float32), 0.6
+# A smaller core cannot follow the tail, and would only lose AUC by trying.
+_LUTS_FOR_THE_TAIL = 800
+# The cross-entropy does not see the scores of unlikely classes, so a little squared error holds those
+# near the teacher's.
 _ANCHOR = 0.001
+_LEAST_CURVATURE = 0.03
 _LOG_ODDS_SPREADS = (0.5, 16)
 _MOST_LIFT = 1e4
 _MATCHED_RATES, _MATCHING_WEIGHTS = np.array([0.5, 0.1, 0.01, 0.001]), np.array([1.0, 1, 2, 1])
 _GAINS = (0.8, 1.6)
-_JUDGED_ROWS = 32_768
-_TAIL_RATE, _TAIL_LOSS = 0.01, 0.05
+_JUDGED_ROWS, _ROWS_FOR_THE_FAR_TAIL = 65_536, 30_000
 _REGRESSION_ERROR = 0.02
 
 
@@ -49,7 +55,7 @@ class TrainingSet:
     is_squared: bool
     centre: NDArray[np.float64]
     exponent: int
-    weighs_tail: bool = True
+    weighs_tail: bool
 
     @staticmethod
     def of(job: CompressionJob, fewest: int, most: int, rng: np.random.Generator) -> "TrainingSet":
@@ -90,6 +96,7 @@ class TrainingSet:
             is_squared,
             np.ldexp(centre, -exponent),
             exponent,
+            (job.max_luts or math.inf) - job.upstream_luts(range(len(job.ports))) >= _LUTS_FOR_THE_TAIL,
         )
 
     def __len__(self) -> int:
@@ -119,9 +126,8 @@ class TrainingSet:
             entropy = log_partition(margins.T)[:, 0] - (self.targets * margins).sum(axis=0)
             return self.weights * (entropy + _ANCHOR / 2 * np.square(self._strays(margins)).sum(axis=0))
         cut = self._about_cuts(margins)
-        return self.weights * (
-            self._cut_shares @ (np.maximum(cut, 0) + np.log1p(np.exp(-np.abs(cut))) - self._passing * cut)
-        )
+        entropies = np.maximum(cut, 0) + np.log1p(np.exp(-np.abs(cut))) - self._passing * cut
+        return self.weights * (self._cut_shares * entropies).sum(axis=0)
 
     def _strays(self, margins: NDArray) -> NDArray:
         errors = margins - self.margins
@@ -129,7 +135,9 @@ class TrainingSet:
 
     @cached_property
     def _cut_shares(self) -> Floats:
-        return np.array([1, _TAIL_SHARE][: 1 + self.weighs_tail], np.float32)
+        signal = _sigmoid(self.margins[0])
+        tail = _TAIL_SHARE * (signal + (1 - signal) * np.exp(_CUTS[1]))
+        return np.array([np.ones_like(tail), tail][: 1 + self.weighs_tail], np.float32)
 
     def _about_cuts(self, margins: NDArray) -> NDArray:
         return margins - _CUTS[: 1 + self.weighs_tail]
@@ -148,10 +156,8 @@ class TrainingSet:
             return curvature * (margins - self.margins), curvature
         if len(margins) == 1:
             shares = _sigmoid(self._about_cuts(margins))
-            slopes, curvature = (
-                self._cut_shares @ (shares - self._passing),
-                self._cut_shares @ (shares * (1 - shares)),
-            )
+            slopes = (self._cut_shares * (shares - self._passing)).sum(axis=0)
+            curvature = (self._cut_shares * shares * (1 - shares)).sum(axis=0)
             return self.weights * slopes[None], self.weights * curvature[None]
         shares = probabilities(margins.T).T
         slopes = shares - self.targets + _ANCHOR * self._strays(margins)
@@ -168,7 +174,7 @@ class TrainingSet:
             roots = SQUARED_CURVATURE**0.5 * signs
         elif len(margins) == 1:
             shares = _sigmoid(self._about_cuts(margins))
-            roots = np.sqrt(self._cut_shares @ (shares * (1 - shares)))[None]
+            roots = np.sqrt((self._cut_shares[:, : len(weights)] * shares * (1 - shares)).sum(axis=0))[None]
         else:
             shares = probabilities(margins.T).T
             roots = np.sqrt(shares) * signs
@@ -176,6 +182,20 @@ class TrainingSet:
             others = signs[:, ::-1]
             roots += _ANCHOR**0.5 * (others - others.mean(axis=0))
         return np.ascontiguousarray(roots * np.sqrt(weights / weights.sum()), np.float32)
+
+    def roots_along(self, margins: NDArray) -> Callable[[Floats], Floats]:
+        """A map of changes in the margins, whose results' products sum to the loss's curvature in them.
+
+        That is taken halfway to the teacher's margins. Where a student is sure and wrong, its own curvature
+        is nearly 0, and a Newton step would fly far beyond the teacher.
+        """
+        margins = (margins + self.margins) / 2
+        if self.is_squared or len(margins) == 1:
+            roots = np.sqrt(np.maximum(self.derivatives(margins)[1], _LEAST_CURVATURE * self.weights))
+            return lambda change: roots * change
+        shares = probabilities(margins.T).T + np.float32(_ANCHOR)
+        roots, shares = np.sqrt(self.weights * shares), shares / shares.sum(axis=0)
+        return lambda change: roots * (change - (shares * change).sum(axis=0))
 
     @cached_property
     def _signs(self) -> Floats:
@@ -209,22 +229,21 @@ class TrainingSet:
         if self.is_squared:
             error, spread = (self.loss(other) for other in (margins, 0 * margins))
             return (error / (spread or 1)) ** 0.5 / _REGRESSION_ERROR
-        (area, tail), (whole_area, whole_tail) = self.power(margins), self._teachers_power
-        return max((whole_area - area) / max(max_auc_loss, 1e-9), (1 - tail / whole_tail) / _TAIL_LOSS)
+        (area, *tails), (whole_area, *whole_tails) = self.power(margins), self._teachers_power
+        tail_loss = 1 - min(np.divide(tails, whole_tails))
+        return max((whole_area - area) / max(max_auc_loss, 1e-9), tail_loss / (1 - KEPT_TAIL_EFFICIENCY))
 
-    def power(self, margins: NDArray) -> tuple[float, float]:
-        """The AUC and the signal efficiency in the tail, with the teacher's probabilities for labels."""
-        rows = np.flatnonzero(self.is_real)[:_JUDGED_ROWS]
-        is_signal, curves = np.arange(2 * len(rows)) < len(rows), list[Roc]()
-        for k, share in enumerate(np.clip(probabilities(self.margins.T[rows]).T, 1e-6, 1 - 1e-6)):
+    def power(self, margins: NDArray) -> list[float]:
+        """The AUC and the signal efficiencies in the tail, with the teacher's probabilities for labels."""
+        rows, curves = np.flatnonzero(self.is_real)[:_JUDGED_ROWS], []
+        for k, chances in enumerate(probabilities(self.margins.T[rows]).T):
             ranked = margins[0, rows] if len(margins) == 1 else class_log_odds(margins.T[rows], k)
-            weights = np.append(share, 1 - share) * np.tile(self.weights[rows], 2)
-            curves.append(roc(np.tile(ranked, 2), is_signal, weights))
-        area, tail = np.mean([(curve.auc, curve.signal_at(_TAIL_RATE)) for curve in curves], axis=0)
-        return area, tail
+            curves.append(soft_roc(ranked, chances, self.weights[rows]))
+        rates = TAIL_RATES if len(rows) >= _ROWS_FOR_THE_FAR_TAIL else TAIL_RATES[:1]
+        return np.mean([(curve.auc, *map(curve.signal_at, rates)) for curve in curves], axis=0).tolist()
 
     @cached_property
-    def _teachers_power(self) -> tuple[float, float]:
+    def _teachers_power(self) -> list[float]:
         return self.power(self.margins)
 
     def margins_of(self, model: Model) -> NDArray[np.float64]:

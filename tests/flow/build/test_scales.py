@@ -52,3 +52,27 @@ def test_scores_that_crowd_in_the_tail_get_a_finer_tolerance():
         passing = scores_of(model, FRESH) >= np.quantile(theirs, 1 - share)
         assert passing.mean() == pytest.approx(share, rel=0.15)
     assert not report.failures
+
+
+@pytest.mark.parametrize(("classes", "rate"), [(2, 1e-4), (2, 0.02), (3, 1e-3)])
+def test_a_classifier_with_tiny_margins_is_followed_closely_within_a_budget(classes, rate):
+    labels = np.digitize(
+        TABLE.tau2_b1 / TABLE.tau1_b1, np.quantile(TABLE.tau2_b1 / TABLE.tau1_b1, [0.1, 0.4])
+    )
+    labels = np.minimum(labels, classes - 1)
+    objective = (
+        {"objective": "binary:logistic"} if classes == 2 else {"objective": "multi:softprob", "num_class": 3}
+    )
+    matrix = xgboost.DMatrix(TABLE[list(FEATURES)], labels)
+    booster = xgboost.train(
+        {"max_depth": 4, "eta": rate, "subsample": 0.5, "nthread": 1} | objective, matrix, 12
+    )
+    report, model = report_of(booster, TABLE.assign(label=labels), max_luts=200)
+    theirs = booster.predict(xgboost.DMatrix(FRESH[list(FEATURES)]), output_margin=True).reshape(
+        len(FRESH), -1
+    )
+    ours = scores_of(model, FRESH)
+    if classes > 2:
+        ours, theirs = np.diff(ours), np.diff(theirs)
+    assert (np.sqrt(np.square(ours - theirs).mean(axis=0)) < 0.3 * theirs.std(axis=0)).all()
+    assert not report.failures

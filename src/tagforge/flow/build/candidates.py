@@ -14,7 +14,7 @@ from tagforge.fidelity import Reference, varies
 from tagforge.flow.build.constituents import paying_for_features
 from tagforge.flow.build.outputs import decision_luts, p_min_of, with_score_types
 from tagforge.flow.build.size import is_far_too_large
-from tagforge.flow.build.task import Goal, Task, core_margins, float_margins, on_ports, random_rows
+from tagforge.flow.build.task import Goal, Task, as_on_chip, core_margins, float_margins, random_rows
 from tagforge.frontends import QuantizedTagger
 from tagforge.ir.model import Model
 from tagforge.taggers import as_is
@@ -79,7 +79,7 @@ def _faithfully_converted(task: Task, tagger: FloatModel) -> tuple[Model, float]
         return nearest(usual)
     # Behind the ports, as no tolerance mends what those do.
     ported = partial(float_margins, keep_ties(tagger, task.ports, all_inputs(task)))
-    reference = Reference(ported, on_ports(_sample(table, _JUDGED_ROWS), task.ports), tagger.is_classifier)
+    reference = Reference(ported, as_on_chip(_sample(table, _JUDGED_ROWS), task.ports), tagger.is_classifier)
     for wanted in (usual * share for share in _FINER):
         model, tolerance = nearest(wanted)
         scorer = partial(core_margins, model)

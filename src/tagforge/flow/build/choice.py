@@ -17,10 +17,11 @@ from tagforge.flow.build.candidates import ROUNDED, Candidate, compressed, round
 from tagforge.flow.build.constituents import whole_core
 from tagforge.flow.build.outputs import with_decisions
 from tagforge.flow.build.size import is_far_too_large, suits_a_twin
+from tagforge.flow.build.tail import shares_kept
 from tagforge.flow.build.task import Goal, Task, core_margins
 from tagforge.flow.build.trigger import TriggerSetting
 from tagforge.ir.model import Model
-from tagforge.metrics import KEPT_TAIL_EFFICIENCY, TAIL_EFFICIENCY, Power
+from tagforge.metrics import KEPT_TAIL_EFFICIENCY, Power
 from tagforge.reports import physics
 from tagforge.system.progress import progress
 from tagforge.taggers.floats import FloatEnsemble, FloatModel
@@ -111,12 +112,9 @@ def choose_core(cores: Sequence[Core], task: Task, notes: list[str]) -> Core:
 
 def confirmed(core: Core, cores: Sequence[Core], task: Task, notes: list[str]) -> tuple[Core, list[Core]]:
     """The test set may veto a core that seemed faithful. It chooses no other: the model is kept as it is."""
-    tagger, test = task.tagger, task.rows.test
-    if task.goal is not Goal.FAITHFUL or not core.is_compressed or not test or isinstance(tagger, Model):
+    if task.goal is not Goal.FAITHFUL or not core.is_compressed or not task.rows.test:
         return core, list(cores)
-    agreement = Reference(task.margins, test, tagger.is_classifier).agreement(
-        partial(core_margins, core.model)
-    )
+    agreement = task.test_reference.agreement(partial(core_margins, core.model))
     if not agreement.faults(CHANCE_SIGMAS):
         return core, list(cores)
     kept = [each for each in cores if not each.is_compressed] or [
@@ -172,25 +170,31 @@ class _Validation:
 
     def judged(self, core: Core) -> Core:
         rows, task = self._reference.rows, self._task
-        agreement = self._reference.agreement(partial(core_margins, core.model))
+        margins = core_margins(core.model, rows)
+        agreement = self._reference.agreement(
+            lambda own: margins if own is rows else core_margins(core.model, own)
+        )
         core = replace(core, relative_error=agreement.relative_error)
-        faults = imitation_faults(agreement, 0, judged_by_auc=task.goal is Goal.WITHIN_AUC_LOSS)
+        faults = imitation_faults(task.binding(agreement), 0, judged_by_auc=task.goal is Goal.WITHIN_AUC_LOSS)
         if rows.labels is not None:
-            power, tail = Power(core_margins(core.model, rows), rows), self._power.tail_efficiency
-            (loss, error), kept = power.loss_from(self._power), power.tail_efficiency / tail if tail else 1.0
+            power = Power(margins, rows)
+            (loss, error), shares = power.loss_from(self._power), shares_kept(power, self._power)
+            rate, kept = min(shares.items(), key=lambda item: item[1])
             core = replace(
-                core, auc=power.auc, auc_loss=loss, auc_loss_error=error, signal_efficiency_kept=kept
+                core,
+                auc=power.auc,
+                auc_loss=loss,
+                auc_loss_error=error,
+                signal_efficiency_kept=shares[max(shares)],
             )
-            # Both cuts rest on the same few background rows, so half of one efficiency's error is chance.
-            chance = self._power.signal_at(TAIL_EFFICIENCY)[1] / tail / 2 if tail else 0.0
             allowed = task.options.allowed_loss - _SAFETY_SIGMAS * error
-            keeps_power = loss <= allowed and kept + chance >= KEPT_TAIL_EFFICIENCY
+            keeps_power = loss <= allowed and kept >= KEPT_TAIL_EFFICIENCY
             if task.goal is Goal.WITHIN_AUC_LOSS and not (keeps_power and -loss <= allowed):
                 core = replace(core, only_gains=keeps_power and core.is_compressed and not faults)
                 faults.insert(
                     0,
                     f"the validation AUC changes by {-loss:+.4f} ± {error:.4f} and {kept:.0%} of the signal "
-                    "at 1% QCD efficiency is kept",
+                    f"at {100 * rate:g}% QCD efficiency is kept",
                 )
         is_exempt = task.goal is Goal.FAITHFUL or not core.is_compressed
         return core if is_exempt else replace(core, faults=tuple(faults))

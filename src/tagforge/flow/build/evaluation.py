@@ -12,7 +12,7 @@ from tagforge.fidelity import Agreement, Margins, Reference
 from tagforge.flow.build.candidates import all_inputs
 from tagforge.flow.build.choice import Core
 from tagforge.flow.build.size import fits_no_core
-from tagforge.flow.build.task import Goal, Source, Task, core_margins, float_margins, on_ports, random_rows
+from tagforge.flow.build.task import Goal, Source, Task, as_on_chip, core_margins, float_margins, random_rows
 from tagforge.flow.build.trigger import trigger_checks
 from tagforge.ir.model import Model
 from tagforge.metrics import Power, effective_rows, threshold_for
@@ -46,9 +46,12 @@ def evaluate(report: Report, whole: Model, core: Core, task: Task, source: Sourc
     report.record(checks=[*_constant_checks(report, margins, task), *trigger_checks(report.trigger)])
     if isinstance(tagger, Model):
         return
-    reference = Reference(task.margins, rows, tagger.is_classifier, into_the_tail=bool(task.rows.test))
+    if task.rows.test and len(rows) == np.count_nonzero(task.rows.test.weights):
+        reference = task.test_reference
+    else:
+        reference = Reference(task.margins, rows, tagger.is_classifier, into_the_tail=bool(task.rows.test))
     behind_ports = keep_ties(tagger, task.ports, all_inputs(task))
-    exact, ported = reference.margins, float_margins(behind_ports, on_ports(rows, core.model.inputs))
+    exact, ported = reference.margins, float_margins(behind_ports, as_on_chip(rows, core.model.inputs))
     agreement = reference.agreement(partial(core_margins, core.model))
     report.accuracy.rows = len(rows)
     report.accuracy.float_on_unquantized_inputs = _beside(margins, exact, rows, tagger.is_classifier)
@@ -118,7 +121,7 @@ def _agreement_check(
         if task.goal is Goal.WITHIN_AUC_LOSS
         else None
     )
-    return lossy_check(agreement, loss, task.options.allowed_loss, core.only_gains)
+    return lossy_check(task.binding(agreement), loss, task.options.allowed_loss, core.only_gains)
 
 
 def _constant_checks(report: Report, margins: Margins, task: Task) -> list[Check]:

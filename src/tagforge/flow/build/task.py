@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 
 import numpy as np
 
 from tagforge.dataset import Dataset
 from tagforge.decisions.rate import Events
 from tagforge.errors import InputError
-from tagforge.fidelity import Margins
+from tagforge.fidelity import Agreement, Margins, Reference
 from tagforge.frontends import QuantizedTagger, Tagger
 from tagforge.ir.emulator import Emulator
-from tagforge.ir.model import Model, Port, values_on, word_limits, words_on
+from tagforge.ir.model import Model, Port, values_on, word_limits
 from tagforge.ir.ops import Words
 from tagforge.options import Options
+from tagforge.taggers.ports import on_ports
 from tagforge.taggers.recipes import Recipe
 
 Source = Recipe | Tagger | Model
@@ -78,6 +80,19 @@ class Task:
         assert not isinstance(self.tagger, Model)
         return float_margins(self.tagger, rows)
 
+    @cached_property
+    def test_reference(self) -> Reference:
+        assert self.rows.test and not isinstance(self.tagger, Model)
+        return Reference(self.margins, self.rows.test, self.tagger.is_classifier)
+
+    def binding(self, agreement: Agreement) -> Agreement:
+        """Without the thresholds that a core may miss.
+
+        Nobody has set any on a new tagger's classes, and no offset could make a small core keep them all.
+        """
+        is_free = self.is_trained and self.goal is Goal.BEST_WITHIN_LUTS and agreement.same_class is not None
+        return replace(agreement, working_points=()) if is_free else agreement
+
 
 def float_margins(tagger: Tagger, rows: Dataset) -> Margins:
     return tagger.margins(rows.columns(tagger.features))
@@ -92,10 +107,10 @@ def core_margins(model: Model, rows: Dataset) -> Margins:
     return model.to_values(output_words(model, rows))[:, : model.n_scores]
 
 
-def on_ports(rows: Dataset, ports: Sequence[Port]) -> Dataset:
+def as_on_chip(rows: Dataset, ports: Sequence[Port]) -> Dataset:
     """The ports' columns, as the chip sees them."""
     names = tuple(port.name for port in ports)
-    return replace(rows, features=names, values=values_on(ports, words_on(ports, rows.columns(names))))
+    return replace(rows, features=names, values=on_ports(ports, rows.columns(names)))
 
 
 def random_rows(ports: Sequence[Port], count: int) -> Dataset:
