@@ -195,13 +195,12 @@ class _Wiring:
         last = self._chains.pop() if self._chains else None
         for chain in self._chains:
             self._end(chain)
-        if last and last.exported:
-            insort(self._pool, last.exported)
-        while len(self._pool) > (self._lut_inputs if last else 1):
-            excess = len(self._pool) - (self._lut_inputs if last else 1)
+        # The last chain must not wait for a counter that reads its own carry.
+        exported = [last.exported] if last and last.exported else []
+        while (excess := len(self._pool) - (self._lut_inputs - len(exported) if last else 1)) > 0:
             self._add_loose(self._take(min(excess + 1, self._lut_inputs)), Counter.PARITY)
         if last:
-            bits = self._take(len(self._pool))
+            bits = self._pool + exported
             self._luts += 1 if len(bits) > 1 else IDLE_LUTS
             self._pool = [self._add_step(last, Counter.PARITY, bits)]
         result = [*self._result, *(self._pool or [_ZERO])]

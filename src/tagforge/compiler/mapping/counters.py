@@ -69,7 +69,9 @@ def choose_counters(stocks: tuple[Stock, ...], style: Style) -> tuple[Mix, ...]:
     """For all columns but the top one."""
     ways: dict[_Front, tuple[float, tuple[Mix, ...]]] = {_Front(0, 0, 0): (0.0, ())}
     for place, stock in enumerate(stocks[:-1]):
-        kept = sorted(ways.items(), key=lambda way: way[1][0] + sum(way[0]) / 2)[:_BEAM]
+        ranked = sorted(ways.items(), key=lambda way: way[1][0] + sum(way[0]) / 2)
+        # A wide counter may leave no way on, so one way without it always stays.
+        kept = [*ranked[:_BEAM], next(way for way in ranked if not way[0].taken)]
         ways = {}
         for front, (before, mixes) in kept:
             for after, luts, mix in _steps(stock, front, style):
