@@ -31,6 +31,8 @@ from tagforge.target import Target
 _SAFETY_SIGMAS = 1
 # A method's candidates rise in size, and those beyond its first faithful ones need no price.
 _PRICED_PER_METHOD = 2
+# A second try at a limit on LUTs aims this share lower than the first one suggests.
+_SPARE_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,23 @@ def make_cores(task: Task) -> list[Core]:
     if task.goal is Goal.FAITHFUL:
         cores = [validation.judged(_priced(each, task)) for each in _faithful_candidates(task, validation)]
     else:
-        priced = (_priced(each, task) for each in progress("Pricing candidates", compressed(task)))
-        cores = [core for core in map(validation.judged, priced) if core.cost and core.relative_error < 1]
+        cores, limit = _lossy_cores(task, task.options.max_luts, validation), task.options.max_luts
+        # Compression can only guess what a flat cut will take, and features that wait for each other.
+        is_guessed = task.extractor or task.options.flat_efficiency
+        if (
+            limit
+            and cores
+            and is_guessed
+            and 0 < (excess := min(core.lut for core in cores) - limit) < limit / 2
+        ):
+            cores += _lossy_cores(task, max(int(limit - excess - _SPARE_SHARE * limit), 1), validation)
     return cores + [validation.judged(core) for core in _uncompressed_rival(task, cores)]
+
+
+def _lossy_cores(task: Task, aimed_luts: int | None, validation: "_Validation") -> list[Core]:
+    candidates = compressed(replace(task, options=replace(task.options, max_luts=aimed_luts)))
+    priced = (_priced(each, task) for each in progress("Pricing candidates", candidates))
+    return [core for core in map(validation.judged, priced) if core.cost and core.relative_error < 1]
 
 
 def choose_core(cores: Sequence[Core], task: Task, notes: list[str]) -> Core:
