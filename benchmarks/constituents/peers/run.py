@@ -32,10 +32,8 @@ FOLDER = WORK / "constituent_peers"
 BUDGET = load_recipe("xgent_l1").build_options["max_luts"]
 # Wires are sized by so many training rows, and wrap beyond.
 _CALIBRATION_ROWS = 16_384
-# A checkpoint's rough count exceeds alkaid's by less than this factor.
-_MOST_OVERCOUNT = 1.5
-# Yosys, which gives the cycles, takes many minutes on larger designs.
-_LARGEST_MAPPED = 12_000
+# Near that size, a checkpoint's rough count exceeds alkaid's by less than this factor.
+_MOST_OVERCOUNT = {"hgq_lut": 1.2, "deep_sets": 1.8, "jedi_linear": 1.8}
 # The cores that learn from the same jets.
 _OURS = ("seed", "small")
 _model = cache(networks.network)
@@ -83,7 +81,7 @@ def mapped(design: str, jets: Jets) -> dict:
     return measure(CombLogic.load(FOLDER / f"{design}.json.gz"), port_words(jets.tables["test"]))
 
 
-def entry(sweeps: list[Sweep], aucs: list[float], jets: Jets, journal: Journal) -> dict:
+def entry(sweeps: list[Sweep], aucs: list[float], jets: Jets, journal: Journal, largest: int) -> dict:
     """The best design `within` our seed's LUTs, the smallest `reaching` each AUC, and the `best` of all."""
     runs = {sweep: journal.once(sweep.name, trained, sweep, jets) for sweep in sweeps}
     sweep_of = {point["design"]: sweep for sweep, run in runs.items() for point in run["checkpoints"]}
@@ -92,7 +90,7 @@ def entry(sweeps: list[Sweep], aucs: list[float], jets: Jets, journal: Journal) 
     def first(points: Iterable[dict], serves: Callable[[dict], bool]) -> dict | None:
         names = (point["design"] for point in points)
         design = next(filter(serves, (journal.once(n, compiled, sweep_of[n], n, jets) for n in names)), None)
-        if not design or design["lut"] > _LARGEST_MAPPED:
+        if not design or (design["lut"] > largest and f"{design['design']} mapped" not in journal.done):
             return design
         figures = journal.once(f"{design['design']} mapped", mapped, design["design"], jets)
         return design | figures | {"lut": min(design["lut"], figures["yosys_lut"])}
@@ -101,7 +99,7 @@ def entry(sweeps: list[Sweep], aucs: list[float], jets: Jets, journal: Journal) 
         serves = partial(reaches, test_auc=wanted)
         return {"auc": wanted, "design": first(filter(serves, points), serves)}
 
-    small = [point for point in reversed(points) if point["lut"] <= _MOST_OVERCOUNT * BUDGET]
+    small = [point for point in reversed(points) if point["lut"] <= _MOST_OVERCOUNT[sweeps[0].peer] * BUDGET]
     return {
         "budget": BUDGET,
         "within": first(small, lambda design: design["lut"] <= BUDGET),
@@ -116,10 +114,15 @@ def entry(sweeps: list[Sweep], aucs: list[float], jets: Jets, journal: Journal) 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("paths", nargs=2, type=Path, metavar="JETS")
-    jets, journal = Jets(*parser.parse_args().paths, FOLDER), Journal(FOLDER / "journal.jsonl")
+    slow = "Yosys, which gives the cycles, takes minutes on each design"
+    parser.add_argument("--map-up-to", type=int, default=12_000, metavar="LUTS", help=slow)
+    arguments = parser.parse_args()
+    jets, journal = Jets(*arguments.paths, FOLDER), Journal(FOLDER / "journal.jsonl")
     aucs = sorted(core["auc"] for name, core in stored("constituents/cores").items() if name in _OURS)
     for peer in dict.fromkeys(sweep.peer for sweep in SWEEPS):
-        figures = entry([sweep for sweep in SWEEPS if sweep.peer == peer], aucs, jets, journal)
+        figures = entry(
+            [sweep for sweep in SWEEPS if sweep.peer == peer], aucs, jets, journal, arguments.map_up_to
+        )
         origin = "the lower of alkaid's estimate and Yosys, timed by tagforge's delay model"
         store("constituents/peers", peer, figures, origin)
 
