@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from tagforge.system.jit import jit
 
-_MOST_INPUTS, _MOST_NODES, _COLUMNS, _MOST_TERMS = 64, 640, 72, 7
+_MOST_INPUTS, _MOST_NODES, _COLUMNS, _MOST_TERMS = 64, 1280, 72, 7
 # Prices are in twentieths of a LUT. These are those of a bit to be added, a LUT that is left with one full
 # adder, a half adder and a carry chain.
 _BIT, _LONE_ADDER, _ODD_ADDER, _HALF_ADDER, _CHAIN = 10, 10, 8, 2, 10

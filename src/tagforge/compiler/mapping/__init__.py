@@ -20,7 +20,7 @@ from tagforge.ir.ops import Wire
 # One per cent less latency is worth this many per cent more LUTs.
 LATENCY_PRICE = 0.4
 # A larger core is mapped once: more tries would triple the minutes, for one cycle in ten.
-_MOST_LUTS_TO_REMAP = 30_000
+_MOST_LUTS_TO_REMAP = 10_000
 
 
 def map_to_cells(
