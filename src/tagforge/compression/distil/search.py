@@ -22,6 +22,8 @@ _STARTS, _TRIAL_MOVES, _MOVES, _MOVES_PER_COMPILATION = 3, 200, 1500, 20
 _COMPILED_LUTS, _MOST_COMPILATIONS, _SPARE_COMPILATIONS, _ATTEMPTS = 1200, 10, 6, 4
 _INPUTS_FOR_FULL_EFFORT, _LEAST_EFFORT = 16, 0.1
 _LUTS_FOR_FEWER_STARTS = 250
+# A small smooth student has dropped inputs that annealing would make cheap, so a larger one is squeezed.
+_SMALL_LUTS, _HEADROOM = 66, 1.45
 _MOVES_PER_PRICE, _PACE = 60, 0.06
 # In LUTs.
 _HOT, _WARM = 0.3, 0.1
@@ -139,10 +141,12 @@ class Search:
         """An attempt fails where the tables that the units read leave no room or time for the others."""
         luts = min(most, max(checkpoint.luts + checkpoint.own_luts / 2 for checkpoint in self._checkpoints))
         for attempt in range(_ATTEMPTS):
-            effort = 0.4 if attempt else 1
-            if not (rivals := self._starts(luts, _STARTS - (luts > _LUTS_FOR_FEWER_STARTS))):
+            effort, start = 0.4 if attempt else 1, luts
+            if len(self._rows.margins) == 1 and self._job.max_cycles > 2 and not attempt:
+                start = max(luts, min(_HEADROOM * luts, _SMALL_LUTS))
+            if not (rivals := self._starts(start, _STARTS - (luts > _LUTS_FOR_FEWER_STARTS))):
                 return
-            annealer = self._winner(rivals, luts, effort)
+            annealer = self._winner(rivals, start, effort)
             for share in _SHARES_BESIDE_UPSTREAM if self._job.upstream else ():
                 self._finished(copy(annealer), share * luts, 0.2)
             known = len(self._cores)
