@@ -4,14 +4,14 @@ from unittest.mock import patch
 
 import numpy as np
 from alkaid.converter import trace_model
-from alkaid.trace import FVariable, trace
+from alkaid.trace import FVariable, FVArray, trace
 from alkaid.types import CombLogic
 
 from benchmarks.constituents.peers.inputs import wires
 from benchmarks.constituents.peers.network import signals
 from benchmarks.constituents.peers.sweeps import Sweep
 
-_quantize = FVariable.quantize
+_quantize, _new_array = FVariable.quantize, FVArray.__new__
 
 
 def _rounding_before_relu(wire, k, i, f, overflow_mode="WRAP", round_mode="TRN"):
@@ -26,7 +26,15 @@ def _rounding_before_relu(wire, k, i, f, overflow_mode="WRAP", round_mode="TRN")
 def to_logic(sweep: Sweep, model, free: tuple[str, ...] = ()) -> CombLogic:
     """The `free` inputs arrive on ports, without the logic that computes them."""
     ports, fields = wires(free)
-    with patch.object(FVariable, "quantize", _rounding_before_relu):
+
+    def new_array(cls, values, solver_options=None, hwconf=None):
+        """alkaid takes these settings from a variable, and a slot that is pruned whole has none."""
+        return _new_array(cls, values, solver_options, hwconf or ports.hwconf)
+
+    with (
+        patch.object(FVariable, "quantize", _rounding_before_relu),
+        patch.object(FVArray, "__new__", new_array),
+    ):
         _, score = trace_model(model, inputs=tuple(signals(sweep, fields)))
     return trace(ports, score)
 
