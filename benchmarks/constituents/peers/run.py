@@ -1,4 +1,4 @@
-"""Trains and counts the peers of the cores in results/cores.json, and stores them in results/peers.json.
+"""Trains and counts the peers of the seed, and stores them in results/peers.json.
 
     python -m benchmarks.constituents.peers.run TRAIN.parquet TEST.parquet
 
@@ -25,7 +25,7 @@ from benchmarks.frontier.choice import front, reaches
 from benchmarks.frontier.peers.problem import save_arrays
 from benchmarks.frontier.peers.synthesis import estimated_lut, measure
 from benchmarks.measuring import Journal, timed
-from benchmarks.results import store, stored
+from benchmarks.results import store
 from tagforge.taggers.recipes import load_recipe
 
 FOLDER = WORK / "constituent_peers"
@@ -34,8 +34,8 @@ BUDGET = load_recipe("xgent_l1").build_options["max_luts"]
 _CALIBRATION_ROWS = 16_384
 # Near that size, a checkpoint's rough count exceeds alkaid's by less than this factor.
 _MOST_OVERCOUNT = {"hgq_lut": 1.2, "deep_sets": 1.8, "jedi_linear": 1.8}
-# The cores that learn from the same jets.
-_OURS = ("seed", "small")
+# What the seed reaches on the same jets.
+AUCS = [0.790]
 _model = cache(networks.network)
 
 
@@ -118,10 +118,9 @@ def main():
     parser.add_argument("--map-up-to", type=int, default=12_000, metavar="LUTS", help=slow)
     arguments = parser.parse_args()
     jets, journal = Jets(*arguments.paths, FOLDER), Journal(FOLDER / "journal.jsonl")
-    aucs = sorted(core["auc"] for name, core in stored("constituents/cores").items() if name in _OURS)
     for peer in dict.fromkeys(sweep.peer for sweep in SWEEPS):
         figures = entry(
-            [sweep for sweep in SWEEPS if sweep.peer == peer], aucs, jets, journal, arguments.map_up_to
+            [sweep for sweep in SWEEPS if sweep.peer == peer], AUCS, jets, journal, arguments.map_up_to
         )
         origin = "the lower of alkaid's estimate and Yosys, timed by tagforge's delay model"
         store("constituents/peers", peer, figures, origin)
