@@ -19,11 +19,7 @@ from tagforge.jets.slot_tables import read_slots
 from tagforge.taggers.recipes import ForestSettings, load_recipe
 from tagforge.training import train
 
-CORES = {
-    "seed": {"flat_efficiency": 0.05},
-    "bundled": {},
-    "small": {"flat_efficiency": 0.05, "max_luts": 5000},
-}
+CORES = {"seed": {"flat_efficiency": 0.05}, "bundled": {}}
 # Finding the hardest constituent is all that the seed needs of a sorter.
 IN_PLACE_OF_A_SORTER = ("axis 1",)
 PUBLISHED = ForestSettings(rounds=500, max_depth=7, learning_rate=0.15)
