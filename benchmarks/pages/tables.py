@@ -1,6 +1,8 @@
 """The figures of docs/benchmarks.md other than the frontier."""
 
 from benchmarks.pages import constituent_peers
+from statistics import geometric_mean
+
 from benchmarks.pages.markdown import commits, table
 from benchmarks.results import stored
 
@@ -25,17 +27,21 @@ def _real_models():
         if model["lut"] > _MOST_LUTS.get(name, model["lut"]):
             ours = f"**{ours}**"
         rows.append((f"`{name}`", ours, f"{theirs:,}" if theirs else "–"))
-    cycles = [
-        models[name]["cycles"] / peer["latency_cycles"]
-        for name, peer in stored("compiler/real_models_alkaid").items()
-    ]
+    cycles, mapped_cycles = (
+        [models[name]["cycles"] / own["latency_cycles"] for name, own in stored(results).items()]
+        for results in ("compiler/real_models_alkaid", "compiler/real_models_yosys")
+    )
+    published = [own["latency_ns"] / own["published_ns"] for own in models.values() if "published_ns" in own]
     return {
         "table": table(("Model", "Our LUTs/cycles", "Their LUTs"), rows),
         "compared": table(
             ("Model", "Our LUTs/cycles", "Their LUTs"), [row for row in rows if row[-1] != "–"]
         ).replace("**", ""),
         "ratios": ratios,
+        "mean_ratio": geometric_mean(ratios),
         "cycle_ratios": cycles,
+        "mapped_cycle_ratios": mapped_cycles,
+        "published_ratios": published,
         "commits": commits(*models.values()),
     }
 
