@@ -1,8 +1,8 @@
 """The figures of docs/benchmarks.md other than the frontier."""
 
-from benchmarks.pages import constituent_peers
 from statistics import geometric_mean
 
+from benchmarks.pages import constituent_peers
 from benchmarks.pages.markdown import commits, table
 from benchmarks.results import stored
 
