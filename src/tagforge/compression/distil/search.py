@@ -32,7 +32,9 @@ _PROBES, _RETIMING = 2, 1.015
 _LATE_SHARE = 0.04
 # Of a smooth student's estimated LUTs, annealing leaves about this share.
 _ANNEALED_SHARE = 0.82
-_NEAREST, _LEAST_EXCESS = 4, 0.7
+_NEAREST, _LEAST_EXCESS, _LUTS_FOR_UNITS = 4, 0.7, 100
+# Without units and with them. Annealing cannot refit their weights, so a student must not lose much.
+_MOST_EXCESS, _STIFFNESS = (1.35, 1.15), (1, 3)
 _DOUBTFUL_CYCLES = 0.6
 # What a start is charged for a cycle too many, in its LUTs' worth: if its estimate is in time, and if not.
 _LATE_START_SHARES = (0.5, 3.0)
@@ -144,7 +146,8 @@ class Search:
             effort, start = 0.4 if attempt else 1, luts
             if len(self._rows.margins) == 1 and self._job.max_cycles > 2 and not attempt:
                 start = max(luts, min(_HEADROOM * luts, _SMALL_LUTS))
-            if not (rivals := self._starts(start, _STARTS - (luts > _LUTS_FOR_FEWER_STARTS))):
+            most_excess = _MOST_EXCESS[0], _MOST_EXCESS[1] * luts / start
+            if not (rivals := self._starts(start, _STARTS - (luts > _LUTS_FOR_FEWER_STARTS), most_excess)):
                 return
             annealer = self._winner(rivals, start, effort)
             for share in _SHARES_BESIDE_UPSTREAM if self._job.upstream else ():
@@ -160,7 +163,9 @@ class Search:
     def _fits(self, core: Compiled) -> bool:
         return core.luts <= (self._job.max_luts or math.inf) and core.cycles <= self._job.max_cycles
 
-    def _starts(self, luts: float, count: int) -> list[Annealer]:
+    def _starts(
+        self, luts: float, count: int, most_excess: tuple[float, float] = _MOST_EXCESS
+    ) -> list[Annealer]:
         """From the students that promise most at this size. Of several, one has no units."""
 
         def excess(checkpoint: Checkpoint) -> float:
@@ -173,14 +178,17 @@ class Search:
             late, room = lateness(checkpoint), max(luts - checkpoint.upstream_luts, 1)
             return checkpoint.loss + price * room * (_resizing(excess(checkpoint)) + late + 2 * late**2)
 
-        near = sorted(self._checkpoints, key=lambda own: abs(math.log(excess(own))))[:_NEAREST]
+        # Where units pay, a student without them was pruned at a far lower price than its size deserves.
+        telling = self._frontier() if luts > _LUTS_FOR_UNITS else self._checkpoints
+        near = sorted(telling, key=lambda own: abs(math.log(excess(own))))[:_NEAREST]
         price = math.exp(np.median([math.log(own.price * min(excess(own), 4) ** 1.5) for own in near]))
         for checkpoint in near[: count + 1]:
             for haste in _HASTES if lateness(checkpoint) and checkpoint not in self._hurried else ():
                 pruner = replace(self._pruner, price=checkpoint.price, haste=haste)
                 self._checkpoints.append(Checkpoint.of(pruner.prune(checkpoint.student), pruner))
                 self._hurried |= {checkpoint, self._checkpoints[-1]}
-        ranked = sorted(self._checkpoints, key=promise)
+        able = [own for own in self._checkpoints if excess(own) <= most_excess[own.student.n_units > 0]]
+        ranked = sorted(able or [min(self._checkpoints, key=excess)], key=promise)
         ranked = [own for k, own in enumerate(ranked) if not any(map(own.resembles, ranked[:k]))]
         plain = [own for own in ranked if not own.student.n_units and excess(own) > _LEAST_EXCESS][
             : count > 1
@@ -197,7 +205,8 @@ class Search:
             if size.cycles > self._job.max_cycles - _DOUBTFUL_CYCLES:
                 late = max(self._finished(copy(annealer), None, 0).cycles - self._job.max_cycles, 0)
             own, room = (max(each - size.upstream_luts, 1) for each in (size.luts, luts))
-            changes = _resizing(own / room) + late * _LATE_START_SHARES[size.cycles > self._job.max_cycles]
+            changes = _resizing(own / room) * _STIFFNESS[bool(annealer.is_smooth and own > room)]
+            changes += late * _LATE_START_SHARES[bool(size.cycles > self._job.max_cycles)]
             ranks.append(annealer.state.loss + annealer.price * room * changes)
         return rivals[int(np.argmin(ranks))]
 
