@@ -23,7 +23,7 @@ _COMPILED_LUTS, _MOST_COMPILATIONS, _SPARE_COMPILATIONS, _ATTEMPTS = 1200, 10, 6
 _INPUTS_FOR_FULL_EFFORT, _LEAST_EFFORT = 16, 0.1
 _LUTS_FOR_FEWER_STARTS = 250
 # A small smooth student has dropped inputs that annealing would make cheap, so a larger one is squeezed.
-_SMALL_LUTS, _HEADROOM = 66, 1.45
+_SMALL_LUTS, _HEADROOM, _PRICE_POWER = 66, 1.45, 1.3
 _MOVES_PER_PRICE, _PACE = 60, 0.06
 # In LUTs.
 _HOT, _WARM = 0.3, 0.1
@@ -149,7 +149,9 @@ class Search:
             most_excess = _MOST_EXCESS[0], _MOST_EXCESS[1] * luts / start
             if not (rivals := self._starts(start, _STARTS - (luts > _LUTS_FOR_FEWER_STARTS), most_excess)):
                 return
-            annealer = self._winner(rivals, start, effort)
+            for annealer in rivals:
+                annealer.price *= (start / luts) ** _PRICE_POWER
+            annealer = self._winner(rivals, (start * luts) ** 0.5, effort)
             for share in _SHARES_BESIDE_UPSTREAM if self._job.upstream else ():
                 self._finished(copy(annealer), share * luts, 0.2)
             known = len(self._cores)
