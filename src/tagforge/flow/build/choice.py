@@ -93,7 +93,10 @@ def make_cores(task: Task) -> list[Core]:
 def _lossy_cores(task: Task, aimed_luts: int | None, validation: "_Validation") -> list[Core]:
     candidates = compressed(replace(task, options=replace(task.options, max_luts=aimed_luts)))
     priced = (_priced(each, task) for each in progress("Pricing candidates", candidates))
-    return [core for core in map(validation.judged, priced) if core.cost and core.relative_error < 1]
+    cores = [core for core in map(validation.judged, priced) if core.cost]
+    working = [core for core in cores if core.relative_error < 1]
+    # A large model as it is would miss such a budget too, after minutes of compiling.
+    return working or (cores if task.goal is Goal.BEST_WITHIN_LUTS else [])
 
 
 def choose_core(cores: Sequence[Core], task: Task, notes: list[str]) -> Core:
