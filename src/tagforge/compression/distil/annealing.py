@@ -1,6 +1,7 @@
 """Turns a rounded student into a circuit, and anneals that by its true loss."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -51,6 +52,10 @@ class Limits(NamedTuple):
             return size.luts + late
         excess = size.luts - self.luts
         return late + excess * (1 + 0.6 * self.strictness) ** (1 if excess > 0 else -0.5)
+
+
+def _added_to(tables: Iterable[Table]) -> set[int]:
+    return {term.sum for table in tables for term in table.terms}
 
 
 @dataclass
@@ -220,6 +225,9 @@ class Annealer:
         if foreseen >= saved + leniency + _SLACK or not all(table.terms for table in made if table.entries):
             return cost
         changed = self._changed(move, made)
+        # The cross-entropy would let one class stand still, and its score would not follow the teacher's.
+        if not _added_to(state.tables) - _added_to(changed.tables) <= set(range(self._evaluator.n_units)):
+            return cost
         gain = saved - (changed.loss - state.loss) / self.price
         if not gain + leniency > 0:
             return cost
