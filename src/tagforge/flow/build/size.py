@@ -12,7 +12,7 @@ from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, membe
 from tagforge.target import Target
 from tagforge.tools.csim import too_big_to_simulate
 
-# Real models take over twice as many, and so do random ones with layers of hundreds of neurons.
+# Even random layers of hundreds of neurons, which share the most, take half as many again.
 _LEAST_LUTS_PER_LEAF, _LEAST_LUTS_PER_ADDED_BIT = 0.5, 0.2
 _MOST_RIVAL_TERMS = 24_000
 
