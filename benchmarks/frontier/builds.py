@@ -24,7 +24,7 @@ def cases():
     jets = [(46, 8.4), (82, 8.4), (148, 11.2), (360, 11.2), (46, 5.6), (60, 8.4), (94, 8.4), (112, 8.4)]
     jets += [(131, 8.4), (198, 11.2), (262, 11.2), (450, 13.9), (600, 20)]
     landsat = [(30, 5.6), (45, 5.6), (60, 8.4), (70, 8.4), (100, 8.4), (250, 11.2), (390, 11.2)]
-    letters = [(28, 5.6), (34, 5.6), (51, 8.4), (69, 8.4), (102, 8.4)]
+    letters = [(102, 8.4), (69, 8.4), (51, 8.4), (34, 5.6), (28, 5.6)]
     for table, budgets in (("jets", jets), ("landsat", landsat), ("letters", letters)):
         tagger = "xgent" if table == "jets" else BENCHMARKS / f"frontier/{table}.yaml"
         for luts, ns in budgets:

@@ -32,6 +32,8 @@ _PROBES, _RETIMING = 2, 1.015
 _LATE_SHARE = 0.04
 # Of a smooth student's estimated LUTs, annealing leaves about this share.
 _ANNEALED_SHARE = 0.82
+# The estimate also charges each further score's first term, which no adder takes.
+_LUTS_PER_CLASS = 4.5
 _NEAREST, _LEAST_EXCESS, _LUTS_FOR_UNITS = 4, 0.7, 100
 # Without units and with them. Annealing cannot refit their weights, so a student must not lose much.
 _MOST_EXCESS, _STIFFNESS = (1.35, 1.15), (1, 3)
@@ -171,7 +173,8 @@ class Search:
         """From the students that promise most at this size. Of several, one has no units."""
 
         def excess(checkpoint: Checkpoint) -> float:
-            return _ANNEALED_SHARE * checkpoint.own_luts / max(luts - checkpoint.upstream_luts, 1e-3)
+            own = max(checkpoint.own_luts - _LUTS_PER_CLASS * (len(self._rows.margins) - 1), 1)
+            return _ANNEALED_SHARE * own / max(luts - checkpoint.upstream_luts, 1e-3)
 
         def lateness(checkpoint: Checkpoint) -> float:
             return max(checkpoint.cycles(self._timing) - self._job.max_cycles, 0)
