@@ -68,10 +68,8 @@ def _by_auc(name):
 def _by_budget():
     tools = designs("jets")
     rows = {tool: [best_within(tools[tool], most) for most in BUDGETS] for tool in (OURS, "HGQ-LUT")}
-    cells = [
-        (tool, *(f"{one['test_auc']:.4f}/{one['latency_cycles']}" if one else "–" for one in row))
-        for tool, row in rows.items()
-    ]
+    cell = "{test_auc:.4f}/{rejection_at_50:.1f}/{latency_cycles}".format_map
+    cells = [(tool, *(cell(one) if one else "–" for one in row)) for tool, row in rows.items()]
     return table(("Budget in LUTs", *BUDGETS), cells)
 
 
@@ -80,6 +78,12 @@ def figures():
         "commits": commits(*stored("frontier/builds").values()),
         "default": stored("frontier/builds")["default-forest"],
         "tail": stored("frontier/tail")["default-forest"]["signal_at_0.001"],
+        "kept_significance": [
+            own["kept"] for own in stored("frontier/tail")["genericity"]["signals"].values()
+        ],
+        "second_budgets": [
+            build["cpu_s"] for build in designs("jets")[OURS] if build["cache"] == "of earlier budgets"
+        ],
         "by_budget": _by_budget(),
         "jets": _by_auc("jets"),
         "landsat": _by_auc("landsat"),
