@@ -10,13 +10,10 @@ from designs import report_of
 from tagforge.compression import Upstream, distil
 from tagforge.compression.distil import fitting, search
 from tagforge.compression.distil.addresses import Addresses
-from tagforge.compression.distil.annealing import Annealer, Limits
-from tagforge.compression.distil.entries import _best_words, best_entries, ramp_entries
 from tagforge.compression.distil.fitting import expand
-from tagforge.compression.distil.index import Field, Index
 from tagforge.compression.distil.pruning import Pruner
 from tagforge.compression.distil.rounding import rounded
-from tagforge.compression.distil.timing import Timing
+from tagforge.compression.distil.tables import _best_words, best_entries
 from tagforge.compression.training_set import TrainingSet
 from tagforge.flow.build import SAMPLE
 from tagforge.ir.builder import Builder, scores
@@ -89,10 +86,6 @@ def test_a_circuit_before_the_ports_is_paid_once_and_only_if_it_is_read():
 
     fitting = [m for m in distil.models(job) if job.cost_of(m).lut + job.upstream_luts(read(m)) <= 300]
     assert read(min(fitting, key=lambda model: error_of(model, job))) & {0, 1, 2} == {0, 1}
-    job = replace(
-        job, max_luts=250, upstream=(Upstream(frozenset({0, 1}), 400), Upstream(frozenset({2}), 200))
-    )
-    assert set.union(*map(read, distil.models(job))) == {2}
 
 
 def test_a_second_budget_needs_no_second_training(monkeypatch):
@@ -136,7 +129,9 @@ def test_every_address_is_built_as_it_was_judged_and_never_wraps(spelling, centr
     seen = rng.lognormal(4, 1, 2000) if centre is None else rng.normal(centre, spread, 2000)
     options = Addresses(port.range, port.to_words(seen), range(2, 8), centre is None).options
     words, builder = np.arange(port.range.low, port.range.high + 1), Builder([Port("x", port)])
-    wires = [builder.table(address.build(builder, 0), address.tied) for address in options]
+    wires = [
+        builder.table(address.build(builder, 0), address.of(address.first_words())) for address in options
+    ]
     built = builder.finish("addresses", scores(wires, 0)).evaluate(words[:, None]).T
     np.testing.assert_array_equal(built, [address.of(words) for address in options])
     for cells in built:
@@ -153,59 +148,14 @@ def test_entries_are_the_best_that_their_bits_can_read():
         and words[2] >> 1 == words[3] >> 1
     ]
     best = min(allowed, key=lambda words: errors[range(4), words].sum())
-    layers = np.zeros((4, 4, 8), np.float32)
-    layers[-1] = errors[:, [0, 4, 2, 6, 1, 5, 3, 7]]
-    assert _best_words(layers, np.array(widths))[1].tolist() == list(best)
+    assert _best_words(errors, widths)[1].tolist() == list(best)
 
 
-def test_an_entry_s_high_bits_do_without_low_bits_of_the_index_where_errors_are_cheap():
-    curve = np.log2(np.arange(1, 129))
-    cheap, dear = (best_entries(curve, np.full(128, worth), -3, 6, 0.5) for worth in (0.5, 1e4))
-    assert cheap.luts < 0.7 * dear.luts
-    assert np.abs(dear.floor + dear.words / 8 - curve).max() < 1 / 8
-
-
-def test_a_straight_curve_takes_the_word_s_own_bits_and_no_lut():
-    steps = np.arange(64)
-    entries = ramp_entries(5 - steps / 4, np.ones(64), steps, 0.5)
-    assert (entries.luts, entries.exponent, entries.words.tolist()) == (0, -2, steps[::-1].tolist())
-
-
-def test_every_field_is_built_as_it_was_judged_and_is_constant_beyond_its_window():
-    port, rng = FixedType.parse("ap_int<11>"), np.random.default_rng(0)
-    seen, words = port.to_words(rng.normal(-100, 60, 2000)), np.arange(port.range.low, port.range.high + 1)
-    fields = []
-    for address in Addresses(port.range, seen, range(6, 8)).options:
-        fields += [Field(0, address, 3), Field(0, address, 5).in_classes(seen, 2, 1)]
-        fields += [Field(0, address, address.clamped, 2)] * (0 < address.clamped <= 4)
-    builder, indices = Builder([Port("x", port)]), [Index.of(field) for field in fields]
-    wires = [builder.table(index.build(builder, {0: 0}), index.cell_of_value) for index in indices]
-    built = builder.finish("fields", scores(wires, 0)).evaluate(words[:, None]).T
-    for field, index, cells in zip(fields, indices, built, strict=True):
-        np.testing.assert_array_equal(cells, index.parts[0].of_address[field.address.of(words)])
-        assert not field.address.clamped or np.ptp(cells[:256]) == np.ptp(cells[-256:]) == 0
-
-
-@pytest.mark.parametrize("n_scores", [1, 3])
-def test_annealing_gains_and_its_model_has_the_scores_and_about_the_size_that_it_reckoned(n_scores):
-    job, rng = bent_job(n_scores), np.random.default_rng(0)
-    rows = TrainingSet.of(job, 0, 4000, rng)
-    pruner = Pruner(distil._useful_inputs(job, rows), rows, 1.0)
-    checkpoint = distil._trained(job, pruner)[5]
-    whole, price = rounded(checkpoint.student, rows, checkpoint.price, 1.0), checkpoint.price
-    annealer = Annealer(job, whole, pruner.inputs, rows, price, 0, Timing.of(job.target), rng)
-    assert annealer.is_smooth
-    annealer.price = price = 8 * price
-    before = annealer.state.loss / price + annealer.size.luts
-    annealer.anneal(100, Limits(), 0)
-    assert annealer.state.loss / price + annealer.size.luts < before
-    annealer.round_exactly()
-    annealer.settle_units()
-    annealer.anneal(50, Limits(), 1)
-    annealer.round_exactly()
-    model = annealer.model()
-    assert np.ptp(rows.margins_of(model) - annealer.state.margins, axis=1).max() < 0.01
-    assert job.cost_of(model).lut == pytest.approx(annealer.size.luts, rel=0.2)
+def test_a_table_that_matters_more_gets_more_bits():
+    curve = np.log2(np.arange(1, 65))
+    coarse, fine = (best_entries(curve, np.full(64, 0.1 / step**2), step, 1) for step in (1 / 2, 1 / 16))
+    assert coarse.words.max() < fine.words.max() / 4
+    assert np.median(np.abs(fine.values - curve)) < 0.03
 
 
 @cache

@@ -1,5 +1,6 @@
 """What a student learns from: rows of port words, the teacher's margins on them, and the loss."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,6 +26,8 @@ _RARE, _COMMON = 0.2, 0.6
 # The cross-entropy hardly sees the tail, where triggers cut, so it is taken again about a higher margin,
 # with the background weighted up to match.
 _CUTS, _TAIL_SHARE = np.array([[0], [4]], np.float32), 0.6
+# A smaller core cannot follow the tail, and would only lose AUC by trying.
+_LUTS_FOR_THE_TAIL = 800
 # The cross-entropy does not see the scores of unlikely classes, so a little squared error holds those
 # near the teacher's.
 _ANCHOR = 0.001
@@ -52,7 +55,7 @@ class TrainingSet:
     is_squared: bool
     centre: NDArray[np.float64]
     exponent: int
-    weighs_tail: bool = True
+    weighs_tail: bool
 
     @staticmethod
     def of(job: CompressionJob, fewest: int, most: int, rng: np.random.Generator) -> "TrainingSet":
@@ -93,6 +96,7 @@ class TrainingSet:
             is_squared,
             np.ldexp(centre, -exponent),
             exponent,
+            (job.max_luts or math.inf) - job.upstream_luts(range(len(job.ports))) >= _LUTS_FOR_THE_TAIL,
         )
 
     def __len__(self) -> int:

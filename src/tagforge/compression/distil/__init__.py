@@ -17,12 +17,11 @@ from tagforge.ir.model import Model, values_on
 from tagforge.system.cache import remember
 
 # Tables are filled from all rows. The smooth student needs fewer.
-_ROWS, _SEARCHED_ROWS = 65_536, 12_288
+_ROWS, _SEARCHED_ROWS = 40_000, 12_288
 _MOST_INPUTS, _MOST_SCORE_WEIGHTS = (12, 40), 480
 # A smaller core cannot follow the tail, and would only lose AUC by trying.
-_LUTS_FOR_THE_TAIL = 800
+_LUTS_FOR_THE_TAIL = 400
 _PROBED_ROWS = 1024
-_UPSTREAM_SHARE = 0.9
 
 
 def models(job: CompressionJob) -> list[Model]:
@@ -30,19 +29,13 @@ def models(job: CompressionJob) -> list[Model]:
         return []
     # A trial step that overflows is rejected by its loss. One thread gives the same sums everywhere.
     with threadpool_limits(1), np.errstate(over="ignore", invalid="ignore"):
-        most = _ROWS if job.teacher.n_scores == 1 else _ROWS // 3
-        rows = TrainingSet.of(job, 2 * most // 3, most, np.random.default_rng(job.seed))
-        own_luts = (job.max_luts or math.inf) - job.upstream_luts(range(len(job.ports)))
-        rows = replace(rows, weighs_tail=own_luts >= _LUTS_FOR_THE_TAIL)
+        rows = TrainingSet.of(job, _ROWS, _ROWS, np.random.default_rng(job.seed))
+        rows = replace(rows, weighs_tail=(job.max_luts or math.inf) >= _LUTS_FOR_THE_TAIL)
         if not (inputs := _useful_inputs(job, rows)):
             return []
-        pruner = Pruner(inputs, rows.rows(slice(_SEARCHED_ROWS)), 1.0, 0.0, job.upstream, _upstream_room(job))
+        pruner = Pruner(inputs, rows.rows(slice(_SEARCHED_ROWS)), 1.0, upstream=job.upstream)
         checkpoints = _trained(job, pruner)
         return Search(job, rows, pruner, checkpoints).run() if checkpoints else []
-
-
-def _upstream_room(job: CompressionJob) -> float:
-    return _UPSTREAM_SHARE * job.max_luts if job.upstream and job.max_luts else math.inf
 
 
 def _most_inputs(job: CompressionJob) -> int:
@@ -57,11 +50,9 @@ def _useful_inputs(job: CompressionJob, rows: TrainingSet) -> list[Input]:
         moved = values.copy()
         moved[:, port] = np.roll(moved[:, port], 1)
         influence.append(np.mean((job.teacher.margins(moved) - margins) ** 2))
-    useful = [
-        port
-        for port in np.argsort(influence)[::-1].tolist()
-        if influence[port] > 0 and job.upstream_luts([port]) <= _upstream_room(job)
-    ][: _most_inputs(job)]
+    useful = [port for port in np.argsort(influence)[::-1].tolist() if influence[port] > 0][
+        : _most_inputs(job)
+    ]
     return [
         Input(port, job.ports[port].type.range, rows.words[:, port].copy(), _SEARCHED_ROWS, rows.is_squared)
         for port in sorted(useful)
@@ -69,27 +60,25 @@ def _useful_inputs(job: CompressionJob, rows: TrainingSet) -> list[Input]:
 
 
 def _trained(job: CompressionJob, pruner: Pruner) -> list[Checkpoint]:
-    """Students of every size. Most budgets share them, so they are cached."""
+    """Students of every size. They do not depend on the budget, so the next build finds them cached."""
     inputs = pruner.inputs
 
     def stored() -> str:
         found = []
-        for checkpoint in descend(pruner, job.faithful, np.random.default_rng([job.seed, 1])):
+        plain = replace(pruner, rows=replace(pruner.rows, weighs_tail=False))
+        for checkpoint in descend(plain, job.faithful, np.random.default_rng([job.seed, 1])):
             student = checkpoint.student
             numbers = [
                 own.addresses.options.index(at) for own, at in zip(inputs, student.addresses, strict=True)
             ]
             arrays = (array.tolist() for array in (student.weights, student.knots, student.biases))
-            found.append([checkpoint.price, checkpoint.haste, numbers, *arrays])
+            found.append([checkpoint.price, numbers, *arrays])
         return json.dumps(found)
 
     checkpoints = []
     key = job.teacher, job.ports, job.values, job.weights, job.faithful, job.seed, job.upstream
-    text = remember(
-        "students", (key, len(pruner.rows), pruner.rows.weighs_tail, pruner.most_upstream_luts), stored
-    )
-    for price, haste, numbers, *arrays in json.loads(text):
+    for price, numbers, *arrays in json.loads(remember("students", key, stored)):
         addresses = tuple(own.addresses.options[k] for own, k in zip(inputs, numbers, strict=True))
         student = Student(addresses, pruner.positions(addresses), *map(np.array, arrays))
-        checkpoints.append(Checkpoint.of(student, replace(pruner, price=price, haste=haste)))
+        checkpoints.append(Checkpoint.of(student, replace(pruner, price=price)))
     return checkpoints

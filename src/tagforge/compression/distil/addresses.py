@@ -8,8 +8,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.compression.distil.entries import table_luts
-from tagforge.compression.prices import LUTS_PER_TERM_BIT, Array
+from tagforge.compression.distil.tables import table_luts
 from tagforge.ir.builder import Builder
 from tagforge.ir.fixed import Range
 from tagforge.ir.ops import Wire, Words
@@ -19,7 +18,6 @@ _CLAMPED_BITS = (2, 4, 6)
 _FINER_BITS = (1, 2, 3, 4)
 # After a refit, a coarser address costs less than it seems.
 _FELT_BLUR = 0.8
-_LEVELS_PER_WIDE_BIT = 0.4
 
 
 @dataclass(frozen=True)
@@ -63,28 +61,18 @@ class Address:
         return luts + (1 + math.ceil(self.bits / 2) if self.finer else 0)
 
     @cached_property
-    def clamp(self) -> tuple[int, ...]:
-        """Equal for addresses that differ only in their raw bits."""
-        return self.drop + self.raw, self.bits - self.raw, self.start, self.finer and self.drop, self.finer
-
-    @cached_property
-    def clamped(self) -> int:
-        """How many of its top bits tell whether a word lies beyond the window."""
-        return 0 if self._blocks.covers(self._reached) else self.width - self.raw
-
-    @cached_property
-    def levels(self) -> int:
-        """Roughly, of the LUTs between the word and the table."""
+    def levels(self) -> float:
+        """Roughly, of the LUTs and wide multiplexers that it adds before a table's last LUT."""
         is_simple = self._reached.bits <= (
             self.bits - self.raw + 4 if self.start == self._reached.low == 0 else 6
         )
-        return (2 - is_simple if self.clamped else 0) + (self.finer > 0)
+        clamp = 0 if self._blocks.covers(self._reached) else 2 - is_simple
+        return clamp + 1.5 * (self.finer > 0) + 0.4 * max(self.width - 6, 0)
 
     @cached_property
     def slowness(self) -> float:
         """What it pays, in LUTs, for each unit of haste."""
-        levels = self.levels + _LEVELS_PER_WIDE_BIT * (max(self.width - 6, 0) + (self.finer > 0))
-        return 2.5 * max(levels - 1, 0) + 0.5 * levels
+        return 2.5 * max(self.levels - 1, 0) + 0.5 * self.levels
 
     def of(self, words: Words) -> Words:
         """The addresses, with the first of each constant block standing for all of that block."""
@@ -100,12 +88,6 @@ class Address:
         small = words >> self.drop - self.finer
         return np.where(small >> self.bits == 0, small, index | 1 << self.bits)
 
-    @cached_property
-    def tied(self) -> Words:
-        """For each address, the one that stands for it."""
-        return self.of(self.first_words)
-
-    @cached_property
     def first_words(self) -> Words:
         """For each address, the least word of its step."""
         addresses, origin = np.arange(1 << self.bits), self.start << self.raw
@@ -136,7 +118,7 @@ class Address:
 @lru_cache(maxsize=1 << 14)
 def _edges(address: Address) -> Words:
     """The words at which the address changes."""
-    words = np.unique(address.first_words)
+    words = np.unique(address.first_words())
     return words[1:][np.diff(address.of(words)) != 0]
 
 
@@ -144,11 +126,10 @@ class Addresses:
     """The addresses that suit some rows of words, and how much of a signal each would blur."""
 
     def __init__(self, word: Range, words: Words, widths: range, has_segments: bool = False) -> None:
-        self._order, self.n_rows = np.argsort(words), len(words)
+        self._order = np.argsort(words)
         ordered = words[self._order]
         self.options = _catalogue(word, ordered, widths, has_segments)
         self._luts = np.array([address.luts for address in self.options])
-        self._ramp_luts = self._luts + [np.inf if own.finer else own.raw / 2 for own in self.options]
         self._widths = np.array([address.width for address in self.options])
         self._slowness = np.array([address.slowness for address in self.options])
         edges = [np.searchsorted(ordered, _edges(address)) for address in self.options]
@@ -156,25 +137,15 @@ class Addresses:
         self._ends = np.concatenate([np.append(rows, len(words)) for rows in edges])
         self._starts = np.cumsum([0] + [len(rows) + 1 for rows in edges[:-1]])
 
-    def blurs(self, signal: NDArray, gains: NDArray) -> Array:
-        """The loss of a table of `signal` on each address. `gains` is the loss's curvature in each row."""
+    def best(self, signal: NDArray, gains: NDArray, entry_bits: float, haste: float) -> Address:
+        """For a table of `signal`. `gains` is the loss's curvature in each row's signal, in LUTs."""
         signal = signal[self._order].astype(np.float64)
         gains = gains[self._order] * (float(gains.sum()) / float(gains[self._order].sum() + 1e-30))
         mass, total = (np.append(0, np.cumsum(moment, dtype=float)) for moment in (gains, gains * signal))
         mass, total = (running[self._ends] - running[self._firsts] for running in (mass, total))
         kept = np.add.reduceat(total**2 / (mass + 1e-12 * gains.sum() + 1e-300), self._starts)
-        return (gains @ signal**2 - kept) / 2
-
-    def costs(self, blurs: Array, entry_bits: float, haste: float) -> Array:
-        """Of a table on each address, in LUTs, as `blurs` are."""
-        return self._luts + table_luts(self._widths, entry_bits) + haste * self._slowness + _FELT_BLUR * blurs
-
-    def ramp_costs(self, blurs: Array) -> Array:
-        """Of a term that is the address itself. Its raw bits stop with the clamped ones."""
-        return self._ramp_luts + LUTS_PER_TERM_BIT * self._widths + blurs
-
-    def best(self, signal: NDArray, gains: NDArray, entry_bits: float, haste: float) -> Address:
-        return self.options[np.argmin(self.costs(self.blurs(signal, gains), entry_bits, haste))]
+        luts = self._luts + table_luts(self._widths, entry_bits) + haste * self._slowness
+        return self.options[np.argmin(luts - _FELT_BLUR * kept / 2)]
 
 
 def _catalogue(word: Range, ordered: Words, widths: range, has_segments: bool) -> list[Address]:

@@ -1,170 +1,175 @@
-"""The student in integers: tables, and sums of their shifted entries. It has the smooth student's sums."""
+"""Turns a rounded student's curves into tables, and builds the integer model."""
 
-import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from tagforge.compression.distil.entries import Entries
-from tagforge.compression.distil.index import Field, Index
-from tagforge.compression.prices import Array
+from tagforge.compression.distil.addresses import Address, Addresses
+from tagforge.compression.distil.fitting import Gains
+from tagforge.compression.distil.rounding import Rounded
+from tagforge.compression.distil.student import KNOTS, Input
+from tagforge.compression.distil.tables import Entries, best_entries
+from tagforge.compression.job import CompressionJob
+from tagforge.compression.prices import Array, best_step
+from tagforge.compression.training_set import TrainingSet
 from tagforge.ir.builder import Builder
-from tagforge.ir.fixed import Range
+from tagforge.ir.model import Model
 from tagforge.ir.ops import Wire, Words
-from tagforge.training.examples import Floats
 
-# The sums that read a table, each with a signed power of two. A sum may stand twice.
-Readers = tuple[tuple[int, float], ...]
+_SWEEPS = 2
+# An entry stays on its curve as if this many rows held it there.
+_PRIOR_ROWS = 40
+_LONGEST_MOVE = 0.1
+_UNIT_WIDTHS = range(4, 9)
+_ADDRESSED_ROWS = 8192
+_LEAST_SCORE_FRAC = 3
 
 
-class Term(NamedTuple):
-    """A table's entries without their lowest `drop` bits. One step of that adds `value` to a sum."""
+class _Word(NamedTuple):
+    """What a table reads: a wire, its value in each row, and where its values lie on the table's curve."""
 
-    sum: int
+    wire: Wire
+    rows: Words
+    addresses: Addresses
+    position_of: Callable[[Words], NDArray]
+
+
+class _Term(NamedTuple):
+    """A table's entries without their lowest `drop` bits. One step of that adds `value` to the sum."""
+
+    source: int
     drop: int
     value: float
-    bits: int
-
-    @property
-    def columns(self) -> range:
-        lowest = math.frexp(self.value)[1]
-        return range(lowest, lowest + self.bits)
 
 
-@dataclass(frozen=True, eq=False)
-class Table:
-    """`values` has one for each cell of the index. They are free until the table has `entries`.
+class Circuit:
+    """Tables are chosen one at a time, each at its own price and against all the others."""
 
-    `drops` says how many low bits of the entries each reader does without, and `masses` how much each cell
-    matters.
-    """
+    def __init__(
+        self, rounded: Rounded, inputs: list[Input], rows: TrainingSet, prices: Array, haste: float
+    ) -> None:
+        self._rounded, self._inputs, self._rows = rounded, inputs, rows
+        self._prices, self._haste = prices, haste
+        self._student = replace(rounded.student, positions=np.array([column.positions for column in inputs]))
+        self._trace = self._student.forward()
+        self._gains = Gains.of(self._student, self._trace, rows)
+        self._digits = rounded.digits
+        # Per digit: how far one unit of its source moves its sum, in that sum's best steps.
+        self._reach = np.abs(self._digits * rounded.sum_units[:, None]) / best_step(
+            self._gains.sums[:, None], prices
+        )
+        self._entries: dict[int, Entries] = {}
+        self._wires: dict[int, Wire] = {}
+        self._words: dict[int, Words] = {}
 
-    index: Index
-    readers: Readers
-    values: Array
-    entries: Entries | None = None
-    drops: tuple[int, ...] = ()
-    masses: Floats | None = None
+    def to_model(self, job: CompressionJob) -> tuple[Model, float]:
+        """With its loss, before it is matched to the teacher's rates."""
+        student, builder, rows = self._student, Builder(job.ports), self._rows
+        read = np.flatnonzero(student.is_read)
+        with builder.part("input tables"):
+            self._add_tables(builder, {k: self._port(k) for k in read[read < student.n_inputs].tolist()})
+        with builder.part("unit sums"):
+            sums = {k: self._unit_sum(builder, k) for k in read[read >= student.n_inputs].tolist()}
+        with builder.part("unit tables"):
+            self._add_tables(builder, sums)
 
-    @staticmethod
-    def of(
-        index: Index, readers: Readers, entries: Entries, drops: tuple[int, ...], masses: Floats
-    ) -> "Table":
-        values = entries.floor + 2.0**entries.exponent * entries.words[index.value_of_cell]
-        return Table(index, readers, values, entries, drops, masses + 1e-9)
+        scores = [self._terms(row) for row in range(student.n_units, len(student.biases))]
+        step = min([2.0**-_LEAST_SCORE_FRAC, *(abs(term.value) for terms in scores for term in terms)])
+        margins = np.array([step * self._total(terms, step) for terms in scores], np.float32)
+        unit = self._rounded.sum_units[-1]
+        biases = (self._trace.margins / unit - margins) @ rows.weights
+        margins += biases[:, None]
+        biases = np.round((biases + rows.offsets(margins)) / step).astype(int).tolist()
+        with builder.part("score"):
+            outputs = [
+                self._sum(builder, terms, step, bias) for terms, bias in zip(scores, biases, strict=True)
+            ]
+        return rows.to_model(job, builder, outputs, -round(np.log2(step))), rows.loss(unit * margins)
 
-    @staticmethod
-    def blank(readers: Readers, *fields: Field) -> "Table":
-        index = Index.of(*fields)
-        return Table(index, readers, np.zeros(index.size))
+    def _port(self, source: int) -> _Word:
+        column = self._inputs[source]
+        return _Word(column.port, column.words, column.addresses, column.position_of)
 
-    @property
-    def bits(self) -> int:
-        return self.entries.bits if self.entries else 0
+    def _unit_sum(self, builder: Builder, source: int) -> _Word:
+        unit = source - self._student.n_inputs
+        terms = self._terms(unit)
+        step = min((abs(term.value) for term in terms), default=1.0)
+        wire, words = self._sum(builder, terms, step, 0), self._total(terms, step)
+        scale = step * self._rounded.sum_units[unit]
+        origin = self._trace.positions[source].mean() - scale * words.mean()
+        addresses = Addresses(builder.ranges[wire], words[:_ADDRESSED_ROWS], _UNIT_WIDTHS)
+        return _Word(wire, words, addresses, lambda words: origin + scale * words)
 
-    @property
-    def is_ramp(self) -> bool:
-        return self.entries is not None and self.entries.is_ramp
+    def _derivatives(self, source: int) -> tuple[NDArray, NDArray]:
+        """The loss's slope and curvature in each row's value of a source."""
+        margins, weights = self._trace.margins, self._student.weights[:, source].astype(np.float32)
+        units = self._student.n_units
+        at_margins = self._rows.derivatives(margins)[0], self._rows.curvature_roots(margins)
+        if weights[:units].any():
+            slopes, roots = (np.dot(weights, self._student.at_sums(self._trace, at)) for at in at_margins)
+        else:
+            slopes, roots = (np.dot(weights[units:], at) for at in at_margins)
+        return slopes, roots**2
 
-    @cached_property
-    def sums(self) -> frozenset[int]:
-        return frozenset(total for total, _ in self.readers)
+    def _add_tables(self, builder: Builder, words: dict[int, _Word]) -> None:
+        addresses, cells, curves = {}, {}, {}
+        bits = self._gains.entry_bits(self._prices)
+        order = sorted(words, key=lambda k: bits[k])
+        for k in order:
+            signal, gains = self._trace.sources[k], self._derivatives(k)[1] / self._prices[k]
+            addresses[k] = words[k].addresses.best(signal, gains, bits[k], self._haste)
+            cells[k] = addresses[k].of(words[k].rows)
+            # An address that no row reaches takes the smooth curve's value.
+            positions = words[k].position_of(addresses[k].first_words())
+            counts, totals = (np.bincount(cells[k], weights, len(positions)) for weights in (None, signal))
+            unreached = np.interp(positions, np.arange(KNOTS), self._student.knots[k])
+            curves[k] = np.where(counts > 0, totals / np.maximum(counts, 1), unreached)
+        for k in order * _SWEEPS:
+            self._choose_entries(k, addresses[k], cells[k], curves[k])
+        for k in sorted(order):
+            self._wires[k] = builder.table(addresses[k].build(builder, words[k].wire), self._entries[k].words)
 
-    @cached_property
-    def terms(self) -> list[Term]:
-        if self.entries is None:
-            return []
-        exponent, bits = self.entries.exponent, self.entries.bits
-        pairs = zip(self.readers, self.drops, strict=True)
-        return [
-            Term(total, drop, weight * 2.0 ** (exponent + drop), bits - drop)
-            for (total, weight), drop in pairs
-            if drop < bits
-        ]
+    def _choose_entries(self, source: int, address: Address, cells: Words, curve: Array) -> None:
+        """Each entry takes a Newton step from the curve, and is then rounded."""
+        (slopes, gains), student, trace = self._derivatives(source), self._student, self._trace
+        mass, row_mass = np.bincount(cells, gains, len(curve)), float(gains.mean()) + 1e-30
+        pull = np.bincount(cells, gains * (trace.sources[source] - curve[cells]) - slopes, len(curve))
+        limit = _LONGEST_MOVE * self._gains.ranges[source]
+        wanted = curve + np.clip(pull / (mass + _PRIOR_ROWS * row_mass), -limit, limit)
+        # The addresses of a constant block share the rows of its first.
+        tied = address.of(address.first_words())
+        worth = (mass + row_mass)[tied] / np.bincount(tied)[tied] / (2 * self._prices[source])
+        reach = self._reach[..., source]
+        step = self._rounded.source_units[source] * 2.0 ** np.round(-np.log2(reach.max()))
+        entries = best_entries(wanted[tied], worth, step, int(np.sum(reach > reach.max() / 2)))
+        self._entries[source] = entries
+        self._words[source] = entries.words[cells]
+        self._trace = student.with_source(trace, source, entries.values.astype(np.float32)[cells])
 
-    @property
-    def error(self) -> float:
-        """Of its rounding, in LUTs at the price of that time."""
-        return self.entries.cost - self.entries.luts if self.entries else 0.0
-
-    @cached_property
-    def cell_words(self) -> Words:
-        assert self.entries is not None
-        return self.entries.words[self.index.value_of_cell]
-
-    @cached_property
-    def shares(self) -> dict[int, Array]:
-        """What each cell adds to each sum. Dropped bits count as their mean."""
-        shares = {total: np.zeros(len(self.values)) for total in self.sums}
-        for (total, weight), drop in zip(self.readers, self.drops or [0] * len(self.readers), strict=True):
-            shares[total] += weight * self.values
-            if drop and self.entries:
-                lost = self.cell_words % (1 << drop)
-                shares[total] -= (
-                    weight * 2.0**self.entries.exponent * (lost - np.average(lost, weights=self.masses))
+    def _terms(self, row: int) -> list[_Term]:
+        """A source's strongest reader takes all its bits, and the others those that are worth adding."""
+        terms = []
+        for digit, source in zip(*np.nonzero(self._digits[:, row]), strict=True):
+            step = self._entries[source].step / self._rounded.source_units[source]
+            reach = self._reach[digit, row, source]
+            drop = 0 if reach == self._reach[..., source].max() else max(round(-np.log2(reach * step)), 0)
+            if self._entries[source].words.max() >> drop:
+                terms.append(
+                    _Term(
+                        source, drop, self._digits[digit, row, source] * 2.0 ** (round(np.log2(step)) + drop)
+                    )
                 )
-        return shares
+        return terms
 
+    def _total(self, terms: list[_Term], step: float) -> Words:
+        words = (round(term.value / step) * (self._words[term.source] >> term.drop) for term in terms)
+        return sum(words, np.zeros(len(self._rows), np.int64))
 
-class Sum(NamedTuple):
-    """The terms of one sum, as an integer that counts in `step`."""
-
-    terms: list[tuple[Table, Term]]
-    step: float
-
-    @staticmethod
-    def of(tables: Iterable[Table], total: int, coarsest: float = math.inf) -> "Sum":
-        terms = [(table, term) for table in tables for term in table.terms if term.sum == total]
-        return Sum(terms, min(coarsest, min((abs(term.value) for _, term in terms), default=1.0)))
-
-    @property
-    def factors(self) -> list[int]:
-        return [round(term.value / self.step) for _, term in self.terms]
-
-    @property
-    def free_bias(self) -> int:
-        """The one that takes no logic: a negative term is added with its bits inverted."""
-        pairs = zip(self.factors, self.terms, strict=True)
-        return sum(-factor * ((1 << term.bits) - 1) for factor, (_, term) in pairs if factor < 0)
-
-    @property
-    def cell_shares(self) -> list[Words]:
-        pairs = zip(self.factors, self.terms, strict=True)
-        return [factor * (table.cell_words >> term.drop) for factor, (table, term) in pairs]
-
-    @property
-    def range(self) -> Range:
-        """With the free bias."""
-        shares = self.cell_shares
-        return Range(*(self.free_bias + sum(int(end(each)) for each in shares) for end in (np.min, np.max)))
-
-
-def build(
-    builder: Builder, tables: Sequence[Table], ports: Sequence[int], scores: list[Sum], biases: Sequence[int]
-) -> list[Wire]:
-    """The scores' wires. The first sources are those `ports`, and the others the units."""
-    words, entries = dict(enumerate(ports)), dict[Table, Wire]()
-
-    def looked_up(table: Table) -> Wire:
-        assert table.entries is not None
-        if table not in entries:
-            units = [source for source in table.index.sources if source >= len(ports)]
-            with builder.part("unit sums"):
-                for source in set(units) - set(words):
-                    unit = Sum.of(tables, source - len(ports))
-                    words[source] = added(unit, unit.free_bias)
-            with builder.part("unit tables" if units else "input tables"):
-                wire = builder.table(table.index.build(builder, words), table.entries.words)
-                # These very bits are cheap. The compiler would otherwise take the least entry off them all.
-                entries[table] = builder.bit_field(wire, 0, table.entries.bits)
-        return entries[table]
-
-    def added(total: Sum, bias: int) -> Wire:
-        wires = [builder.shift(looked_up(table), -term.drop) for table, term in total.terms]
-        return builder.dense(wires, [total.factors], [bias])[0] if wires else builder.constant(bias)
-
-    with builder.part("score"):
-        return [added(total, bias) for total, bias in zip(scores, biases, strict=True)]
+    def _sum(self, builder: Builder, terms: list[_Term], step: float, bias: int) -> Wire:
+        if not terms:
+            return builder.constant(bias)
+        wires = [builder.shift(self._wires[term.source], -term.drop) for term in terms]
+        return builder.dense(wires, [[round(term.value / step) for term in terms]], [bias])[0]

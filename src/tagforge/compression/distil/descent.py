@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from tagforge.compression.distil.fitting import fit, recentred
 from tagforge.compression.distil.pruning import Pruner
 from tagforge.compression.distil.student import KNOTS, Input, Student
-from tagforge.compression.distil.timing import Timing
 from tagforge.compression.prices import Array
 from tagforge.compression.training_set import TrainingSet
 from tagforge.training.scaling import input_scaling
@@ -18,8 +18,7 @@ _UNITS, _UNITS_FOR_CLASSES = 16, 11
 _FIRST_PRICE, _PRICE_STEP, _LAST_PRICE = 2.5e-6, 1.7, 0.05
 _SQUARED_PRICE_SHARE = 0.01
 _MOST_WEIGHTS_TO_PERTURB = 70
-_FEWEST_LUTS, _FEWEST_QUICK_LUTS = 12, 110
-_HASTE, _QUICK_TRIES = 3.0, 3
+_FEWEST_LUTS = 12
 # In shares of a faithful regressor's error.
 _HOPELESS = 4.0
 _SPAN = 3.0
@@ -34,37 +33,35 @@ class Checkpoint:
     student: Student
     price: float
     haste: float
-    own_luts: float
-    upstream_luts: float
+    luts: float
     loss: float
 
     @staticmethod
     def of(student: Student, pruner: Pruner) -> "Checkpoint":
         loss, size = pruner.measure(student)
         noise = _NOISE_SHARE * size
-        luts = max(size - noise, 1), pruner.upstream_luts(student.is_read)
-        return Checkpoint(student, pruner.price, pruner.haste, *luts, loss + pruner.price * noise)
+        luts = max(size - noise, 1) + pruner.upstream_luts(student.is_read)
+        return Checkpoint(student, pruner.price, pruner.haste, luts, loss + pruner.price * noise)
 
-    @property
-    def luts(self) -> float:
-        return self.own_luts + self.upstream_luts
-
-    def cycles(self, timing: Timing) -> float:
-        student = self.student
-        ready = [
-            timing.looked_up(timing.addressed(0, own.levels), own.width, 2 ** (own.width - 4), readers)
-            for own, readers in zip(
-                student.addresses, np.count_nonzero(student.weights, axis=0), strict=False
-            )
-        ]
-        ends = []
-        for weights in student.weights:
-            ends.append(timing.added([ready[source] for source in np.flatnonzero(weights)]))
-            ready.append(timing.through_unit(ends[-1]))
-        return timing.cycles(max(ends[student.n_units :]))
+    @cached_property
+    def depth(self) -> float:
+        """The slowest path, roughly in levels of LUTs."""
+        student, n = self.student, self.student.n_inputs
+        arrivals = np.array([address.levels + 1 for address in student.addresses] + [0.0] * student.n_units)
+        depths = []
+        for row, weights in enumerate(student.weights):
+            # Each level of adders takes about as long as one LUT more, and halves the terms.
+            depths.append(np.log2(np.exp2(arrivals[weights != 0]).sum() + 1))
+            if row < student.n_units:
+                arrivals[n + row] = depths[-1] + 3
+        return float(max(depths))
 
     def resembles(self, other: "Checkpoint") -> bool:
-        return np.array_equal(self.student.weights != 0, other.student.weights != 0)
+        pairs = zip(self.student.addresses, other.student.addresses, self.student.is_read, strict=False)
+        same_sums = np.array_equal(self.student.weights != 0, other.student.weights != 0)
+        # Where no latency binds, other addresses are for polishing to try.
+        same_addresses = all(own == theirs for own, theirs, is_read in pairs if is_read)
+        return same_sums and (same_addresses or not (self.haste or other.haste))
 
 
 def _dense_student(inputs: list[Input], rows: TrainingSet, units: int, rng: np.random.Generator) -> Student:
@@ -106,7 +103,7 @@ def _bent_directions(student: Student, rows: TrainingSet, rng: np.random.Generat
     return directions
 
 
-def _perturbed(student: Student, pruner: Pruner, rng: np.random.Generator) -> Student:
+def perturbed(student: Student, pruner: Pruner, may_bend: bool, rng: np.random.Generator) -> Student:
     """Leave a local optimum: lose a source, offer others, free every weight, and prune again."""
     rows, gone = pruner.rows, tuple[int, ...]()
     if rng.random() < 0.6 and (removals := pruner.removals(student)):
@@ -117,7 +114,7 @@ def _perturbed(student: Student, pruner: Pruner, rng: np.random.Generator) -> St
     offered[rng.permutation(dormant).astype(int)[: rng.integers(1, 4)]] = True
     weights = np.where(student.allowed & offered & (student.weights == 0), 1e-9, student.weights)
     student = replace(student, weights=weights)
-    if rng.random() < 0.7:
+    if may_bend and rng.random() < 0.7:
         directions = _bent_directions(student, rows, rng)
         mixture = rng.normal(size=len(directions)) * 0.5 ** np.arange(len(directions))
         student = _with_unit(student, mixture @ directions / np.linalg.norm(mixture), rng)
@@ -126,34 +123,34 @@ def _perturbed(student: Student, pruner: Pruner, rng: np.random.Generator) -> St
     return pruner.prune(pruner.prune(student))
 
 
+def trimmed(student: Student, pruner: Pruner, count: int) -> Iterator[Student]:
+    """The student without each of its weakest sources, whether that pays at this price or not."""
+    for _, sources, smaller in pruner.removals(student)[:count]:
+        smaller = fit(smaller.without_dead_units(), pruner.rows, 2)
+        yield pruner.choose_weights(pruner.choose_addresses(smaller), sources)
+
+
 def descend(pruner: Pruner, is_faithful: bool, rng: np.random.Generator) -> Iterator[Checkpoint]:
-    """Ever smaller students: with units, without, and with the few short ones that take no further cycle.
-
-    None, if not even a dense one could be faithful.
-    """
-    rows, scores = pruner.rows, len(pruner.rows.margins)
-    units = min(_UNITS if scores == 1 else _UNITS_FOR_CLASSES, 2 * len(pruner.inputs) - 2)
-    # With more classes, or without units, the first prices would keep nearly every weight.
-    price = _FIRST_PRICE * scores * (_SQUARED_PRICE_SHARE if rows.is_squared else 1)
-
-    def pruned(student: Student, pruner: Pruner, tries: int) -> Iterator[Checkpoint]:
-        while pruner.price < _LAST_PRICE:
+    """Ever smaller students, with units and without. None, if not even a dense one could be faithful."""
+    rows = pruner.rows
+    units = _UNITS if len(rows.margins) == 1 else _UNITS_FOR_CLASSES
+    for count in (min(units, 2 * len(pruner.inputs) - 2), 0):
+        student = _dense_student(pruner.inputs, rows, count, rng)
+        # With more classes, or without units, the first prices would keep nearly every weight.
+        price = _FIRST_PRICE * len(rows.margins) * (1 if count else 4)
+        price *= _SQUARED_PRICE_SHARE if rows.is_squared else 1
+        while price < _LAST_PRICE:
             if is_faithful and rows.shortfall(student.forward().margins, 0) > _HOPELESS:
-                return
+                break
+            pruner = replace(pruner, price=price)
             student = pruner.prune(student)
-            is_small = np.count_nonzero(student.weights) <= _MOST_WEIGHTS_TO_PERTURB
-            for _ in range(
-                tries if is_small and not rows.is_squared and (student.n_units or pruner.haste) else 0
+            if (
+                student.n_units
+                and np.count_nonzero(student.weights) <= _MOST_WEIGHTS_TO_PERTURB
+                and not rows.is_squared
             ):
-                student = min(student, _perturbed(student, pruner, rng), key=pruner.objective)
+                student = min(student, perturbed(student, pruner, True, rng), key=pruner.objective)
             yield (checkpoint := Checkpoint.of(student, pruner))
-            if checkpoint.luts < (_FEWEST_QUICK_LUTS if pruner.haste else _FEWEST_LUTS):
-                return
-            pruner = replace(pruner, price=pruner.price * _PRICE_STEP)
-
-    if units:
-        yield from pruned(_dense_student(pruner.inputs, rows, units, rng), replace(pruner, price=price), 1)
-    plain = list(pruned(_dense_student(pruner.inputs, rows, 0, rng), replace(pruner, price=4 * price), 0))
-    yield from plain
-    if units and scores == 1 and not (rows.is_squared or rows.weighs_tail) and len(plain) > 1:
-        yield from pruned(plain[1].student, replace(pruner, price=plain[1].price, haste=_HASTE), _QUICK_TRIES)
+            if checkpoint.luts < _FEWEST_LUTS:
+                break
+            price *= _PRICE_STEP

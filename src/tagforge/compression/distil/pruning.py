@@ -1,6 +1,5 @@
 """Decides what the student keeps at a price: which weights, units and inputs, and which bits of each port."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -9,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.linalg.blas import dger
 
 from tagforge.compression.distil.addresses import Address
-from tagforge.compression.distil.entries import table_luts
 from tagforge.compression.distil.fitting import Gains, Mask, Quadratic, expand, fit, recentred
 from tagforge.compression.distil.student import KNOTS, Input, Student
+from tagforge.compression.distil.tables import table_luts
 from tagforge.compression.job import Upstream, upstream_luts
 from tagforge.compression.prices import Array, best_step, term_luts
 from tagforge.compression.training_set import TrainingSet
@@ -25,8 +24,6 @@ _HOPELESS_SHARE = 2.5
 _DIGITS = 1.2
 _LUTS_PER_UNIT = 2.5
 _DORMANT_BITS = 4
-# In nats, for each LUT of upstream circuits beyond the budget.
-_OVERDRAFT_LOSS = 0.1
 # So many terms of a unit take one level of adders, and of a score two.
 _QUICK_TERMS = (3, 7)
 
@@ -40,16 +37,10 @@ class Pruner:
     price: float
     haste: float = 0.0
     upstream: tuple[Upstream, ...] = ()
-    most_upstream_luts: float = math.inf
 
     def upstream_luts(self, is_read: Mask) -> float:
         ports = (column.port for column, read in zip(self.inputs, is_read, strict=False) if read)
         return upstream_luts(self.upstream, ports) if self.upstream else 0.0
-
-    def _upstream_charge(self, is_read: Mask) -> float:
-        luts = self.upstream_luts(is_read)
-        excess = luts - self.most_upstream_luts
-        return luts + (_OVERDRAFT_LOSS * excess / self.price if excess > 0 else 0)
 
     def positions(self, addresses: Sequence[Address]) -> Floats:
         pairs = zip(self.inputs, addresses, strict=True)
@@ -77,7 +68,7 @@ class Pruner:
             @ student.is_read[: student.n_inputs]
         )
         excess = np.maximum(np.count_nonzero(student.weights, axis=1) - _quick_terms(student), 0)
-        return self.haste * float(slowness + excess.sum()) + self._upstream_charge(student.is_read)
+        return self.haste * float(slowness + excess.sum()) + self.upstream_luts(student.is_read)
 
     def _spans(self, gains: Gains) -> Array:
         """Sums × sources: how many of the sum's steps a weight of 1 would span."""
@@ -127,10 +118,8 @@ class Pruner:
         return student
 
     def _waking_upstream(self, is_read: Mask) -> Array:
-        if not self.upstream:
-            return np.zeros(len(is_read))
         with_each = np.eye(len(is_read), dtype=bool) | is_read
-        return np.array(list(map(self._upstream_charge, with_each))) - self._upstream_charge(is_read)
+        return np.array(list(map(self.upstream_luts, with_each))) - self.upstream_luts(is_read)
 
     def _stepwise(self, student: Student, quadratic: Quadratic, allowed: Mask, damping: float) -> Student:
         """Stepwise regression on the quadratic, in units of LUTs."""

@@ -1,77 +1,75 @@
 """Finds the cores that a job wants, near its budget, by the compiler's own count of LUTs and cycles."""
 
 import math
-from copy import copy
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from tagforge.compression.distil.annealing import Annealer, Limits
-from tagforge.compression.distil.descent import Checkpoint
+from tagforge.compression.distil.circuit import Circuit
+from tagforge.compression.distil.descent import Checkpoint, perturbed, trimmed
+from tagforge.compression.distil.fitting import fit
 from tagforge.compression.distil.pruning import Pruner
-from tagforge.compression.distil.rounding import rounded
-from tagforge.compression.distil.size import Size
-from tagforge.compression.distil.timing import Timing
+from tagforge.compression.distil.rounding import Rounded, rounded
 from tagforge.compression.job import CompressionJob
+from tagforge.compression.prices import Array
 from tagforge.compression.training_set import TrainingSet
 from tagforge.ir.model import Model
 from tagforge.system.progress import progress
 
-# Effort is counted in moves and compilations, so that a seed gives the same core on any machine.
-_STARTS, _TRIAL_MOVES, _MOVES, _MOVES_PER_COMPILATION = 3, 200, 1500, 20
-_COMPILED_LUTS, _MOST_COMPILATIONS, _SPARE_COMPILATIONS, _ATTEMPTS = 1200, 10, 6, 4
-_INPUTS_FOR_FULL_EFFORT, _LEAST_EFFORT = 16, 0.1
-_LUTS_FOR_FEWER_STARTS = 250
-# A small smooth student has dropped inputs that annealing would make cheap, so a larger one is squeezed.
-_SMALL_LUTS, _HEADROOM, _PRICE_POWER = 66, 1.45, 1.3
-_MOVES_PER_PRICE, _PACE = 60, 0.06
-# In LUTs.
-_HOT, _WARM = 0.3, 0.1
-_PROBES, _RETIMING = 2, 1.015
-# A core that is a cycle late often needs little to be in time, so that counts as this share of its LUTs.
-_LATE_SHARE = 0.04
-# Of a smooth student's estimated LUTs, annealing leaves about this share.
-_ANNEALED_SHARE = 0.82
-# The estimate also charges each further score's first term, which no adder takes.
-_LUTS_PER_CLASS = 4.5
-_NEAREST, _LEAST_EXCESS, _LUTS_FOR_UNITS = 4, 0.7, 100
-# Without units and with them. Annealing cannot refit their weights, so a student must not lose much.
-_MOST_EXCESS, _STIFFNESS = (1.35, 1.15), (1, 3)
-_DOUBTFUL_CYCLES = 0.6
-# What a start is charged for a cycle too many, in its LUTs' worth: if its estimate is in time, and if not.
-_LATE_START_SHARES = (0.5, 3.0)
-_MOST_FITTING, _CLASSES_LEEWAY = 6, 8
-_HASTES = (1.0, 4.0)
+# Effort is counted in steps, so that a seed gives the same core on any machine. A step's time grows with
+# the core's LUTs, so these are divided by them.
+_PERTURBING, _FINISHING, _POLISHING = 14_000, 1800, 1800
+_INPUTS_FOR_FULL_EFFORT = 16
+_SPARE_STEPS, _TRIMMED_SOURCES = 8, 3
+_LATE_TURNS = 7
+_HASTES, _MORE_HASTE = (0.0, 0.0, 1.0, 3.0), (3, 20)
 # The caller judges on labelled rows, where a student loses less if its teacher is overtrained.
-_AIMED_SHORTFALL, _AMPLE_SHORTFALL = 0.8, 0.5
-# Shares of the size that is aimed at, and of the effort.
-_OFFERED = ((0.15, 0.02), (0.25, 0.02), (0.45, 0.03), (0.75, 0.1), (1.0, 0.1), (1.35, 0.05), (1.8, 0.02))
-_OFFERED_STEP, _FEWEST_LUTS = 1.6, 25
-_NEAR_SHORTFALLS, _MOST_NEAR, _NEAR_EFFORT = (0.15, 4.0), 7, 0.06
-# Upstream circuits come out a little larger or smaller once they are joined to the core.
-_SHARES_BESIDE_UPSTREAM = (0.985, 0.97)
+_AIMED_SHORTFALL = 0.8
+_OFFERED_SIZES = (0.15, 0.25, 0.45, 0.75, 1.3, 1.8)
+_OFFERED_STEP, _FEWEST_LUTS = 1.3, 25
+_NEAR_SHORTFALLS, _MOST_NEAR = (0.15, 4.0), 7
 # In nats. Rounding at a high price can throw a student so far off that its sums overflow.
 _RUINOUS_LOSS = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
-    annealer: Annealer
+    """`prices` are those at which each source's table was chosen."""
+
+    rounded: Rounded
+    prices: Array
+    haste: float
     model: Model
     luts: int
     cycles: int
-
-    @property
-    def loss(self) -> float:
-        return self.annealer.state.loss
+    loss: float
 
     def beats(self, other: "Compiled") -> bool:
         return self.luts <= other.luts and self.cycles <= other.cycles and self.loss < other.loss
 
 
-def _resizing(excess: float) -> float:
-    """The loss that a student gains as it shrinks to a size by that factor, in that size's worth."""
-    return math.log(excess) * (1 if excess > 1 else 0.5 * excess) + 0.3 * math.log(excess) ** 2
+@dataclass
+class _Depths:
+    """The `limit` is bisected between the deepest core that was in time and the shallowest that was late."""
+
+    quick: float = 0.0
+    limit: float = math.inf
+    slow: float = math.inf
+
+    @property
+    def binds(self) -> bool:
+        return self.limit < math.inf
+
+    def record(self, depth: float, share_of_cycles: float) -> None:
+        if share_of_cycles <= 1:
+            self.quick = max(self.quick, depth)
+        else:
+            self.slow = min(self.slow, depth)
+            self.limit = min(self.limit, depth * min(1.35 / share_of_cycles, 0.92))
+        if self.quick:
+            # Depth is only an estimate, so a core a little deeper than any in time is always worth a try.
+            self.limit = max((self.quick + self.slow) / 2, 1.03 * self.quick)
 
 
 class Search:
@@ -81,29 +79,29 @@ class Search:
         self._job, self._rows, self._pruner, self._checkpoints = job, rows, pruner, checkpoints
         self._rng = np.random.default_rng([job.seed, 2])
         self._cores: list[Compiled] = []
-        self._effort = float(np.clip((len(pruner.inputs) / _INPUTS_FOR_FULL_EFFORT) ** 2, _LEAST_EFFORT, 1))
-        # What the compiled cores have shown: their LUTs beyond the estimate, and how much fits in a cycle.
-        self._surplus, self._timing = 0.0, Timing.of(job.target)
-        self._hurried: set[Checkpoint] = set()
+        self._trimmed: set[Checkpoint] = set()
+        self._effort = min(len(pruner.inputs) / _INPUTS_FOR_FULL_EFFORT, 1) ** 2 / len(rows.margins) ** 0.25
+        # What the compiled cores have shown: their LUTs per estimated one, and how deep they may be.
+        self._luts_per_estimate = 1.0
+        self._depths = _Depths()
 
     def run(self) -> list[Model]:
         if self._job.max_luts:
-            self._fill(self._job.max_luts)
+            luts = min(self._job.max_luts, 1.5 * max(checkpoint.luts for checkpoint in self._checkpoints))
+            self._approach(luts, 1.0)
+            self._polish(luts)
         elif self._rows.is_squared:
             self._follow_closely()
         else:
             self._surround_the_allowed_loss()
         kept = [core for core in self._cores if not any(other.beats(core) for other in self._cores)]
-        if self._job.max_luts and (fitting := sorted(filter(self._fits, kept), key=lambda core: core.loss)):
-            kept = fitting[:_MOST_FITTING]
         return list(dict.fromkeys(core.model for core in sorted(kept, key=lambda core: core.luts)))
 
     def _shortfall(self, checkpoint: Checkpoint) -> float:
-        student, pruner = checkpoint.student, replace(self._pruner, rows=self._rows)
-        student = replace(student, positions=pruner.positions(student.addresses))
-        return self._rows.shortfall(student.forward().margins, self._job.max_auc_loss)
+        rows = self._pruner.rows
+        return rows.shortfall(checkpoint.student.forward().margins, self._job.max_auc_loss)
 
-    def _frontier(self) -> list[Checkpoint]:
+    def _follow_closely(self) -> None:
         frontier = [
             checkpoint
             for checkpoint in self._checkpoints
@@ -111,197 +109,156 @@ class Search:
                 other.luts <= checkpoint.luts and other.loss < checkpoint.loss for other in self._checkpoints
             )
         ]
-        return sorted(frontier, key=lambda checkpoint: checkpoint.luts)
-
-    def _follow_closely(self) -> None:
-        frontier = self._frontier()
+        frontier.sort(key=lambda checkpoint: checkpoint.luts)
         shortfalls = [self._shortfall(checkpoint) for checkpoint in frontier]
         low, high = _NEAR_SHORTFALLS
         last = next((k for k, shortfall in enumerate(shortfalls) if shortfall < low), len(frontier) - 1)
         first = next((k for k, shortfall in enumerate(shortfalls) if shortfall <= high), last)
         for k in progress("Distilling", np.unique(np.linspace(first, last, _MOST_NEAR).round().astype(int))):
-            if annealer := self._annealer(frontier[k], frontier[k].price):
-                self._finished(annealer, None, _NEAR_EFFORT)
+            self._finish(frontier[k])
 
     def _surround_the_allowed_loss(self) -> None:
-        frontier = self._frontier()
-        shortfalls = np.array([self._shortfall(checkpoint) for checkpoint in frontier])
-        sizes = np.array([checkpoint.luts for checkpoint in frontier])
+        shortfalls = np.array([self._shortfall(checkpoint) for checkpoint in self._checkpoints])
+        sizes = np.array([checkpoint.luts for checkpoint in self._checkpoints])
         # No student follows the noise of an overtrained teacher, so what is left of it is not chased.
         aimed = sizes[shortfalls <= max(_AIMED_SHORTFALL, 1.1 * shortfalls.min())].min()
-        offered = [(share * aimed, effort) for share, effort in _OFFERED]
-        while shortfalls.min() > _AIMED_SHORTFALL and offered[0][0] > _FEWEST_LUTS:
-            offered.insert(0, (offered[0][0] / _OFFERED_STEP, offered[0][1]))
-        for luts, effort in progress("Distilling", [own for own in offered if own[0] < 1.3 * sizes.max()]):
-            for annealer in self._starts(luts, 1):
-                margins = self._finished(annealer, luts, effort).annealer.state.margins
-                if (
-                    luts >= aimed
-                    and self._rows.shortfall(margins, self._job.max_auc_loss) <= _AMPLE_SHORTFALL
-                ):
-                    return
+        self._approach(aimed, 0.3)
+        offered = [share * aimed for share in _OFFERED_SIZES]
+        while shortfalls.min() > _AIMED_SHORTFALL and offered[0] > _FEWEST_LUTS:
+            offered.insert(0, offered[0] / _OFFERED_STEP)
+        for luts in offered:
+            if luts < 1.3 * sizes.max():
+                self._finish(self._resized(self._ranked(luts)[0], luts))
 
-    def _fill(self, most: int) -> None:
-        """An attempt fails where the tables that the units read leave no room or time for the others."""
-        luts = min(most, max(checkpoint.luts + checkpoint.own_luts / 2 for checkpoint in self._checkpoints))
-        for attempt in range(_ATTEMPTS):
-            effort, start = 0.4 if attempt else 1, luts
-            if len(self._rows.margins) == 1 and self._job.max_cycles > 2 and not attempt:
-                start = max(luts, min(_HEADROOM * luts, _SMALL_LUTS))
-            most_excess = _MOST_EXCESS[0], _MOST_EXCESS[1] * luts / start
-            if not (rivals := self._starts(start, _STARTS - (luts > _LUTS_FOR_FEWER_STARTS), most_excess)):
-                return
-            for annealer in rivals:
-                annealer.price *= (start / luts) ** _PRICE_POWER
-            annealer = self._winner(rivals, (start * luts) ** 0.5, effort)
-            for share in _SHARES_BESIDE_UPSTREAM if self._job.upstream else ():
-                self._finished(copy(annealer), share * luts, 0.2)
-            known = len(self._cores)
-            self._finished(annealer, luts, effort)
-            cores = self._polished(self._cores[known:], luts)
-            if any(map(self._fits, cores)):
-                return
-            if all(core.luts > most for core in cores):
-                luts -= 0.15 * (luts - annealer.upstream_luts)
+    def _approach(self, luts: float, effort: float) -> None:
+        """Takes turns at perturbing the most promising students and compiling the best that is new."""
+        effort *= self._effort
+        turns = int(np.clip(effort * _FINISHING / (luts + 20), 2, 10))
+        perturbations = round(effort * _PERTURBING / (luts + 130) / turns)
+        tried, in_time = list[Checkpoint](), list[Checkpoint]()
+        for turn in progress("Distilling", range(turns + _LATE_TURNS)):
+            # Cores that are late have only shown how deep a student may be.
+            if turn >= turns and not self._depths.binds:
+                break
+            for _ in range(perturbations if turn < turns or turn % 2 else 0):
+                self._perturb(luts)
+            ranked = self._ranked(luts)
+            new = [checkpoint for checkpoint in ranked if not any(map(checkpoint.resembles, tried))]
+            if self._depths.binds and in_time:
+                reachable = partial(self._reachable, luts=luts, price=self._price_at(luts))
+                best = min(map(reachable, in_time))
+                new = [checkpoint for checkpoint in new if reachable(checkpoint) < best]
+            if not new:
+                continue
+            tried.append(new[0])
+            checkpoint = self._resized(new[0], luts)
+            if core := self._finish(checkpoint):
+                self._learn_from(core, checkpoint)
+                in_time += [new[0]] * (core.cycles <= self._job.max_cycles)
 
-    def _fits(self, core: Compiled) -> bool:
-        return core.luts <= (self._job.max_luts or math.inf) and core.cycles <= self._job.max_cycles
+    def _learn_from(self, core: Compiled, checkpoint: Checkpoint) -> None:
+        ratio = np.clip((core.luts + 10) / (checkpoint.luts + 10), 0.7, 1.5)
+        known = self._luts_per_estimate if len(self._cores) > 1 else ratio
+        self._luts_per_estimate = float(known * ratio) ** 0.5
+        self._depths.record(checkpoint.depth, core.cycles / self._job.max_cycles)
+        for factor in _MORE_HASTE if core.cycles > self._job.max_cycles else ():
+            pruner = replace(self._pruner, price=checkpoint.price, haste=factor * (checkpoint.haste or 1))
+            student = pruner.choose_weights(pruner.choose_addresses(checkpoint.student))
+            self._checkpoints.append(Checkpoint.of(student, pruner))
 
-    def _starts(
-        self, luts: float, count: int, most_excess: tuple[float, float] = _MOST_EXCESS
-    ) -> list[Annealer]:
-        """From the students that promise most at this size. Of several, one has no units."""
+    def _price_at(self, luts: float) -> float:
+        """The price at which students of about this size arise."""
+        distances = np.log(
+            [checkpoint.luts * self._luts_per_estimate / luts for checkpoint in self._checkpoints]
+        )
+        prices = np.log([checkpoint.price for checkpoint in self._checkpoints]) + 1.5 * distances
+        return float(np.exp(np.average(prices, weights=np.exp(-6 * np.abs(distances)))))
 
-        def excess(checkpoint: Checkpoint) -> float:
-            own = max(checkpoint.own_luts - _LUTS_PER_CLASS * (len(self._rows.margins) - 1), 1)
-            return _ANNEALED_SHARE * own / max(luts - checkpoint.upstream_luts, 1e-3)
-
-        def lateness(checkpoint: Checkpoint) -> float:
-            return max(checkpoint.cycles(self._timing) - self._job.max_cycles, 0)
-
-        def promise(checkpoint: Checkpoint) -> float:
-            late, room = lateness(checkpoint), max(luts - checkpoint.upstream_luts, 1)
-            return checkpoint.loss + price * room * (_resizing(excess(checkpoint)) + late + 2 * late**2)
-
-        # Where units pay, a student without them was pruned at a far lower price than its size deserves.
-        telling = self._frontier() if luts > _LUTS_FOR_UNITS else self._checkpoints
-        near = sorted(telling, key=lambda own: abs(math.log(excess(own))))[:_NEAREST]
-        price = math.exp(np.median([math.log(own.price * min(excess(own), 4) ** 1.5) for own in near]))
-        for checkpoint in near[: count + 1]:
-            for haste in _HASTES if lateness(checkpoint) and checkpoint not in self._hurried else ():
-                pruner = replace(self._pruner, price=checkpoint.price, haste=haste)
-                self._checkpoints.append(Checkpoint.of(pruner.prune(checkpoint.student), pruner))
-                self._hurried |= {checkpoint, self._checkpoints[-1]}
-        able = [own for own in self._checkpoints if excess(own) <= most_excess[own.student.n_units > 0]]
-        ranked = sorted(able or [min(self._checkpoints, key=excess)], key=promise)
-        ranked = [own for k, own in enumerate(ranked) if not any(map(own.resembles, ranked[:k]))]
-        plain = [own for own in ranked if not own.student.n_units and excess(own) > _LEAST_EXCESS][
-            : count > 1
-        ]
-        chosen = list(dict.fromkeys(plain + ranked))[:count]
-        return list(filter(None, (self._annealer(checkpoint, price) for checkpoint in chosen)))
-
-    def _winner(self, rivals: list[Annealer], luts: float, effort: float) -> Annealer:
-        """After a short trial, in which each finds its own size. Annealing seldom saves a cycle."""
-        ranks = []
-        for annealer in rivals:
-            self._anneal(annealer, effort * _TRIAL_MOVES, None, _HOT)
-            size, late = annealer.size, 0
-            if size.cycles > self._job.max_cycles - _DOUBTFUL_CYCLES:
-                late = max(self._finished(copy(annealer), None, 0).cycles - self._job.max_cycles, 0)
-            own, room = (max(each - size.upstream_luts, 1) for each in (size.luts, luts))
-            changes = _resizing(own / room) * _STIFFNESS[bool(annealer.is_smooth and own > room)]
-            changes += late * _LATE_START_SHARES[bool(size.cycles > self._job.max_cycles)]
-            ranks.append(annealer.state.loss + annealer.price * room * changes)
-        return rivals[int(np.argmin(ranks))]
-
-    def _annealer(self, checkpoint: Checkpoint, price: float) -> Annealer | None:
-        rows, student = self._pruner.rows, checkpoint.student
-        whole = rounded(student, rows, price, 1 / rows.gain(student.forward().margins))
-        if not rows.loss(whole.student.forward().margins) < checkpoint.loss + _RUINOUS_LOSS:
-            return None
-        inputs = self._pruner.inputs
-        return Annealer(
-            self._job, whole, inputs, self._rows, price, checkpoint.haste, self._timing, self._rng
+    def _ranked(self, luts: float) -> list[Checkpoint]:
+        price, limit = self._price_at(luts), self._depths.limit
+        return sorted(
+            self._checkpoints,
+            key=lambda each: (max(each.depth - limit, 0), self._reachable(each, luts, price)),
         )
 
-    def _limits(self, luts: float | None, strictness: float) -> Limits:
-        return Limits(luts and luts - self._surplus, self._job.max_cycles, strictness)
+    def _reachable(self, checkpoint: Checkpoint, luts: float, price: float) -> float:
+        """The loss that a student could reach at this size. It can shrink, but hardly grow."""
+        excess = checkpoint.luts * self._luts_per_estimate / luts - 1
+        return checkpoint.loss + price * luts * (excess + 2.5 * excess**2 if excess > -0.2 else -0.1)
 
-    def _anneal(
-        self,
-        annealer: Annealer,
-        moves: float,
-        luts: float | None,
-        temperature: float,
-        strictness: float = 1.0,
-    ) -> None:
-        """While it cools, the price follows the size. In haste it would drop inputs, and not refine them."""
-        moves, limits = self._effort * moves, self._limits(luts, strictness)
-        turns, annealer.timing = math.ceil(moves / _MOVES_PER_PRICE), self._timing
-        pace = _PACE * (1 + strictness)
-        for turn in range(turns):
-            if limits.luts is not None:
-                size = annealer.size
-                excess = (size.luts - size.upstream_luts + 1) / max(limits.luts - size.upstream_luts + 1, 1)
-                annealer.price *= float(np.clip(excess, 1 - pace, 1 + pace))
-            annealer.anneal(math.ceil(moves / turns), limits, temperature * (1 - 0.8 * turn / turns))
+    def _perturb(self, luts: float) -> None:
+        ranked, rng = self._ranked(luts), self._rng
+        checkpoint, haste = ranked[min(rng.geometric(0.6), len(ranked)) - 1], 0.0
+        if self._depths.binds:
+            haste = rng.choice(_HASTES)
+        excess = checkpoint.luts * self._luts_per_estimate / luts
+        price = self._price_at(luts) * np.clip(excess**2, 0.4, 2.5) * rng.lognormal(0, 0.3)
+        pruner = replace(self._pruner, price=price, haste=haste)
+        if (
+            (excess > 0.95 or checkpoint.depth > 0.9 * self._depths.limit)
+            and checkpoint not in self._trimmed
+            and rng.random() < 0.5
+        ):
+            self._trimmed.add(checkpoint)
+            students = list(trimmed(checkpoint.student, pruner, _TRIMMED_SOURCES))
+        else:
+            students = [
+                perturbed(
+                    checkpoint.student, pruner, checkpoint.student.n_units > 0 or rng.random() < 0.6, rng
+                )
+            ]
+        self._checkpoints += [self._resized(Checkpoint.of(student, pruner), luts, 1) for student in students]
 
-    def _finished(self, annealer: Annealer, luts: float | None, effort: float) -> Compiled:
-        """A long search stops now and then, to hear from the compiler how good its estimates are."""
-        moves = effort * _MOVES * (0.7 if annealer.is_smooth else 1)
-        for _ in range(probes := round(_PROBES * effort * self._effort)):
-            self._anneal(annealer, 0.7 * moves / probes, luts, _HOT, 0.2)
-            self._finished(copy(annealer), luts, 0)
-        self._anneal(annealer, (0.3 if probes else 1) * moves, luts, _HOT, 0.6)
-        if annealer.is_smooth:
-            annealer.round_exactly()
-            self._anneal(annealer, 0.15 * moves, luts, _WARM)
-            annealer.settle_units()
-            if probes:
-                self._finished(copy(annealer), luts, 0)
-            self._anneal(annealer, moves := 0.25 * moves, luts, _HOT)
-        annealer.round_exactly()
-        self._anneal(annealer, 0.1 * moves, luts, _WARM)
-        return self._compiled(annealer)
-
-    def _compiled(self, annealer: Annealer, nudge: float = 0.0) -> Compiled:
-        annealer.timing = self._timing
-        model, size = annealer.model(nudge), annealer.size
-        cost = self._job.cost_of(model)
-        core = Compiled(copy(annealer), model, cost.lut + math.ceil(size.upstream_luts), cost.latency_cycles)
-        self._cores.append(core)
-        if self._job.max_luts:
-            self._surplus += (core.luts - size.luts - self._surplus) / min(len(self._cores), 2)
-        is_late, seems_late = (cycles > self._job.max_cycles for cycles in (core.cycles, size.cycles))
-        if is_late != seems_late:
-            self._timing = replace(
-                self._timing, stage=self._timing.stage * _RETIMING ** (seems_late - is_late)
+    def _resized(self, checkpoint: Checkpoint, luts: float, steps: int = 3) -> Checkpoint:
+        """With the same sums, and the addresses and entries of the price that gives this size."""
+        usual = self._price_at(luts)
+        for _ in range(steps):
+            excess = checkpoint.luts * self._luts_per_estimate / luts
+            # A slow core must not grow, and a lean one gains nothing from ever finer tables.
+            least = (
+                checkpoint.price
+                if checkpoint.depth > 0.95 * self._depths.limit
+                else min(usual / 3, checkpoint.price)
             )
-        return core
+            price = max(
+                checkpoint.price * np.clip(excess**3, 0.5, 2 * max(usual / checkpoint.price, 1)), least
+            )
+            pruner = replace(self._pruner, price=price, haste=checkpoint.haste)
+            student = (pruner.prune if excess > 1.2 else pruner.choose_addresses)(checkpoint.student)
+            checkpoint = Checkpoint.of(fit(student, pruner.rows, 1), pruner)
+        return checkpoint
 
-    def _polished(self, cores: list[Compiled], luts: float) -> list[Compiled]:
-        """Compiles after every few moves, and goes on from the core that the true loss and count favour."""
-        own, last = list(cores), cores[-1].annealer
-        price, room = last.price, max(luts - last.upstream_luts, 0)
-        turns = round(self._effort * min(_COMPILED_LUTS / (room + 20), _MOST_COMPILATIONS))
+    def _finish(self, checkpoint: Checkpoint) -> Compiled | None:
+        rows, student = self._pruner.rows, checkpoint.student
+        whole = rounded(student, rows, checkpoint.price, 1 / rows.gain(student.forward().margins))
+        if not rows.loss(whole.student.forward().margins) < checkpoint.loss + _RUINOUS_LOSS:
+            return None
+        return self._compiled(whole, np.full(len(student.knots), checkpoint.price), checkpoint.haste)
 
-        # In steps of the score. Its constant costs LUTs, and one that all classes share changes nothing.
-        leeway = 0 if self._rows.is_squared else 1 if len(self._rows.margins) == 1 else _CLASSES_LEEWAY
+    def _compiled(self, whole: Rounded, prices: Array, haste: float) -> Compiled:
+        model, loss = Circuit(whole, self._pruner.inputs, self._rows, prices, haste).to_model(self._job)
+        cost = self._job.cost_of(model)
+        luts = cost.lut + math.ceil(self._pruner.upstream_luts(whole.student.is_read))
+        self._cores.append(Compiled(whole, prices, haste, model, luts, cost.latency_cycles, loss))
+        return self._cores[-1]
 
-        def merit(core: Compiled) -> float:
-            late = _LATE_SHARE * room * strictness * max(core.cycles - self._job.max_cycles, 0)
-            return core.loss / price + Limits(luts, strictness=strictness).cost(Size(core.luts, 0)) + late
+    def _polish(self, luts: float) -> None:
+        """Chooses a few tables again at other prices, and keeps what the true loss and true count favour."""
+        price, steps = self._price_at(luts), max(round(self._effort * _POLISHING / (luts + 20)), 2)
 
-        for turn in progress("Polishing", range(turns + _SPARE_COMPILATIONS)):
-            if (spare := max(turn + 1 - turns, 0)) and any(map(self._fits, own)):
+        def merit(core: Compiled, strictness: float, grace: int) -> tuple[int, float]:
+            excess = core.luts - luts
+            spent = strictness * excess if excess > 0 else 0.5 * max(excess, -0.1 * luts)
+            return max(core.cycles, self._job.max_cycles + grace), core.loss + price * spent
+
+        for step in progress("Polishing", range(steps + _SPARE_STEPS if self._cores else 0)):
+            # A core that is over the limit or a cycle late is a good start, but must fit by the end.
+            strictness, grace = 1.2 + 6 * min(step / steps, 1), int(step % 2 == 1 and step < 0.7 * steps)
+            core = min(self._cores, key=partial(merit, strictness=strictness, grace=grace))
+            if step >= steps and core.luts <= (self._job.max_luts or math.inf):
                 break
-            strictness = 1 + 4 * turn / max(turns, 3)
-            core = own[-1] if spare > 1 else min(own, key=merit)
-            annealer = copy(core.annealer)
-            annealer.timing = self._timing
-            surplus = (core.luts - annealer.size.luts + self._surplus) / 2 + spare * 0.01 * room
-            limits = Limits(luts - surplus, self._job.max_cycles, strictness)
-            annealer.anneal(_MOVES_PER_COMPILATION * (3 if spare else 1), limits, _WARM)
-            own.append(self._compiled(annealer, self._rng.uniform(-1, 1) * leeway))
-        return own
+            haste = self._rng.choice(_HASTES) if core.cycles > self._job.max_cycles else core.haste
+            changed = self._rng.random(len(core.prices)) < 3 / core.rounded.student.is_read.sum()
+            scatter = self._rng.lognormal(0, 0.8, len(core.prices)) ** changed
+            drift = np.clip((core.luts + 0.5) / luts, 0.8, 1.25) ** 3 * 1.3 ** max(step + 1 - steps, 0)
+            self._compiled(core.rounded, core.prices * scatter * drift, haste)

@@ -116,7 +116,7 @@ class Student:
         n = self.n_inputs
         positions, sources = np.empty((2, len(self.knots), self.positions.shape[1]), np.float32)
         positions[:n] = self.positions
-        follow(positions[:n], self.knots[:n].astype(np.float32), sources[:n])
+        _follow(positions[:n], self.knots[:n].astype(np.float32), sources[:n])
         return self._onwards(positions, sources)
 
     def _onwards(self, positions: Floats, sources: Floats) -> Trace:
@@ -125,7 +125,7 @@ class Student:
         weights, biases = self.weights.astype(np.float32), self.biases.astype(np.float32)[:, None]
         np.matmul(weights[:units, :n], sources[:n], out=positions[n:])
         positions[n:] += biases[:units]
-        follow(positions[n:], self.knots[n:].astype(np.float32), sources[n:])
+        _follow(positions[n:], self.knots[n:].astype(np.float32), sources[n:])
         return Trace(positions, sources, weights[units:] @ sources + biases[units:])
 
     def with_source(self, trace: Trace, source: int, values: Floats) -> Trace:
@@ -141,7 +141,7 @@ class Student:
         """Carry slopes at the margins of the leading rows back to all sums."""
         n, units = self.n_inputs, self.n_units
         at_units = np.dot(self.weights[units:, n:].T.astype(np.float32), at_margins)
-        times_rise(trace.positions[n:], self.knots[n:].astype(np.float32), at_units)
+        _times_rise(trace.positions[n:], self.knots[n:].astype(np.float32), at_units)
         return np.concatenate([at_units, at_margins])
 
     def backward(self, trace: Trace, at_margins: Floats) -> tuple[Floats, Floats]:
@@ -155,7 +155,7 @@ _ZERO, _ONE, _LAST = np.float32(0), np.float32(1), np.float32(KNOTS - 1)
 
 
 @_kernel
-def follow(positions: Floats, knots: Floats, values: Floats) -> None:
+def _follow(positions: Floats, knots: Floats, values: Floats) -> None:
     """Every segment adds its share, which vectorises where a look-up would not."""
     for source in range(len(knots)):
         places, curve, out = positions[source], knots[source], values[source]
@@ -167,7 +167,7 @@ def follow(positions: Floats, knots: Floats, values: Floats) -> None:
 
 
 @_kernel
-def times_rise(positions: Floats, knots: Floats, slopes: Floats) -> None:
+def _times_rise(positions: Floats, knots: Floats, slopes: Floats) -> None:
     for source in range(len(knots)):
         places, curve, out = positions[source], knots[source], slopes[source]
         for n in range(len(out)):

@@ -1,0 +1,99 @@
+"""A table's entries: their step, their bits, and how much of the address each of those bits reads.
+
+An entry's high bits change seldom, so they can do without the address's low bits and take fewer LUTs.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tagforge.compression.prices import LUTS_PER_TERM_BIT, Array, bit_luts
+from tagforge.ir.ops import Words
+
+_MOST_BITS = 10
+_PAIRED_WIDTH = 5
+_FLOORS = np.linspace(0, 1, 25)[:, None]
+_USUAL_LEAD = 4
+# Address bits × entry bits.
+_USUAL_LUTS = np.cumsum(
+    bit_luts(np.minimum.outer(np.arange(12), np.arange(_MOST_BITS + 2) + _USUAL_LEAD - 1))
+    * (np.arange(_MOST_BITS + 2) > 0),
+    axis=1,
+)
+
+
+def table_luts(width: NDArray[np.integer] | int, bits: Array | float) -> Array:
+    """What a table will about cost. `bits` need not be whole."""
+    whole, part = np.divmod(np.minimum(bits, _MOST_BITS), 1)
+    below, above = (_USUAL_LUTS[width, whole.astype(int) + more] for more in (0, 1))
+    return below + part * (above - below)
+
+
+@dataclass(frozen=True)
+class Entries:
+    """They stand for `floor + step * words`. `cost` is their error and their LUTs, both in LUTs."""
+
+    words: Words
+    floor: float
+    step: float
+    cost: float
+
+    @property
+    def values(self) -> Array:
+        return self.floor + self.step * self.words
+
+
+def best_entries(wanted: Array, worth: Array, usual_step: float, terms: int) -> Entries:
+    """Each address costs `worth` times its squared error. The entries become so many `terms` of sums.
+
+    Their step is `usual_step` times a power of two.
+    """
+    width, options = len(wanted).bit_length() - 1, []
+    finest = np.ceil(np.log2(max(np.ptp(wanted) / abs(usual_step) / 2**_MOST_BITS, 0.5)))
+    for step in (usual_step * 2.0 ** (finest + np.arange(4))).tolist():
+        curve, mass = wanted / step, worth * step**2
+        natural = min(int(np.ptp(curve) + 1).bit_length(), _MOST_BITS)
+        for bits in range(max(natural - 2, 1), natural + 1):
+            floor, error = _best_floor(curve, mass, bits)
+            luts = LUTS_PER_TERM_BIT * terms * bits
+            options.append((error + luts + table_luts(width, bits), luts, step, bits, floor))
+    found = []
+    for _, luts, step, bits, floor in sorted(options)[:3]:
+        errors = (worth * step**2)[:, None] * ((wanted / step - floor)[:, None] - np.arange(1 << bits)) ** 2
+        # The top bit reads `lead` bits of the address, and each lower bit one more.
+        leads = range(min(_PAIRED_WIDTH + 1 - bits, width), width + 1)
+        readings = (np.clip(np.arange(bits) + lead, min(_PAIRED_WIDTH, width), width) for lead in leads)
+        for widths in dict.fromkeys(tuple(reading.tolist()) for reading in readings):
+            error, words = _best_words(errors, widths)
+            found.append(Entries(words, floor * step, step, error + luts + np.ceil(bit_luts(widths).sum())))
+    return min(found, key=lambda entries: entries.cost)
+
+
+def _best_floor(curve: Array, mass: Array, bits: int) -> tuple[float, float]:
+    """The value of the entry 0, and the error that is left."""
+    top = (1 << bits) - 1
+    floors = curve.min() - 0.5 + _FLOORS * (max(np.ptp(curve) - top, 0) + 1)
+    for _ in range(2):
+        misses = curve - floors - np.clip(np.round(curve - floors), 0, top)
+        shifts = misses @ mass / mass.sum()
+        errors = misses**2 @ mass - shifts**2 * mass.sum()
+        best = float(floors[errors.argmin(), 0] + shifts[errors.argmin()])
+        floors = best + _FLOORS - 0.5
+    return best, float(errors.min())
+
+
+def _best_words(errors: Array, widths: tuple[int, ...]) -> tuple[float, Words]:
+    """The entries with the least `errors` (addresses × words), whose bits read `widths`, the top one first.
+
+    From the lowest bit up, addresses that a bit cannot tell apart are joined, and choose it together.
+    """
+    count, choices = len(errors), []
+    for width in reversed(widths):
+        pairs = errors.reshape(1 << width, -1, errors.shape[1] // 2, 2).sum(axis=1)
+        choices.append(pairs[..., 1] < pairs[..., 0])
+        errors = np.minimum(pairs[..., 0], pairs[..., 1])
+    words = np.zeros(count, np.int64)
+    for choice in reversed(choices):
+        words = 2 * words + choice[np.arange(count) * len(choice) // count, words]
+    return float(errors.sum()), words
