@@ -1,7 +1,6 @@
 """What a student learns from: rows of port words, the teacher's margins on them, and the loss."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -31,7 +30,6 @@ _LUTS_FOR_THE_TAIL = 800
 # The cross-entropy does not see the scores of unlikely classes, so a little squared error holds those
 # near the teacher's.
 _ANCHOR = 0.001
-_LEAST_CURVATURE = 0.03
 _LOG_ODDS_SPREADS = (0.5, 16)
 _MOST_LIFT = 1e4
 _MATCHED_RATES, _MATCHING_WEIGHTS = np.array([0.5, 0.1, 0.01, 0.001]), np.array([1.0, 1, 2, 1])
@@ -182,20 +180,6 @@ class TrainingSet:
             others = signs[:, ::-1]
             roots += _ANCHOR**0.5 * (others - others.mean(axis=0))
         return np.ascontiguousarray(roots * np.sqrt(weights / weights.sum()), np.float32)
-
-    def roots_along(self, margins: NDArray) -> Callable[[Floats], Floats]:
-        """A map of changes in the margins, whose results' products sum to the loss's curvature in them.
-
-        That is taken halfway to the teacher's margins. Where a student is sure and wrong, its own curvature
-        is nearly 0, and a Newton step would fly far beyond the teacher.
-        """
-        margins = (margins + self.margins) / 2
-        if self.is_squared or len(margins) == 1:
-            roots = np.sqrt(np.maximum(self.derivatives(margins)[1], _LEAST_CURVATURE * self.weights))
-            return lambda change: roots * change
-        shares = probabilities(margins.T).T + np.float32(_ANCHOR)
-        roots, shares = np.sqrt(self.weights * shares), shares / shares.sum(axis=0)
-        return lambda change: roots * (change - (shares * change).sum(axis=0))
 
     @cached_property
     def _signs(self) -> Floats:
