@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from tagforge.compiler.lowering.sums import Term, add_terms, signed_digits
+from tagforge.compiler.lowering.sums import Term, add_terms, digit_counts, signed_digits
 from tagforge.ir import ops
 from tagforge.ir.builder import Builder
 from tagforge.ir.model import Model
@@ -33,7 +33,7 @@ def search_efforts(model: Model) -> dict[ops.Node, int]:
         if isinstance(node, ops.Dense)
     }
     copies = Counter(layers.values())
-    digits = sum(count * _digits(np.array(weights)).sum() for (weights, _), count in copies.items())
+    digits = sum(count * digit_counts(np.array(weights)).sum() for (weights, _), count in copies.items())
     return {
         node: int(np.clip(copies[layer] * _MOVES // max(digits, 1), _FEWEST_MOVES, _MOST_MOVES))
         for node, layer in layers.items()
@@ -73,17 +73,13 @@ def _terms(wires: list[Wire], weights: list[int]) -> list[Term]:
     return [Term(wire, *digit) for wire, weight in pairs if weight for digit in signed_digits(weight)]
 
 
-def _digits(weights: Matrix) -> Matrix:
-    return np.bitwise_count(3 * abs(weights) ^ abs(weights)).astype(np.int64)
-
-
 @lru_cache(maxsize=4096)
 def _shared(
     rows: Rows, spans: tuple[int, ...], depth: int, effort: int
 ) -> tuple[list[list[int]], list[list[int]]]:
     """The shared sums, and the weights that are left."""
     weights = np.array(rows, dtype=np.int64)
-    by_wire = _digits(weights).sum(axis=0)
+    by_wire = digit_counts(weights).sum(axis=0)
     digits = int(by_wire.sum())
     if not depth or by_wire.max() < 2:
         return [], weights.tolist()

@@ -12,6 +12,7 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from tagforge.compiler.lowering.sums import digit_counts
 from tagforge.system.jit import jit
 
 _MOST_INPUTS, _MOST_NODES, _COLUMNS, _MOST_TERMS = 64, 1280, 72, 7
@@ -76,7 +77,7 @@ def shared_sums(
     `spans` has the size of each input's range. A sum reads only earlier ones, at most `depth` deep.
     """
     rows, inputs = weights.shape
-    digits = int(np.bitwise_count(3 * abs(weights) ^ abs(weights)).sum())
+    digits = int(digit_counts(weights).sum())
     nodes, search = np.zeros(min(inputs + rows + digits // 3 + 4, _MOST_NODES), _NODE), np.zeros(1, _SEARCH)
     search["random"], search["inputs"], search["depth"] = 0x9E3779B97F4A7C15, inputs, depth
     search["first_shared"] = search["end"] = inputs + rows

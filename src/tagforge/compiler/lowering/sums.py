@@ -4,6 +4,9 @@ import heapq
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from tagforge.ir.builder import Builder
 from tagforge.ir.ops import Wire
 
@@ -23,6 +26,11 @@ def signed_digits(value: int) -> list[tuple[int, int]]:
         ups, downs = size, 0
     places = range(ups.bit_length())
     return [(k, sign if ups >> k & 1 else -sign) for k in places if (ups | downs) >> k & 1]
+
+
+def digit_counts(weights: NDArray[np.int64]) -> NDArray[np.int64]:
+    """How many `signed_digits` each weight has."""
+    return np.bitwise_count(3 * abs(weights) ^ abs(weights)).astype(np.int64)
 
 
 def combine(builder: Builder, a: Term, b: Term) -> Term:

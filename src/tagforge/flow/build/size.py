@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from tagforge.compiler.lanes import distinct_nodes
+from tagforge.compiler.lowering.sums import digit_counts
 from tagforge.ir import ops
 from tagforge.ir.model import Model
 from tagforge.taggers.floats import FloatForest, FloatModel, FloatNetwork, members_of
@@ -58,9 +59,8 @@ def _weights(nodes: Iterable[ops.Node]) -> int:
 
 def _added_bits(model: Model, layer: ops.Dense) -> int:
     """An input's bits, once for each signed digit of each of its weights."""
-    sizes = np.abs(np.array(layer.weights, dtype=np.int64))
     spans = (model.ranges[wire].high - model.ranges[wire].low for wire in layer.operands)
-    digits = np.bitwise_count(3 * sizes ^ sizes).sum(axis=0, dtype=np.int64)
+    digits = digit_counts(np.array(layer.weights, dtype=np.int64)).sum(axis=0)
     return int(digits @ [span.bit_length() for span in spans])
 
 
