@@ -21,7 +21,7 @@ from tagforge.flow.build.labels import (
     require_one_background,
 )
 from tagforge.flow.build.ports import needed_by_decisions
-from tagforge.flow.build.task import Goal, Rows, Source
+from tagforge.flow.build.task import Goal, Rows, Source, trains
 from tagforge.flow.build.unseen import (
     HELD_OUT,
     Fingerprints,
@@ -90,7 +90,7 @@ def read_rows(
     if options.rate_khz is None and rate_data is not None:
         raise InputError("--rate-data is for --rate-khz. Give that too, or leave it out.")
     selection = _selection(source)
-    needs_draws = options.cuts and (_trains(source, options) or selection != Selection())
+    needs_draws = options.cuts and (trains(source, options) or selection != Selection())
     if not (options.rate_khz or selection.learnt_from or needs_draws):
         return replace(rows, table=_selected(source, data, whole))
     jets = whole if rate_data is None else read(rate_data)
@@ -121,7 +121,7 @@ def _recipe_columns(recipe: Recipe, data: Any) -> tuple[str, ...]:
 
 def split_rows(source: Source, rows: Rows, goal: Goal, options: Options, notes: list[str]) -> Rows:
     """Whatever is fitted, be it only a cut, is fitted without the test set."""
-    table, is_trained = rows.table, _trains(source, options)
+    table, is_trained = rows.table, trains(source, options)
     if table is None:
         return rows
     is_drawn, is_known = has_draws(table), bool(_selection(source).learnt_from)
@@ -150,10 +150,6 @@ def split_rows(source: Source, rows: Rows, goal: Goal, options: Options, notes: 
         )
     notes.append("The labels are not used: some class has too few rows to test on.")
     return split.without_labels()
-
-
-def _trains(source: Source, options: Options) -> bool:
-    return isinstance(source, Recipe) or options.retrain
 
 
 def _slots(source: Source, extractor: Model | None) -> Slots | None:
@@ -214,7 +210,7 @@ def _with_unseen(rows: Rows, source: Source, tables: Tables, read: _Read, option
     table = _selected(source, tables.data, with_draws(read.data, drawn))
     if has_learnt(learnt, prints, drawn, name_of(tables.data)):
         rows = replace(rows, table=table, unseen=HELD_OUT)
-    elif _trains(source, options) and (options.cuts or is_shared):
+    elif trains(source, options) and (options.cuts or is_shared):
         rows = replace(rows, table=table, unseen=unseen_share(table, rows.is_test_apart))
     else:
         rows = replace(rows, table=table if is_shared else with_columns(table, table.features[:-1]))

@@ -13,7 +13,7 @@ from tagforge.flow.build.outputs import describe_decisions, require_decidable
 from tagforge.flow.build.ports import input_ports
 from tagforge.flow.build.rows import Tables, read_rows, split_rows
 from tagforge.flow.build.tagger import float_tagger, imported
-from tagforge.flow.build.task import Goal, Source, Task, choose_goal, unless_background_lacks
+from tagforge.flow.build.task import Goal, Source, Task, choose_goal, trains, unless_background_lacks
 from tagforge.flow.build.trigger import require_rate_resolved
 from tagforge.flow.check import check_firmware
 from tagforge.flow.firmware import new_report, write_firmware
@@ -23,7 +23,6 @@ from tagforge.reports.float_file import save_float_tagger
 from tagforge.reports.report import Report
 from tagforge.tables.reading import name_of
 from tagforge.taggers.quantized import teacher_of
-from tagforge.taggers.recipes import Recipe
 from tagforge.taggers.stages import behind
 from tagforge.tools.csim import require_compiler
 
@@ -67,7 +66,7 @@ def make_design(given: Any, tables: Tables, options: Options) -> Design:
         require_decidable(source, rows, options)
     if extractor:
         source = with_quick_features(source, extractor, options)
-    tagger, is_trained = float_tagger(source, rows, options), isinstance(source, Recipe) or options.retrain
+    tagger, is_trained = float_tagger(source, rows, options), trains(source, options)
     ports = input_ports(tagger, extractor, rows, options, is_trained and goal is not Goal.KEEP)
     task = Task(tagger, is_trained, *ports, rows, goal, options, extractor)
     with naming(name_of(tables.data if tables.rate_data is None else tables.rate_data)):

@@ -94,6 +94,10 @@ class Task:
         return replace(agreement, working_points=()) if is_free else agreement
 
 
+def trains(source: Source, options: Options) -> bool:
+    return isinstance(source, Recipe) or options.retrain
+
+
 def float_margins(tagger: Tagger, rows: Dataset) -> Margins:
     return tagger.margins(rows.columns(tagger.features))
 
@@ -137,7 +141,7 @@ def choose_goal(source: Source, table: Dataset | None, options: Options, notes: 
         raise InputError("--method fits a core to the model's scores on a table. Give one with --data.")
     goal = _asked_goal(isinstance(source, Recipe), table is not None and table.labels is not None, options)
     fewest = FEWEST_FAITHFUL_ROWS if goal is Goal.FAITHFUL else _FEWEST_ROWS
-    if table is None or (len(table) < fewest and not (isinstance(source, Recipe) or options.retrain)):
+    if table is None or (len(table) < fewest and not trains(source, options)):
         if table is not None or options.asks_to_compress:
             notes.append(f"Compression needs a table of {fewest:,} rows, so the model is kept as it is.")
         return Goal.KEEP
