@@ -26,6 +26,8 @@ _MOST_TREES = 1000
 _WIDE_STEP, _EVEN_STEP, _CLOSE_STEP = 1.6, 1.25, 1.08
 # In shares of the allowed loss: where candidates become dense, and where one is safely within it.
 _NEAR, _SAFE = 4.0, 0.5
+# Four times the price takes about one bit off each leaf.
+_SHORTER_LEAVES = (4, 16, 64)
 
 
 def models(job: CompressionJob) -> list[Model]:
@@ -65,8 +67,6 @@ def _series(
             room = job.max_luts / max(job.cost_of(model).lut, 1)
             if room < 1:
                 yield from ((between, False) for between in _bisect(job, fit, price, max(before, 0)))
-                # Shorter leaves are the other way to come within the limit.
-                yield rounded_model(fit, 4 * price, job), False
             yield model, room < 1
             due = state.luts * min(max(room**0.7, _CLOSE_STEP), _WIDE_STEP)
         else:
@@ -86,3 +86,9 @@ def _bisect(job: CompressionJob, fit: Fit, price: float, fitting: int) -> Iterat
         yield (model := rounded_model(fit.first(count), price, job))
         fits = job.cost_of(model).lut <= job.max_luts
         fitting, exceeding = (count, exceeding) if fits else (fitting, count)
+    # One tree is a wide step for a small forest. Shorter leaves are the other way to come within the limit.
+    fit = fit.first(exceeding)
+    for factor in _SHORTER_LEAVES:
+        yield (model := rounded_model(fit, factor * price, job))
+        if job.cost_of(model).lut <= job.max_luts:
+            return
