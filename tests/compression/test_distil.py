@@ -139,7 +139,7 @@ def test_every_address_is_built_as_it_was_judged_and_never_wraps(spelling, centr
 
 
 def test_entries_are_the_best_that_their_bits_can_read():
-    errors, widths = np.random.default_rng(0).random((4, 8)), (0, 1, 2)
+    errors, widths = np.random.default_rng(0).random((4, 8)), np.array([0, 1, 2])
     allowed = [
         words
         for words in product(range(8), repeat=4)

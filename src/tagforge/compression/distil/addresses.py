@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tagforge.compression.distil.tables import table_luts
+from tagforge.compression.prices import Array
 from tagforge.ir.builder import Builder
 from tagforge.ir.fixed import Range
 from tagforge.ir.ops import Wire, Words
+from tagforge.system.jit import jit
 
 _COVERED = (0.002, 0.998)
 _CLAMPED_BITS = (2, 4, 6)
@@ -133,19 +135,33 @@ class Addresses:
         self._widths = np.array([address.width for address in self.options])
         self._slowness = np.array([address.slowness for address in self.options])
         edges = [np.searchsorted(ordered, _edges(address)) for address in self.options]
-        self._firsts = np.concatenate([np.append(0, rows) for rows in edges])
         self._ends = np.concatenate([np.append(rows, len(words)) for rows in edges])
-        self._starts = np.cumsum([0] + [len(rows) + 1 for rows in edges[:-1]])
+        self._counts = np.array([len(rows) + 1 for rows in edges])
 
     def best(self, signal: NDArray, gains: NDArray, entry_bits: float, haste: float) -> Address:
         """For a table of `signal`. `gains` is the loss's curvature in each row's signal, in LUTs."""
-        signal = signal[self._order].astype(np.float64)
-        gains = gains[self._order] * (float(gains.sum()) / float(gains[self._order].sum() + 1e-30))
-        mass, total = (np.append(0, np.cumsum(moment, dtype=float)) for moment in (gains, gains * signal))
-        mass, total = (running[self._ends] - running[self._firsts] for running in (mass, total))
-        kept = np.add.reduceat(total**2 / (mass + 1e-12 * gains.sum() + 1e-300), self._starts)
+        seen = len(self._order)
+        moments = (np.asarray(moment[:seen], np.float64) for moment in (signal, gains))
+        kept = _kept_squares(*moments, self._order, self._ends, self._counts)
+        kept *= float(gains.sum()) / float(gains[:seen].sum() + 1e-30)
         luts = self._luts + table_luts(self._widths, entry_bits) + haste * self._slowness
         return self.options[np.argmin(luts - _FELT_BLUR * kept / 2)]
+
+
+@jit()
+def _kept_squares(signal: Array, gains: Array, order: Words, ends: Words, counts: Words) -> Array:
+    """The weighted square of the signal's means, for each run of so many `counts` of cells."""
+    mass, total = np.zeros(len(order) + 1), np.zeros(len(order) + 1)
+    for rank, row in enumerate(order):
+        mass[rank + 1], total[rank + 1] = mass[rank] + gains[row], total[rank] + gains[row] * signal[row]
+    kept, cell, least = np.zeros(len(counts)), 0, 1e-12 * mass[-1] + 1e-300
+    for option, count in enumerate(counts):
+        first = 0
+        for end in ends[cell : cell + count]:
+            kept[option] += (total[end] - total[first]) ** 2 / (mass[end] - mass[first] + least)
+            first = end
+        cell += count
+    return kept
 
 
 def _catalogue(word: Range, ordered: Words, widths: range, has_segments: bool) -> list[Address]:

@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 
 from tagforge.compression.prices import LUTS_PER_TERM_BIT, Array, bit_luts
 from tagforge.ir.ops import Words
+from tagforge.system.jit import jit
 
 _MOST_BITS = 10
 _PAIRED_WIDTH = 5
-_FLOORS = np.linspace(0, 1, 25)[:, None]
+_FLOORS = 25
 _USUAL_LEAD = 4
 # Address bits × entry bits.
 _USUAL_LUTS = np.cumsum(
@@ -57,43 +58,61 @@ def best_entries(wanted: Array, worth: Array, usual_step: float, terms: int) -> 
         for bits in range(max(natural - 2, 1), natural + 1):
             floor, error = _best_floor(curve, mass, bits)
             luts = LUTS_PER_TERM_BIT * terms * bits
-            options.append((error + luts + table_luts(width, bits), luts, step, bits, floor))
+            options.append((error + luts + _USUAL_LUTS[width, bits], luts, step, bits, floor))
     found = []
     for _, luts, step, bits, floor in sorted(options)[:3]:
         errors = (worth * step**2)[:, None] * ((wanted / step - floor)[:, None] - np.arange(1 << bits)) ** 2
         # The top bit reads `lead` bits of the address, and each lower bit one more.
         leads = range(min(_PAIRED_WIDTH + 1 - bits, width), width + 1)
-        readings = (np.clip(np.arange(bits) + lead, min(_PAIRED_WIDTH, width), width) for lead in leads)
-        for widths in dict.fromkeys(tuple(reading.tolist()) for reading in readings):
+        readings = np.clip(np.add.outer(leads, np.arange(bits)), min(_PAIRED_WIDTH, width), width)
+        for widths, read_luts in zip(readings, np.ceil(bit_luts(readings).sum(axis=1)), strict=True):
             error, words = _best_words(errors, widths)
-            found.append(Entries(words, floor * step, step, error + luts + np.ceil(bit_luts(widths).sum())))
+            found.append(Entries(words, floor * step, step, error + luts + read_luts))
     return min(found, key=lambda entries: entries.cost)
 
 
+@jit()
 def _best_floor(curve: Array, mass: Array, bits: int) -> tuple[float, float]:
     """The value of the entry 0, and the error that is left."""
-    top = (1 << bits) - 1
-    floors = curve.min() - 0.5 + _FLOORS * (max(np.ptp(curve) - top, 0) + 1)
+    top, whole = (1 << bits) - 1, mass.sum()
+    first, span = curve.min() - 0.5, max(curve.max() - curve.min() - top, 0) + 1
     for _ in range(2):
-        misses = curve - floors - np.clip(np.round(curve - floors), 0, top)
-        shifts = misses @ mass / mass.sum()
-        errors = misses**2 @ mass - shifts**2 * mass.sum()
-        best = float(floors[errors.argmin(), 0] + shifts[errors.argmin()])
-        floors = best + _FLOORS - 0.5
-    return best, float(errors.min())
+        best, least = first, np.inf
+        for k in range(_FLOORS):
+            floor, total, squares = first + span * k / (_FLOORS - 1), 0.0, 0.0
+            for address in range(len(curve)):
+                miss = curve[address] - floor - min(max(np.rint(curve[address] - floor), 0), top)
+                total += mass[address] * miss
+                squares += mass[address] * miss**2
+            if squares - total**2 / whole < least:
+                best, least = floor + total / whole, squares - total**2 / whole
+        first, span = best - 0.5, 1.0
+    return best, least
 
 
-def _best_words(errors: Array, widths: tuple[int, ...]) -> tuple[float, Words]:
+@jit()
+def _best_words(errors: Array, widths: Words) -> tuple[float, Words]:
     """The entries with the least `errors` (addresses × words), whose bits read `widths`, the top one first.
 
     From the lowest bit up, addresses that a bit cannot tell apart are joined, and choose it together.
     """
     count, choices = len(errors), []
-    for width in reversed(widths):
-        pairs = errors.reshape(1 << width, -1, errors.shape[1] // 2, 2).sum(axis=1)
-        choices.append(pairs[..., 1] < pairs[..., 0])
-        errors = np.minimum(pairs[..., 0], pairs[..., 1])
+    for width in widths[::-1]:
+        joined = len(errors) >> width
+        least = np.empty((1 << width, errors.shape[1] // 2))
+        is_set = np.empty(least.shape, np.bool_)
+        for group in range(len(least)):
+            for upper in range(least.shape[1]):
+                zero = one = 0.0
+                for address in range(group * joined, (group + 1) * joined):
+                    zero += errors[address, 2 * upper]
+                    one += errors[address, 2 * upper + 1]
+                least[group, upper], is_set[group, upper] = min(zero, one), one < zero
+        choices.append(is_set)
+        errors = least
     words = np.zeros(count, np.int64)
-    for choice in reversed(choices):
-        words = 2 * words + choice[np.arange(count) * len(choice) // count, words]
-    return float(errors.sum()), words
+    while choices:
+        is_set = choices.pop()
+        for address in range(count):
+            words[address] = 2 * words[address] + is_set[address * len(is_set) // count, words[address]]
+    return errors.sum(), words
