@@ -17,10 +17,10 @@ from tagforge.ir.model import Model, values_on
 from tagforge.system.cache import remember
 
 # Tables are filled from all rows. The smooth student needs fewer.
-_ROWS, _SEARCHED_ROWS = 40_000, 12_288
+_ROWS, _ROWS_FOR_THE_TAIL, _SEARCHED_ROWS = 40_000, 65_536, 12_288
 _MOST_INPUTS, _MOST_SCORE_WEIGHTS = (12, 40), 480
-# A smaller core cannot follow the tail, and would only lose AUC by trying.
-_LUTS_FOR_THE_TAIL = 400
+# Tables can follow the tail in fewer LUTs than the trees or neurons that a training set expects.
+_TABLE_LUTS_FOR_THE_TAIL = 400
 _PROBED_ROWS = 1024
 
 
@@ -29,8 +29,9 @@ def models(job: CompressionJob) -> list[Model]:
         return []
     # A trial step that overflows is rejected by its loss. One thread gives the same sums everywhere.
     with threadpool_limits(1), np.errstate(over="ignore", invalid="ignore"):
-        rows = TrainingSet.of(job, _ROWS, _ROWS, np.random.default_rng(job.seed))
-        rows = replace(rows, weighs_tail=(job.max_luts or math.inf) >= _LUTS_FOR_THE_TAIL)
+        rows = TrainingSet.of(job, _ROWS, _ROWS_FOR_THE_TAIL, np.random.default_rng(job.seed))
+        weighs_tail = (job.max_luts or math.inf) >= _TABLE_LUTS_FOR_THE_TAIL
+        rows = replace(rows if weighs_tail else rows.rows(slice(_ROWS)), weighs_tail=weighs_tail)
         if not (inputs := _useful_inputs(job, rows)):
             return []
         pruner = Pruner(inputs, rows.rows(slice(_SEARCHED_ROWS)), 1.0, upstream=job.upstream)

@@ -1,7 +1,8 @@
 """Turns a rounded student's curves into tables, and builds the integer model."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ class _Word(NamedTuple):
 
     wire: Wire
     rows: Words
-    addresses: Addresses
+    addresses: Callable[[], Addresses]
     position_of: Callable[[Words], NDArray]
 
 
@@ -45,14 +46,28 @@ class _Term(NamedTuple):
     value: float
 
 
-class Circuit:
-    """Tables are chosen one at a time, each at its own price and against all the others."""
+class Table(NamedTuple):
+    address: Address
+    entries: Entries
 
-    def __init__(
-        self, rounded: Rounded, inputs: list[Input], rows: TrainingSet, prices: Array, haste: float
-    ) -> None:
-        self._rounded, self._inputs, self._rows = rounded, inputs, rows
-        self._prices, self._haste = prices, haste
+
+@dataclass(frozen=True)
+class Plan:
+    """Per source, the prices at which its entries and its address are chosen, unless its table is `kept`."""
+
+    rounded: Rounded
+    prices: Array
+    address_prices: Array
+    haste: float
+    kept: Mapping[int, Table]
+
+
+class Circuit:
+    """Tables are chosen one at a time, each against all the others."""
+
+    def __init__(self, plan: Plan, inputs: list[Input], rows: TrainingSet) -> None:
+        rounded, prices = plan.rounded, plan.prices
+        self._plan, self._rounded, self._inputs, self._rows = plan, rounded, inputs, rows
         self._student = replace(rounded.student, positions=np.array([column.positions for column in inputs]))
         self._trace = self._student.forward()
         self._gains = Gains.of(self._student, self._trace, rows)
@@ -61,7 +76,13 @@ class Circuit:
         self._reach = np.abs(self._digits * rounded.sum_units[:, None]) / best_step(
             self._gains.sums[:, None], prices
         )
-        self._entries: dict[int, Entries] = {}
+        n = self._student.n_inputs
+        # A unit's table goes with its sum, so it is chosen again with any table that the sum reads.
+        self.tables = {
+            k: table
+            for k, table in plan.kept.items()
+            if k < n or plan.kept.keys() >= set(np.flatnonzero(self._student.weights[k - n]).tolist())
+        }
         self._wires: dict[int, Wire] = {}
         self._words: dict[int, Words] = {}
 
@@ -91,7 +112,7 @@ class Circuit:
 
     def _port(self, source: int) -> _Word:
         column = self._inputs[source]
-        return _Word(column.port, column.words, column.addresses, column.position_of)
+        return _Word(column.port, column.words, lambda: column.addresses, column.position_of)
 
     def _unit_sum(self, builder: Builder, source: int) -> _Word:
         unit = source - self._student.n_inputs
@@ -100,7 +121,7 @@ class Circuit:
         wire, words = self._sum(builder, terms, step, 0), self._total(terms, step)
         scale = step * self._rounded.sum_units[unit]
         origin = self._trace.positions[source].mean() - scale * words.mean()
-        addresses = Addresses(builder.ranges[wire], words[:_ADDRESSED_ROWS], _UNIT_WIDTHS)
+        addresses = partial(Addresses, builder.ranges[wire], words[:_ADDRESSED_ROWS], _UNIT_WIDTHS)
         return _Word(wire, words, addresses, lambda words: origin + scale * words)
 
     def _derivatives(self, source: int) -> tuple[NDArray, NDArray]:
@@ -115,48 +136,56 @@ class Circuit:
         return slopes, roots**2
 
     def _add_tables(self, builder: Builder, words: dict[int, _Word]) -> None:
-        addresses, cells, curves = {}, {}, {}
-        bits = self._gains.entry_bits(self._prices)
-        order = sorted(words, key=lambda k: bits[k])
+        addresses, cells, curves, plan = {}, {}, {}, self._plan
+        bits = self._gains.entry_bits(plan.prices)
+        order = sorted((k for k in words if k not in self.tables), key=lambda k: bits[k])
+        self._enter({k: self.tables[k].address.of(words[k].rows) for k in words if k in self.tables})
         for k in order:
-            signal, gains = self._trace.sources[k], self._derivatives(k)[1] / self._prices[k]
-            addresses[k] = words[k].addresses.best(signal, gains, bits[k], self._haste)
+            signal, gains = self._trace.sources[k], self._derivatives(k)[1] / plan.address_prices[k]
+            addresses[k] = words[k].addresses().best(signal, gains, bits[k], plan.haste)
             cells[k] = addresses[k].of(words[k].rows)
             # An address that no row reaches takes the smooth curve's value.
             positions = words[k].position_of(addresses[k].first_words())
             counts, totals = (np.bincount(cells[k], weights, len(positions)) for weights in (None, signal))
             unreached = np.interp(positions, np.arange(KNOTS), self._student.knots[k])
             curves[k] = np.where(counts > 0, totals / np.maximum(counts, 1), unreached)
-        for k in order * _SWEEPS:
+        for k in order * (_SWEEPS if len(order) > 1 else 1):
             self._choose_entries(k, addresses[k], cells[k], curves[k])
-        for k in sorted(order):
-            self._wires[k] = builder.table(addresses[k].build(builder, words[k].wire), self._entries[k].words)
+        for k, word in words.items():
+            address, entries = self.tables[k]
+            self._wires[k] = builder.table(address.build(builder, word.wire), entries.words)
+
+    def _enter(self, cells: dict[int, Words]) -> None:
+        """The tables of these sources take the place of their curves."""
+        self._words |= {k: self.tables[k].entries.words[own] for k, own in cells.items()}
+        values = {k: self.tables[k].entries.values.astype(np.float32)[own] for k, own in cells.items()}
+        self._trace = self._student.with_sources(self._trace, values)
 
     def _choose_entries(self, source: int, address: Address, cells: Words, curve: Array) -> None:
         """Each entry takes a Newton step from the curve, and is then rounded."""
-        (slopes, gains), student, trace = self._derivatives(source), self._student, self._trace
+        (slopes, gains), trace = self._derivatives(source), self._trace
         mass, row_mass = np.bincount(cells, gains, len(curve)), float(gains.mean()) + 1e-30
         pull = np.bincount(cells, gains * (trace.sources[source] - curve[cells]) - slopes, len(curve))
         limit = _LONGEST_MOVE * self._gains.ranges[source]
         wanted = curve + np.clip(pull / (mass + _PRIOR_ROWS * row_mass), -limit, limit)
         # The addresses of a constant block share the rows of its first.
         tied = address.of(address.first_words())
-        worth = (mass + row_mass)[tied] / np.bincount(tied)[tied] / (2 * self._prices[source])
+        worth = (mass + row_mass)[tied] / np.bincount(tied)[tied] / (2 * self._plan.prices[source])
         reach = self._reach[..., source]
         step = self._rounded.source_units[source] * 2.0 ** np.round(-np.log2(reach.max()))
         entries = best_entries(wanted[tied], worth, step, int(np.sum(reach > reach.max() / 2)))
-        self._entries[source] = entries
-        self._words[source] = entries.words[cells]
-        self._trace = student.with_source(trace, source, entries.values.astype(np.float32)[cells])
+        self.tables[source] = Table(address, entries)
+        self._enter({source: cells})
 
     def _terms(self, row: int) -> list[_Term]:
         """A source's strongest reader takes all its bits, and the others those that are worth adding."""
         terms = []
         for digit, source in zip(*np.nonzero(self._digits[:, row]), strict=True):
-            step = self._entries[source].step / self._rounded.source_units[source]
+            entries = self.tables[source].entries
+            step = entries.step / self._rounded.source_units[source]
             reach = self._reach[digit, row, source]
             drop = 0 if reach == self._reach[..., source].max() else max(round(-np.log2(reach * step)), 0)
-            if self._entries[source].words.max() >> drop:
+            if entries.words.max() >> drop:
                 terms.append(
                     _Term(
                         source, drop, self._digits[digit, row, source] * 2.0 ** (round(np.log2(step)) + drop)

@@ -9,10 +9,10 @@ from scipy.linalg.blas import dger
 
 from tagforge.compression.distil.addresses import Address
 from tagforge.compression.distil.fitting import Gains, Mask, Quadratic, expand, fit, recentred
-from tagforge.compression.distil.student import KNOTS, Input, Student
+from tagforge.compression.distil.student import Input, Student
 from tagforge.compression.distil.tables import table_luts
 from tagforge.compression.job import Upstream, upstream_luts
-from tagforge.compression.prices import Array, best_step, term_luts
+from tagforge.compression.prices import LUTS_PER_TERM_BIT, Array, best_step, term_luts
 from tagforge.compression.training_set import TrainingSet
 from tagforge.training.examples import Floats
 
@@ -26,6 +26,8 @@ _LUTS_PER_UNIT = 2.5
 _DORMANT_BITS = 4
 # So many terms of a unit take one level of adders, and of a score two.
 _QUICK_TERMS = (3, 7)
+# By the terms of a sum, how many of them are added for nothing. One chain of LUTs adds two terms or three.
+_FREE_TERMS = np.array([0, 1, 0.35, 1, 0.55, 1, 0.7, 1, 0.8])
 
 
 @dataclass(frozen=True)
@@ -87,9 +89,15 @@ class Pruner:
         )
         return before + table_luts(widths.astype(int), bits)
 
+    def _adder_luts(self, student: Student, gains: Gains) -> Array:
+        """For each sum, those of its average term."""
+        bits = np.log2(np.maximum(np.abs(student.weights) * self._spans(gains), 1)).sum(axis=1)
+        return LUTS_PER_TERM_BIT * bits / np.maximum(np.count_nonzero(student.weights, axis=1), 1)
+
     def _size(self, student: Student, gains: Gains) -> float:
         terms = term_luts(np.abs(student.weights) * self._spans(gains)) * (student.weights != 0)
         sums = _DIGITS * terms.sum() - (_DIGITS - 1) * terms.max(axis=0).sum()
+        sums -= self._adder_luts(student, gains) @ _free_terms(np.count_nonzero(student.weights, axis=1))
         return float(sums + self._source_luts(student, gains) @ student.is_read)
 
     def choose_addresses(self, student: Student) -> Student:
@@ -97,9 +105,9 @@ class Pruner:
         gains = np.square(student.backward(trace, self.rows.curvature_roots(trace.margins))[0])
         bits = self._entry_bits(student, Gains.of(student, trace, self.rows))
         addresses, positions = list(student.addresses), student.positions.copy()
-        for k in np.flatnonzero(student.is_read[: student.n_inputs]):
+        for k in np.flatnonzero(student.is_read[: student.n_inputs]).tolist():
             column, count = self.inputs[k], len(self.rows)
-            signal = np.interp(column.positions[:count], np.arange(KNOTS), student.knots[k])
+            signal = student.curve_at(k, column.positions[:count])
             best = column.addresses.best(signal, gains[k] / self.price, bits[k], self.haste)
             if best != addresses[k]:
                 addresses[k], positions[k] = best, column.seen_through(best, count)
@@ -134,15 +142,19 @@ class Pruner:
         table = _swept(curvature, right, np.append(active, always), count)
 
         # Costs move with the weights' values, so without a limit a pair could swap back and forth.
-        flips = np.zeros(count)
+        flips, adders = np.zeros(count), self._adder_luts(student, quadratic.gains)[sums]
         while True:
             values, pivots = table[:count, -1], np.abs(np.diagonal(table)[:count])
             is_alone = np.bincount(sources, active)[sources] == active
             worth = _DIGITS * term_luts(np.abs(np.where(active, values, values / pivots)) * spans)
-            worth += self.haste * (np.bincount(sums, active)[sums] - active >= _quick_terms(student)[sums])
-            gains = np.where(active, 1, -1) * (worth + waking * is_alone - values**2 / (2 * pivots))
+            others = np.bincount(sums, active).astype(int)[sums] - active
+            crowding = adders * (_free_terms(others) - _free_terms(others + 1))
+            crowding += self.haste * (others >= _quick_terms(student)[sums])
+            gains = np.where(active, 1, -1) * (
+                worth + crowding + waking * is_alone - values**2 / (2 * pivots)
+            )
             # The quadratic cannot see a whole curve go; `drop_source` does that.
-            is_needed = (is_alone & (waking == 0)) | (np.bincount(sums, active)[sums] == 1)
+            is_needed = (is_alone & (waking == 0)) | (others == 0)
             held = (active & is_needed) | (flips >= _MOST_FLIPS)
             gains[held] = -np.inf
             changes = [int(gains.argmax())]
@@ -152,6 +164,8 @@ class Pruner:
                 left = values[old, None] - coupling * (values / pivots)[new]
                 removal = left**2 / (2 * (pivots[old, None] + coupling**2 / pivots[new]))
                 swaps = gains[new] + worth[old, None] - removal
+                # Within one sum, a swap leaves the number of its terms as it is.
+                swaps += np.where(sums[old, None] == sums[new], crowding[new], crowding[old, None])
                 if swaps.size == 0 or swaps.max() <= 0.2:
                     break
                 leaving, entering = np.unravel_index(swaps.argmax(), swaps.shape)
@@ -219,6 +233,10 @@ class Pruner:
 
 def _quick_terms(student: Student) -> NDArray[np.intp]:
     return np.where(np.arange(len(student.biases)) < student.n_units, *_QUICK_TERMS)
+
+
+def _free_terms(terms: NDArray[np.intp]) -> Array:
+    return _FREE_TERMS[np.minimum(terms, len(_FREE_TERMS) - 1)]
 
 
 def _without(used: Mask, sources: Sequence[int], n_inputs: int) -> Mask:

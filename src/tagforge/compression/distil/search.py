@@ -6,23 +6,25 @@ from functools import partial
 
 import numpy as np
 
-from tagforge.compression.distil.circuit import Circuit
+from tagforge.compression.distil.circuit import Circuit, Plan
 from tagforge.compression.distil.descent import Checkpoint, perturbed, trimmed
 from tagforge.compression.distil.fitting import fit
 from tagforge.compression.distil.pruning import Pruner
-from tagforge.compression.distil.rounding import Rounded, rounded
+from tagforge.compression.distil.rounding import rounded
 from tagforge.compression.job import CompressionJob
-from tagforge.compression.prices import Array
 from tagforge.compression.training_set import TrainingSet
 from tagforge.ir.model import Model
 from tagforge.system.progress import progress
 
 # Effort is counted in steps, so that a seed gives the same core on any machine. A step's time grows with
 # the core's LUTs, so these are divided by them.
-_PERTURBING, _FINISHING, _POLISHING = 14_000, 1800, 1800
+_PERTURBING, _FINISHING, _POLISHING = 14_000, 1800, 6000
 _INPUTS_FOR_FULL_EFFORT = 16
 _SPARE_STEPS, _TRIMMED_SOURCES = 8, 3
 _LATE_TURNS = 7
+# The searched rows hold too little of the tail, so a student is fitted again to all of them.
+_STEPS_ON_ALL_ROWS = 2
+_SHARE_PER_PRESSURE, _SHARE_IF_LATE, _PRICE_SCATTER = 1.5, 0.5, 0.7
 _HASTES, _MORE_HASTE = (0.0, 0.0, 1.0, 3.0), (3, 20)
 # The caller judges on labelled rows, where a student loses less if its teacher is overtrained.
 _AIMED_SHORTFALL = 0.8
@@ -35,11 +37,9 @@ _RUINOUS_LOSS = 1.0
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
-    """`prices` are those at which each source's table was chosen."""
+    """Its `plan` keeps all its tables."""
 
-    rounded: Rounded
-    prices: Array
-    haste: float
+    plan: Plan
     model: Model
     luts: int
     cycles: int
@@ -230,16 +230,24 @@ class Search:
 
     def _finish(self, checkpoint: Checkpoint) -> Compiled | None:
         rows, student = self._pruner.rows, checkpoint.student
+        if self._rows.weighs_tail:
+            rows = self._rows
+            positions = replace(self._pruner, rows=rows).positions(student.addresses)
+            student = fit(replace(student, positions=positions), rows, _STEPS_ON_ALL_ROWS)
         whole = rounded(student, rows, checkpoint.price, 1 / rows.gain(student.forward().margins))
         if not rows.loss(whole.student.forward().margins) < checkpoint.loss + _RUINOUS_LOSS:
             return None
-        return self._compiled(whole, np.full(len(student.knots), checkpoint.price), checkpoint.haste)
+        prices = np.full(len(student.knots), checkpoint.price)
+        return self._compiled(Plan(whole, prices, prices, checkpoint.haste, {}))
 
-    def _compiled(self, whole: Rounded, prices: Array, haste: float) -> Compiled:
-        model, loss = Circuit(whole, self._pruner.inputs, self._rows, prices, haste).to_model(self._job)
+    def _compiled(self, plan: Plan) -> Compiled:
+        circuit = Circuit(plan, self._pruner.inputs, self._rows)
+        model, loss = circuit.to_model(self._job)
         cost = self._job.cost_of(model)
-        luts = cost.lut + math.ceil(self._pruner.upstream_luts(whole.student.is_read))
-        self._cores.append(Compiled(whole, prices, haste, model, luts, cost.latency_cycles, loss))
+        luts = cost.lut + math.ceil(self._pruner.upstream_luts(plan.rounded.student.is_read))
+        self._cores.append(
+            Compiled(replace(plan, kept=circuit.tables), model, luts, cost.latency_cycles, loss)
+        )
         return self._cores[-1]
 
     def _polish(self, luts: float) -> None:
@@ -257,8 +265,20 @@ class Search:
             core = min(self._cores, key=partial(merit, strictness=strictness, grace=grace))
             if step >= steps and core.luts <= (self._job.max_luts or math.inf):
                 break
-            haste = self._rng.choice(_HASTES) if core.cycles > self._job.max_cycles else core.haste
-            changed = self._rng.random(len(core.prices)) < 3 / core.rounded.student.is_read.sum()
-            scatter = self._rng.lognormal(0, 0.8, len(core.prices)) ** changed
-            drift = np.clip((core.luts + 0.5) / luts, 0.8, 1.25) ** 3 * 1.3 ** max(step + 1 - steps, 0)
-            self._compiled(core.rounded, core.prices * scatter * drift, haste)
+            pressure = ((core.luts + 0.5) / luts) ** 3 * 1.3 ** max(step + 1 - steps, 0)
+            self._compiled(self._varied(core, pressure))
+
+    def _varied(self, core: Compiled, pressure: float) -> Plan:
+        """The further `pressure` is from 1, the more tables are chosen again, to change the core's size."""
+        plan, rng = core.plan, self._rng
+        is_late = core.cycles > self._job.max_cycles
+        share = min(abs(np.log(pressure)) * _SHARE_PER_PRESSURE + is_late * _SHARE_IF_LATE, 1)
+        count = min(max(rng.binomial(len(plan.kept), share), rng.integers(1, 3)), len(plan.kept))
+        changed = rng.choice(list(plan.kept), count, replace=False)
+        scatter = _PRICE_SCATTER * min(2 / count, 1) ** 0.5
+        factors = np.ones((2, len(plan.prices)))
+        factors[:, changed] = np.clip(pressure, 0.5, 2) * rng.lognormal(0, scatter, (2, count))
+        prices = plan.prices * factors[0]
+        kept = {k: table for k, table in plan.kept.items() if k not in changed}
+        haste = rng.choice(_HASTES) if is_late else plan.haste
+        return Plan(plan.rounded, prices, prices * factors[1], haste, kept)

@@ -29,15 +29,14 @@ class Input:
 
     def __init__(self, port: int, word: Range, words: Words, searched_rows: int, is_precise: bool) -> None:
         self.port, self.words = port, words
-        self._is_logarithmic = spans_octaves(words)
-        low, high = np.quantile(words, _SPANNED)
+        searched = words[:searched_rows]
+        self._is_logarithmic = spans_octaves(searched)
+        low, high = np.quantile(searched, _SPANNED)
         if self._is_logarithmic:
             low = max(low, high / 2**_MOST_OCTAVES, 0.5)
         self._ends = (low, high) if low < high else (words.min(), words.max())
         self.positions = self.position_of(words)
-        self.addresses = Addresses(
-            word, words[:searched_rows], range(2, _WIDEST + 1 + is_precise), self._is_logarithmic
-        )
+        self.addresses = Addresses(word, searched, range(2, _WIDEST + 1 + is_precise), self._is_logarithmic)
 
     def position_of(self, words: Words) -> Floats:
         warp = np.log if self._is_logarithmic else np.asarray
@@ -112,6 +111,11 @@ class Student:
         weights = self.weights[np.ix_(sums, sources)]
         return replace(self, weights=weights, knots=self.knots[sources], biases=self.biases[sums])
 
+    def curve_at(self, source: int, positions: Floats) -> Floats:
+        values = np.empty((1, len(positions)), np.float32)
+        _follow(positions[None], self.knots[source, None].astype(np.float32), values)
+        return values[0]
+
     def forward(self) -> Trace:
         n = self.n_inputs
         positions, sources = np.empty((2, len(self.knots), self.positions.shape[1]), np.float32)
@@ -128,26 +132,31 @@ class Student:
         _follow(positions[n:], self.knots[n:].astype(np.float32), sources[n:])
         return Trace(positions, sources, weights[units:] @ sources + biases[units:])
 
-    def with_source(self, trace: Trace, source: int, values: Floats) -> Trace:
-        """Those values take the place of a curve's. The old trace is used up."""
-        change = values - trace.sources[source]
-        trace.sources[source] = values
-        if self.weights[: self.n_units, source].any():
+    def with_sources(self, trace: Trace, values: dict[int, Floats]) -> Trace:
+        """Those values take the place of curves, all inputs' or all units'. The old trace is used up."""
+        margins, weights = trace.margins, self.weights[self.n_units :].astype(np.float32)
+        for source, own in values.items():
+            margins += weights[:, source, None] * (own - trace.sources[source])
+            trace.sources[source] = own
+        if self.weights[: self.n_units, list(values)].any():
             return self._onwards(trace.positions, trace.sources)
-        weights = self.weights[self.n_units :, source, None].astype(np.float32)
-        return replace(trace, margins=trace.margins + weights * change)
+        return trace
 
     def at_sums(self, trace: Trace, at_margins: Floats) -> Floats:
         """Carry slopes at the margins of the leading rows back to all sums."""
         n, units = self.n_inputs, self.n_units
-        at_units = np.dot(self.weights[units:, n:].T.astype(np.float32), at_margins)
-        _times_rise(trace.positions[n:], self.knots[n:].astype(np.float32), at_units)
-        return np.concatenate([at_units, at_margins])
+        at_sums = np.empty((len(self.biases), at_margins.shape[1]), np.float32)
+        at_sums[units:] = at_margins
+        _weigh(np.ascontiguousarray(self.weights[units:, n:].T), at_sums[units:], at_sums[:units])
+        _times_rise(trace.positions[n:], self.knots[n:].astype(np.float32), at_sums[:units])
+        return at_sums
 
     def backward(self, trace: Trace, at_margins: Floats) -> tuple[Floats, Floats]:
         """The slopes at the sources, and `at_sums`."""
         at_sums = self.at_sums(trace, at_margins)
-        return np.dot(self.weights.T.astype(np.float32), at_sums), at_sums
+        at_sources = np.empty((len(self.knots), at_sums.shape[1]), np.float32)
+        _weigh(np.ascontiguousarray(self.weights.T), at_sums, at_sources)
+        return at_sources, at_sums
 
 
 _kernel = jit(fastmath=True, error_model="numpy")
@@ -164,6 +173,19 @@ def _follow(positions: Floats, knots: Floats, values: Floats) -> None:
             for k in range(KNOTS - 1):
                 total += (curve[k + 1] - curve[k]) * min(max(places[n] - np.float32(k), _ZERO), _ONE)
             out[n] = total
+
+
+@_kernel
+def _weigh(weights: Array, terms: Floats, sums: Floats) -> None:
+    """A matrix product that skips the weights that are 0, as most are."""
+    for row in range(len(weights)):
+        out = sums[row]
+        out[:] = 0
+        for column in range(weights.shape[1]):
+            weight, term = np.float32(weights[row, column]), terms[column]
+            if weight:
+                for n in range(len(out)):
+                    out[n] += weight * term[n]
 
 
 @_kernel
