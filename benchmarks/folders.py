@@ -10,4 +10,5 @@ TABLES = {
     "jets": ROOT.parent / "shared/data/benchmark",
     "landsat": WORK / "landsat",
     "letters": WORK / "letters",
+    "segments": WORK / "segments",
 }

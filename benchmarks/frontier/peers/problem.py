@@ -17,7 +17,7 @@ from tagforge.dataset import Dataset
 FOLDER = WORK / "peers"
 PARTS = ("train", "validation", "test")
 # The fractional bits of each port.
-_FRACTIONS = {"jets": [16] * 17 + [2, 2], "landsat": 0, "letters": 0}
+_FRACTIONS = {"jets": [16] * 17 + [2, 2], "landsat": 0, "letters": 0, "segments": 0}
 
 
 @dataclass(frozen=True)

@@ -148,6 +148,8 @@ _SETTINGS = (
     ForestSweep("jets", True, 0, 2, 176, **_LARGE_JET_FORESTS),
     ForestSweep("landsat", False, 0, 32, 20, **_LANDSAT_FORESTS),
     ForestSweep("landsat", True, 0, 8, 16, **_TAUGHT_LANDSAT_FORESTS),
+)
+_LETTER_SETTINGS = (
     TableSweep("letters", True, 0, ((),), (3e-5, 3e-3), 32_000, batch=256, units=3, restarts=8),
     TableSweep("letters", True, 0, ((), (3,)), (3e-5, 3e-3), 32_000, batch=256, units=3, restarts=8),
     NetworkSweep("letters", True, 0, (16,), (1e-5, 2e-3), 96_000, batch=256, rate=1.5e-2),
@@ -155,4 +157,9 @@ _SETTINGS = (
     ForestSweep("letters", False, 0, 32, 20, **_LANDSAT_FORESTS),
     ForestSweep("letters", True, 0, 12, 16, **_TAUGHT_LANDSAT_FORESTS),
 )
-SWEEPS = tuple(replace(sweep, seed=seed) for seed in range(3) for sweep in _SETTINGS)
+_SEGMENT_SETTINGS = tuple(replace(sweep, table="segments") for sweep in _LETTER_SETTINGS)
+SWEEPS = tuple(
+    replace(sweep, seed=seed)
+    for seed in range(3)
+    for sweep in (*_SETTINGS, *_LETTER_SETTINGS, *_SEGMENT_SETTINGS)
+)
