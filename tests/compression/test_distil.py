@@ -14,6 +14,7 @@ from tagforge.compression.distil.fitting import expand
 from tagforge.compression.distil.pruning import Pruner
 from tagforge.compression.distil.rounding import rounded
 from tagforge.compression.distil.tables import _best_words, best_entries
+from tagforge.compression.prices import LUTS_PER_TERM_BIT
 from tagforge.compression.training_set import TrainingSet
 from tagforge.flow.build import SAMPLE
 from tagforge.ir.builder import Builder, scores
@@ -153,9 +154,22 @@ def test_entries_are_the_best_that_their_bits_can_read():
 
 def test_a_table_that_matters_more_gets_more_bits():
     curve = np.log2(np.arange(1, 65))
-    coarse, fine = (best_entries(curve, np.full(64, 0.1 / step**2), step, 1) for step in (1 / 2, 1 / 16))
+    coarse, fine = (best_entries(curve, np.full(64, 0.1 / step**2), step, 1, 0) for step in (1 / 2, 1 / 16))
     assert coarse.words.max() < fine.words.max() / 4
     assert np.median(np.abs(fine.values - curve)) < 0.03
+
+
+@pytest.mark.parametrize("slope", [1, -1])
+def test_a_straight_line_takes_the_address_for_its_entries(slope):
+    entries = best_entries(slope * np.arange(16.0), np.full(16, 10.0), 1.0, 1, 0)
+    assert entries.words.tolist() == list(range(16))[::slope]
+    assert entries.cost == pytest.approx(4 * LUTS_PER_TERM_BIT)
+
+
+@pytest.mark.parametrize("worth", [0.01, 0.1, 1.0])
+def test_entries_stay_constant_over_a_block_in_which_words_beyond_the_window_would_wrap(worth):
+    entries = best_entries(np.minimum(np.arange(64.0), 60) / 2, np.full(64, worth), 1.0, 1, 2)
+    assert len(set(entries.words[60:])) == 1
 
 
 @cache

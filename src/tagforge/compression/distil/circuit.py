@@ -173,7 +173,8 @@ class Circuit:
         worth = (mass + row_mass)[tied] / np.bincount(tied)[tied] / (2 * self._plan.prices[source])
         reach = self._reach[..., source]
         step = self._rounded.source_units[source] * 2.0 ** np.round(-np.log2(reach.max()))
-        entries = best_entries(wanted[tied], worth, step, int(np.sum(reach > reach.max() / 2)))
+        terms = int(np.sum(reach > reach.max() / 2))
+        entries = best_entries(wanted[tied], worth, step, terms, address.raw)
         self.tables[source] = Table(address, entries)
         self._enter({source: cells})
 

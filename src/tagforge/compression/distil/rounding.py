@@ -15,7 +15,8 @@ _BEAM = 200
 _MOST_DIGITS = 3
 _MANTISSAS = np.array([1, 17 / 16, 9 / 8, 5 / 4, 11 / 8, 3 / 2, 13 / 8, 7 / 4, 15 / 8, 31 / 16])
 _MULTIPLES = np.append(np.outer([0.25, 0.5, 1, 2], _MANTISSAS), 0)
-_SHARES = (0.5, 1.0)
+# Rounds, and steps of the fit after each. Classes share their curves, which can then make up for less.
+_EFFORT, _EFFORT_FOR_CLASSES = 2, 4
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,8 @@ def rounded(student: Student, rows: TrainingSet, price: float, score_unit: float
     spans = gains.ranges / best_step(gains.sums, price)[:, None]
     sum_units, source_units, is_fixed = _units(student, np.abs(student.weights) * spans, score_unit)
     units = sum_units[:, None] / source_units
-    for share in _SHARES:
+    effort = _EFFORT if len(rows.margins) == 1 else _EFFORT_FOR_CLASSES
+    for share in np.arange(1, effort + 1) / effort:
         if not (free := (student.weights != 0) & ~is_fixed).any():
             break
         quadratic = expand(student, student.forward(), rows, free, student.is_read)
@@ -56,7 +58,7 @@ def rounded(student: Student, rows: TrainingSet, price: float, score_unit: float
         parameters[quadratic.indices[chosen]] = values
         is_fixed.flat[quadratic.indices[chosen]] = True
         student = student.with_parameters(parameters)
-        student = fit(student, rows, 2, weights=(student.weights != 0) & ~is_fixed)
+        student = fit(student, rows, effort, weights=(student.weights != 0) & ~is_fixed)
     return Rounded(student, sum_units, source_units)
 
 

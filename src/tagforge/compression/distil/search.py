@@ -22,6 +22,7 @@ _PERTURBING, _FINISHING, _POLISHING = 14_000, 1800, 6000
 _INPUTS_FOR_FULL_EFFORT = 16
 _SPARE_STEPS, _TRIMMED_SOURCES = 8, 3
 _LATE_TURNS = 7
+_REPRICINGS, _NEAR_SIZE = 2, 1.13
 # The searched rows hold too little of the tail, so a student is fitted again to all of them.
 _STEPS_ON_ALL_ROWS = 2
 _SHARE_PER_PRESSURE, _SHARE_IF_LATE, _PRICE_SCATTER = 1.5, 0.5, 0.7
@@ -155,6 +156,17 @@ class Search:
             if core := self._finish(checkpoint):
                 self._learn_from(core, checkpoint)
                 in_time += [new[0]] * (core.cycles <= self._job.max_cycles)
+                if self._job.max_luts:
+                    self._reprice(core, checkpoint, luts)
+
+    def _reprice(self, core: Compiled, checkpoint: Checkpoint, luts: float) -> None:
+        """Rounding drops terms that polishing cannot bring back, so a core far from the limit is redone."""
+        for _ in range(_REPRICINGS):
+            excess = core.luts / luts
+            if core.cycles > self._job.max_cycles or 1 / _NEAR_SIZE < excess < _NEAR_SIZE:
+                return
+            checkpoint = replace(checkpoint, price=checkpoint.price * np.clip(excess**2, 0.3, 2))
+            core = self._finish(checkpoint) or core
 
     def _learn_from(self, core: Compiled, checkpoint: Checkpoint) -> None:
         ratio = np.clip((core.luts + 10) / (checkpoint.luts + 10), 0.7, 1.5)

@@ -3,7 +3,9 @@
 An entry's high bits change seldom, so they can do without the address's low bits and take fewer LUTs.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,10 +47,11 @@ class Entries:
         return self.floor + self.step * self.words
 
 
-def best_entries(wanted: Array, worth: Array, usual_step: float, terms: int) -> Entries:
+def best_entries(wanted: Array, worth: Array, usual_step: float, terms: int, raw: int) -> Entries:
     """Each address costs `worth` times its squared error. The entries become so many `terms` of sums.
 
-    Their step is `usual_step` times a power of two.
+    Their step is `usual_step` times a power of two. Where `wanted` and `worth` do not depend on the lowest
+    `raw` bits of the address, the entries do not either.
     """
     width, options = len(wanted).bit_length() - 1, []
     finest = np.ceil(np.log2(max(np.ptp(wanted) / abs(usual_step) / 2**_MOST_BITS, 0.5)))
@@ -59,16 +62,34 @@ def best_entries(wanted: Array, worth: Array, usual_step: float, terms: int) -> 
             floor, error = _best_floor(curve, mass, bits)
             luts = LUTS_PER_TERM_BIT * terms * bits
             options.append((error + luts + _USUAL_LUTS[width, bits], luts, step, bits, floor))
-    found = []
+    found = list(_wired_entries(wanted, worth, usual_step, terms, raw))
     for _, luts, step, bits, floor in sorted(options)[:3]:
         errors = (worth * step**2)[:, None] * ((wanted / step - floor)[:, None] - np.arange(1 << bits)) ** 2
         # The top bit reads `lead` bits of the address, and each lower bit one more.
         leads = range(min(_PAIRED_WIDTH + 1 - bits, width), width + 1)
         readings = np.clip(np.add.outer(leads, np.arange(bits)), min(_PAIRED_WIDTH, width), width)
-        for widths, read_luts in zip(readings, np.ceil(bit_luts(readings).sum(axis=1)), strict=True):
+        # A top bit that reads only the address's top bit is a wire.
+        readings = np.vstack([readings, np.where(np.arange(bits), readings, 1)])
+        costs = np.ceil((bit_luts(readings) * (readings > 1)).sum(axis=1))
+        for widths, read_luts in zip(readings, costs, strict=True):
             error, words = _best_words(errors, widths)
             found.append(Entries(words, floor * step, step, error + luts + read_luts))
     return min(found, key=lambda entries: entries.cost)
+
+
+def _wired_entries(wanted: Array, worth: Array, usual_step: float, terms: int, raw: int) -> Iterator[Entries]:
+    """Straight lines, whose entries are the address's own top bits and take no LUT."""
+    count = len(wanted)
+    # A window that starts halfway through the addresses has its top bit inverted.
+    for bits, inverted in product(range(1, count.bit_length() - raw), (0, count // 2)):
+        words = ((np.arange(count) ^ inverted) << bits) // count
+        centred = words - np.average(words, weights=worth)
+        if slope := (worth * centred) @ wanted / ((worth * centred) @ centred + 1e-30) / usual_step:
+            words = words if slope > 0 else words.max() - words
+            step = usual_step * 2.0 ** np.round(np.log2(abs(slope)))
+            floor = np.average(wanted - step * words, weights=worth)
+            error = worth @ (wanted - step * words - floor) ** 2
+            yield Entries(words, floor, step, error + LUTS_PER_TERM_BIT * terms * bits)
 
 
 @jit()
