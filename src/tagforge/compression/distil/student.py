@@ -190,13 +190,18 @@ def _weigh(weights: Array, terms: Floats, sums: Floats) -> None:
 
 @_kernel
 def _times_rise(positions: Floats, knots: Floats, slopes: Floats) -> None:
+    """Every knot adds its bend, as a choice between segments would not vectorise."""
     for source in range(len(knots)):
         places, curve, out = positions[source], knots[source], slopes[source]
+        bends = np.zeros(KNOTS, np.float32)
+        for k in range(KNOTS - 1):
+            bends[k] += curve[k + 1] - curve[k]
+            bends[k + 1] -= curve[k + 1] - curve[k]
         for n in range(len(out)):
             rise = _ZERO
-            for k in range(KNOTS - 1):
-                rise = curve[k + 1] - curve[k] if places[n] > np.float32(k) else rise
-            out[n] *= rise if places[n] < _LAST else _ZERO
+            for k in range(KNOTS):
+                rise += bends[k] * np.float32(places[n] > np.float32(k))
+            out[n] *= rise
 
 
 @_kernel
