@@ -16,24 +16,43 @@ from benchmarks.folders import BENCHMARKS, TABLES, WORK
 from benchmarks.measuring import TAGFORGE, measure
 from benchmarks.results import store, stored
 
+# Each table's budgets, in LUTs and ns. 5.6 ns are two cycles, and each further one takes 2.8 ns.
+BUDGETS = {
+    "jets": (
+        *((luts, 5.6) for luts in (46, 50, 55)),
+        *((luts, 8.4) for luts in (65, 74, 83, 94, 112, 131, 149, 161)),
+        *((luts, 11.2) for luts in (198, 262, 320, 360)),
+        (450, 13.9),
+        (600, 20),
+    ),
+    "landsat": (
+        *((luts, 5.6) for luts in (30, 35, 40, 50, 60, 70)),
+        *((luts, 8.4) for luts in (60, 70, 83, 130)),
+        (260, 11.2),
+        (390, 13.9),
+        (520, 13.9),
+        (700, 16.7),
+    ),
+    "letters": (
+        *((luts, 5.6) for luts in (12, 15, 18, 23, 28, 34)),
+        *((luts, 8.4) for luts in (51, 69, 83, 102)),
+    ),
+    "segments": (
+        *((luts, 5.6) for luts in (6, 8, 10, 12, 15, 17, 21, 25, 29)),
+        *((luts, 8.4) for luts in (40, 59)),
+    ),
+}
+
 
 def cases():
     """Each one's name, table, tagger and options."""
-    yield "default-forest", "jets", "xgent", {}
     yield "default-network", "jets", "gent", {}
-    jets = [(47, 5.6), (55, 8.4), (80, 8.4), (94, 8.4), (112, 8.4), (131, 8.4), (161, 11.2), (198, 11.2)]
-    jets += [(262, 11.2), (372, 11.2), (450, 13.9), (600, 20)]
-    landsat = [(40, 5.6), (60, 8.4), (83, 8.4), (130, 8.4), (260, 11.2), (406, 13.9), (700, 16.7)]
-    letters = [(17, 5.6), (28, 5.6), (39, 5.6), (69, 8.4), (102, 8.4), (160, 8.4)]
-    for table, budgets in (("jets", jets), ("landsat", landsat), ("letters", letters)):
+    for table, budgets in BUDGETS.items():
         tagger = "xgent" if table == "jets" else BENCHMARKS / f"frontier/{table}.yaml"
+        yield "default-forest" if table == "jets" else f"default-{table}", table, tagger, {}
         for luts, ns in budgets:
-            yield (
-                f"{table}-{luts}-{ns}ns-seed0",
-                table,
-                tagger,
-                {"max-luts": luts, "budget-ns": ns, "seed": 0},
-            )
+            options = {"max-luts": luts, "budget-ns": ns, "seed": 0}
+            yield f"{table}-{luts}-{ns}ns-seed0", table, tagger, options
 
 
 def build(name, table, tagger, options, cache):
