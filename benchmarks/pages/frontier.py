@@ -77,6 +77,7 @@ def figures():
     return {
         "commits": commits(*stored("frontier/builds").values()),
         "default": stored("frontier/builds")["default-forest"],
+        "six_classes": [stored("frontier/builds")[f"default-{name}"]["cpu_s"] for name in ("landsat", "letters")],
         "tail": stored("frontier/tail")["default-forest"]["signal_at_0.001"],
         "kept_significance": [
             own["kept"] for own in stored("frontier/tail")["genericity"]["signals"].values()
@@ -85,9 +86,7 @@ def figures():
             build["cpu_s"] for build in designs("jets")[OURS] if build["cache"] == "of earlier budgets"
         ],
         "by_budget": _by_budget(),
-        "jets": _by_auc("jets"),
-        "landsat": _by_auc("landsat"),
-        "letters": _by_auc("letters"),
+        **{name: _by_auc(name) for name in TARGETS},
         "sweeps": {
             "run": sum(len(entry["sweeps"]) for entry in stored("frontier/peers").values()),
             "not_run": sum(entry["sweeps_not_run"] for entry in stored("frontier/peers").values()),
