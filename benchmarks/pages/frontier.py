@@ -77,7 +77,9 @@ def figures():
     return {
         "commits": commits(*stored("frontier/builds").values()),
         "default": stored("frontier/builds")["default-forest"],
-        "six_classes": [stored("frontier/builds")[f"default-{name}"]["cpu_s"] for name in ("landsat", "letters")],
+        "six_classes": [
+            stored("frontier/builds")[f"default-{name}"]["cpu_s"] for name in ("landsat", "letters")
+        ],
         "tail": stored("frontier/tail")["default-forest"]["signal_at_0.001"],
         "kept_significance": [
             own["kept"] for own in stored("frontier/tail")["genericity"]["signals"].values()
