@@ -37,9 +37,10 @@ BUDGETS = {
         *((luts, 5.6) for luts in (12, 15, 18, 23, 28, 34)),
         *((luts, 8.4) for luts in (51, 69, 83, 102)),
     ),
+    # A build asked for 12 LUTs finds no core under 20.
     "segments": (
-        *((luts, 5.6) for luts in (6, 8, 10, 12, 15, 17, 21, 25, 29)),
-        *((luts, 8.4) for luts in (40, 59)),
+        *((luts, 5.6) for luts in (20, 22, 25, 29, 35)),
+        *((luts, 8.4) for luts in (40, 59, 83)),
     ),
 }
 

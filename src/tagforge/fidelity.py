@@ -17,8 +17,8 @@ BACKGROUND_SHARES = (0.5, 0.1, 0.01, 0.001, 0.0001)
 MOST_RATE_CHANGE, LEAST_OVERLAP, LEAST_CLASS_AGREEMENT, MOST_RELATIVE_ERROR = 0.1, 0.9, 0.98, 0.02
 
 # So many passing rows resolve a threshold: they measure an overlap of 90% to 4%.
-_RESOLVING_ROWS = 50
-_FEWEST_JUDGED_ROWS = 10
+RESOLVING_ROWS = 50
+FEWEST_JUDGED_ROWS = 10
 _SEED_ROWS, _GENERATED_ROWS, _MOST_SCORES_WITH_GENERATED_ROWS = 200, 4000, 16
 # A generated row lies this share of the seeds' own scatter from its seed.
 _STEP = 0.25
@@ -106,9 +106,18 @@ class Reference:
 
     With `into_the_tail`, a threshold that the table cannot resolve is set on rows generated around its
     highest-scoring background rows, and the next one around the highest of those, as in subset simulation.
+    A threshold is resolved if `resolving_rows` pass it.
     """
 
-    def __init__(self, model: Scorer, rows: Dataset, is_classifier: bool, into_the_tail: bool = True) -> None:
+    def __init__(
+        self,
+        model: Scorer,
+        rows: Dataset,
+        is_classifier: bool,
+        into_the_tail: bool = True,
+        resolving_rows: int = RESOLVING_ROWS,
+    ) -> None:
+        self._resolving_rows = resolving_rows
         self.rows = rows if rows.weights.all() else rows.rows(rows.weights != 0)
         self.margins, self._model, self._is_classifier = model(self.rows), model, is_classifier
         generates = into_the_tail and self.margins.shape[1] <= _MOST_SCORES_WITH_GENERATED_ROWS
@@ -169,8 +178,8 @@ class Reference:
                 by_model, by_other = (
                     kind.sum() - np.searchsorted(np.sort(each[kind]), thresholds) for each in (exact, own)
                 )
-                allowed = MOST_RATE_CHANGE * by_model + (by_model < 2 * _RESOLVING_ROWS) * np.sqrt(by_model)
-                if ((np.abs(by_other - by_model) > allowed) & (by_model >= _FEWEST_JUDGED_ROWS)).any():
+                allowed = MOST_RATE_CHANGE * by_model + (by_model < 2 * RESOLVING_ROWS) * np.sqrt(by_model)
+                if ((np.abs(by_other - by_model) > allowed) & (by_model >= FEWEST_JUDGED_ROWS)).any():
                     return False
         return True
 
@@ -195,7 +204,7 @@ class Reference:
         for share in BACKGROUND_SHARES if total else ():
             threshold = _threshold(background, share * total)
             passed = background.rows.weights[background.discriminant >= threshold]
-            if effective_rows(passed) < _RESOLVING_ROWS:
+            if effective_rows(passed) < self._resolving_rows:
                 if self._neighbours is None:
                     return
                 background = self._generated(background, score, share * total)
@@ -270,7 +279,7 @@ def _passing(sample: _Sample, passes: NDArray[np.bool_], threshold: float) -> Pa
     """None where the model passes too few rows to judge by."""
     weights, by_model = sample.rows.weights, sample.discriminant >= threshold
     count = effective_rows(weights[by_model])
-    if count < _FEWEST_JUDGED_ROWS:
+    if count < FEWEST_JUDGED_ROWS:
         return None
     total, counted = weights[by_model].sum(), min(count, sample.most_rows)
     overlap = float(weights[by_model & passes].sum() / total)

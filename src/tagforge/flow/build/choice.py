@@ -12,7 +12,7 @@ from tagforge.checks.budget import budget_flags, nearest_budget
 from tagforge.compiler.cost import Cost, core_cost
 from tagforge.compiler.device import device_for
 from tagforge.errors import InputError
-from tagforge.fidelity import Reference
+from tagforge.fidelity import FEWEST_JUDGED_ROWS, Reference
 from tagforge.flow.build.candidates import ROUNDED, Candidate, compressed, rounded, uncompressed
 from tagforge.flow.build.constituents import whole_core
 from tagforge.flow.build.outputs import with_decisions
@@ -175,7 +175,9 @@ class _Validation:
         assert rows.training and rows.validation and not isinstance(task.tagger, Model)
         reference = partial(Reference, task.margins, is_classifier=task.tagger.is_classifier)
         self._task = task
-        self._reference = reference(rows.validation, into_the_tail=task.goal is Goal.FAITHFUL)
+        # The test set may be larger, and would then judge thresholds that few of these rows pass.
+        roughly = partial(reference, into_the_tail=False, resolving_rows=FEWEST_JUDGED_ROWS)
+        self._reference = (reference if task.goal is Goal.FAITHFUL else roughly)(rows.validation)
         # The training set is no fair test, but reaches further into the tail.
         self._seen = reference(rows.training) if task.goal is Goal.FAITHFUL else None
         self._power = Power(self._reference.margins, self._reference.rows)
