@@ -11,6 +11,8 @@ from small_taggers import FEATURES, small_booster, small_table
 from tagforge.checks.agreement import lossy_check
 from tagforge.errors import InputError
 from tagforge.fidelity import Agreement
+from tagforge.flow.build.candidates import Candidate
+from tagforge.flow.build.choice import make_cores
 from tagforge.flow.build.steps import describe
 from tagforge.ir.builder import Builder, scores
 from tagforge.ir.fixed import FixedType
@@ -63,18 +65,31 @@ def test_a_lut_limit_gives_the_closest_core_within_it(booster):
     assert report.checks["float_agreement"] == "passed"
 
 
+def shifted(model, shift):
+    builder, (output,) = Builder(model.inputs), model.outputs
+    (wire,) = builder.include(model, builder.inputs)
+    moved = builder.add(wire, builder.constant(round(shift * 2.0**output.frac)))
+    return builder.finish("moved", scores([moved], output.frac))
+
+
 @pytest.mark.parametrize("options", [{}, {"as_is": True}, {"max_luts": 60, "methods": "prune"}])
 @pytest.mark.parametrize("shift", [-2, 2])
 def test_a_core_on_another_scale_fails_float_agreement(booster, options, shift):
     design = design_of(booster, TABLE, **options)
-    builder, (output,) = Builder(design.model.inputs), design.model.outputs
-    (wire,) = builder.include(design.model, builder.inputs)
-    moved = builder.add(wire, builder.constant(round(shift * 2.0**output.frac)))
-    model = builder.finish("moved", scores([moved], output.frac))
+    model = shifted(design.model, shift)
     report = describe(
         replace(design, model=model, core=replace(design.core, model=model)), design.task.options
     )
     assert report.checks["float_agreement"] == "failed"
+
+
+def test_a_small_validation_set_rules_out_the_rates_that_a_larger_test_set_would_fail(booster, monkeypatch):
+    close = design_of(booster, TABLE, as_is=True).model
+    candidates = [Candidate("prune", model) for model in (shifted(close, 0.7), close)]
+    monkeypatch.setattr("tagforge.flow.build.choice.compressed", lambda task: candidates)
+    task = design_of(booster, TABLE[:2000], TABLE[2000:], max_luts=10_000).task
+    moved, unmoved = make_cores(task)[:2]
+    assert "10% threshold passes" in moved.faults[0] and not unmoved.faults
 
 
 def test_retraining_says_that_the_tagger_is_new_and_shows_the_given_model(monkeypatch):
