@@ -251,14 +251,14 @@ def _uncompressed_rival(task: Task, cores: list[Core]) -> list[Core]:
     return []
 
 
-def _priced(candidate: Candidate, task: Task, most_terms: float = math.inf) -> Core:
+def _priced(candidate: Candidate, task: Task, most_luts: float = math.inf) -> Core:
     model, trigger = with_decisions(candidate.model, task)
-    cost = cost_of(whole_core(model, task), task.options.target, most_terms)
+    cost = cost_of(whole_core(model, task), task.options.target, most_luts)
     return Core(candidate, model, cost, trigger=trigger)
 
 
-def cost_of(model: Model, target: Target, most_terms: float = math.inf) -> Cost | None:
-    return core_cost(model, target) if suits_a_twin(model, target, most_terms) else None
+def cost_of(model: Model, target: Target, most_luts: float = math.inf) -> Cost | None:
+    return core_cost(model, target) if suits_a_twin(model, target, most_luts) else None
 
 
 def _first(cores: Sequence[Core], task: Task, best: bool) -> Core:

@@ -76,7 +76,8 @@ def _float_terms(tagger: FloatForest | FloatNetwork) -> int:
     return tagger.graph.n_weights
 
 
-def suits_a_twin(model: Model, target: Target, most_terms: float = math.inf) -> bool:
+def suits_a_twin(model: Model, target: Target, most_luts: float = math.inf) -> bool:
     """A model whose C++ is refused gets no firmware, so it is not compiled either."""
-    is_small = count_terms(model) <= most_terms and least_luts(model, target) <= target.most_resources.lut
+    fewest_luts = least_luts(model, target)
+    is_small = max(count_terms(model), fewest_luts) <= most_luts and fewest_luts <= target.most_resources.lut
     return is_small and not too_big_to_simulate(model)
