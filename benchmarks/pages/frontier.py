@@ -81,6 +81,7 @@ def figures():
             stored("frontier/builds")[f"default-{name}"]["cpu_s"] for name in ("landsat", "letters")
         ],
         "tail": stored("frontier/tail")["default-forest"]["signal_at_0.001"],
+        "tail_commit": commits(*stored("frontier/tail").values()),
         "kept_significance": [
             own["kept"] for own in stored("frontier/tail")["genericity"]["signals"].values()
         ],
