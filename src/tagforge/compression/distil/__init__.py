@@ -27,7 +27,7 @@ _PROBED_ROWS = 1024
 def models(job: CompressionJob) -> list[Model]:
     if job.faithful and len(job.ports) > _most_inputs(job):
         return []
-    # A trial step that overflows is rejected by its loss. One thread gives the same sums everywhere.
+    # A trial step that overflows is rejected by its loss. One thread gives the same sums in each run.
     with threadpool_limits(1), np.errstate(over="ignore", invalid="ignore"):
         rows = TrainingSet.of(job, _ROWS, _ROWS_FOR_THE_TAIL, np.random.default_rng(job.seed))
         weighs_tail = (job.max_luts or math.inf) >= _TABLE_LUTS_FOR_THE_TAIL
