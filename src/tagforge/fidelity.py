@@ -17,7 +17,7 @@ BACKGROUND_SHARES = (0.5, 0.1, 0.01, 0.001, 0.0001)
 MOST_RATE_CHANGE, LEAST_OVERLAP, LEAST_CLASS_AGREEMENT, MOST_RELATIVE_ERROR = 0.1, 0.9, 0.98, 0.02
 
 # So many passing rows resolve a threshold: they measure an overlap of 90% to 4%.
-RESOLVING_ROWS = 50
+_RESOLVING_ROWS = 50
 FEWEST_JUDGED_ROWS = 10
 _SEED_ROWS, _GENERATED_ROWS, _MOST_SCORES_WITH_GENERATED_ROWS = 200, 4000, 16
 # A generated row lies this share of the seeds' own scatter from its seed.
@@ -115,7 +115,7 @@ class Reference:
         rows: Dataset,
         is_classifier: bool,
         into_the_tail: bool = True,
-        resolving_rows: int = RESOLVING_ROWS,
+        resolving_rows: int = _RESOLVING_ROWS,
     ) -> None:
         self._resolving_rows = resolving_rows
         self.rows = rows if rows.weights.all() else rows.rows(rows.weights != 0)
@@ -178,7 +178,7 @@ class Reference:
                 by_model, by_other = (
                     kind.sum() - np.searchsorted(np.sort(each[kind]), thresholds) for each in (exact, own)
                 )
-                allowed = MOST_RATE_CHANGE * by_model + (by_model < 2 * RESOLVING_ROWS) * np.sqrt(by_model)
+                allowed = MOST_RATE_CHANGE * by_model + (by_model < 2 * _RESOLVING_ROWS) * np.sqrt(by_model)
                 if ((np.abs(by_other - by_model) > allowed) & (by_model >= FEWEST_JUDGED_ROWS)).any():
                     return False
         return True

@@ -16,7 +16,7 @@ from tagforge.compression.training_set import TrainingSet
 from tagforge.ir.model import Model
 from tagforge.system.progress import progress
 
-# Effort is counted in steps, so that a seed gives the same core on any machine. A step's time grows with
+# Effort is counted in steps, so that a seed gives the same core under any load. A step's time grows with
 # the core's LUTs, so these are divided by them.
 _PERTURBING, _FINISHING, _POLISHING = 14_000, 1800, 6000
 _INPUTS_FOR_FULL_EFFORT = 16

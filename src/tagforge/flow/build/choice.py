@@ -175,11 +175,16 @@ class _Validation:
         assert rows.training and rows.validation and not isinstance(task.tagger, Model)
         reference = partial(Reference, task.margins, is_classifier=task.tagger.is_classifier)
         self._task = task
-        # The test set may be larger, and would then judge thresholds that few of these rows pass.
-        roughly = partial(reference, into_the_tail=False, resolving_rows=FEWEST_JUDGED_ROWS)
-        self._reference = (reference if task.goal is Goal.FAITHFUL else roughly)(rows.validation)
-        # The training set is no fair test, but reaches further into the tail.
-        self._seen = reference(rows.training) if task.goal is Goal.FAITHFUL else None
+        self._seen: Reference | None = None
+        if task.goal is Goal.FAITHFUL:
+            self._reference = reference(rows.validation)
+            # The training set is no fair test, but reaches further into the tail.
+            self._seen = reference(rows.training)
+        else:
+            # The test set may be larger, and would then judge thresholds that few of these rows pass.
+            self._reference = reference(
+                rows.validation, into_the_tail=False, resolving_rows=FEWEST_JUDGED_ROWS
+            )
         self._power = Power(self._reference.margins, self._reference.rows)
 
     def is_faithful(self, candidate: Candidate) -> bool:
