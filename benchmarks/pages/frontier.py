@@ -1,5 +1,7 @@
 """tagforge beside its peers, as the README and docs/benchmarks.md show it."""
 
+from collections import Counter
+
 from benchmarks.frontier.choice import BUDGETS, TARGETS, best_within, reaches, smallest_reaching
 from benchmarks.pages.markdown import commits, listed, span, table
 from benchmarks.results import stored
@@ -74,24 +76,23 @@ def _by_budget():
 
 
 def figures():
+    builds, tail, peers = (stored(f"frontier/{name}") for name in ("builds", "tail", "peers"))
+    signals = tail["genericity"]["signals"].values()
     return {
-        "commits": commits(*stored("frontier/builds").values()),
-        "default": stored("frontier/builds")["default-forest"],
-        "six_classes": [
-            stored("frontier/builds")[f"default-{name}"]["cpu_s"] for name in ("landsat", "letters")
-        ],
-        "tail": stored("frontier/tail")["default-forest"]["signal_at_0.001"],
-        "tail_commit": commits(*stored("frontier/tail").values()),
-        "kept_significance": [
-            own["kept"] for own in stored("frontier/tail")["genericity"]["signals"].values()
-        ],
+        "commits": commits(*builds.values()),
+        "default": builds["default-forest"],
+        "six_classes": [builds[f"default-{name}"]["cpu_s"] for name in ("landsat", "letters")],
+        "tail": tail["default-forest"]["signal_at_0.001"],
+        "tail_commit": commits(*tail.values()),
+        "kept_significance": [own["kept"] for own in signals],
+        "verdicts": Counter(own["target"] for own in signals),
         "second_budgets": [
             build["cpu_s"] for build in designs("jets")[OURS] if build["cache"] == "of earlier budgets"
         ],
         "by_budget": _by_budget(),
         **{name: _by_auc(name) for name in TARGETS},
         "sweeps": {
-            "run": sum(len(entry["sweeps"]) for entry in stored("frontier/peers").values()),
-            "not_run": sum(entry["sweeps_not_run"] for entry in stored("frontier/peers").values()),
+            "run": sum(len(entry["sweeps"]) for entry in peers.values()),
+            "not_run": sum(entry["sweeps_not_run"] for entry in peers.values()),
         },
     }
